@@ -1,0 +1,28 @@
+"""SHA-256 digests, always held as 64 lower-case hex digits."""
+
+import hashlib
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from sealcase.errors import FormatError
+
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+_AS_TYPED = re.compile(r"(?:sha-?256[:=])?([0-9a-f]{64})")
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+EMPTY = digest_of(b"")
+
+
+def parse_digest(value: object, field: str = "") -> str:
+    """Read a digest as people write it: in either case, with or without `sha256:`."""
+    match = _AS_TYPED.fullmatch(value.strip().lower()) if isinstance(value, str) else None
+    if match is None:
+        raise FormatError("expected a SHA-256 hash of 64 hex digits", field=field, code="invalid_digest")
+    return match[1]

@@ -1,0 +1,59 @@
+"""Read the `deps` of a plain seal: a list, a map or `pip freeze` text."""
+
+import re
+from typing import Any
+
+from sealcase.errors import FormatError
+
+_NAME = r"(@?[A-Za-z0-9][\w./-]*)(?:\[[^\]]*\])?"
+_PINNED = re.compile(_NAME + r"(?:\s*(?:===?|=|@)\s*|\s+)v?(\d[\w.!+-]*)(?:=\S+)?")
+_NAMED = re.compile(_NAME + r"\s*((?:[<>=!~@^(].*)?)")
+_EGG = re.compile(r"[#&]egg=([\w.-]+)")
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_TABLE_HEADING = re.compile(r"Package\s+Version.*|[- ]+")
+
+
+def package_key(name: str) -> str:
+    """A Python distribution's name in the form that indexes compare (PEP 503)."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def parse_deps(value: Any, field: str) -> dict[str, str]:
+    """Map each name to its version. What is not an exact version (a range, an address) stays as it was written."""
+    if isinstance(value, dict):
+        return dict(_pair(name, version, f"{field}.{name}") for name, version in value.items())
+    if isinstance(value, str):
+        lines = value.lstrip("\ufeff").replace("\\\r\n", " ").replace("\\\n", " ").splitlines()
+        return dict(pin for line in lines if (pin := _line(line, field)))
+    if not isinstance(value, list):
+        raise FormatError("expected a list, a map or `pip freeze` text", field=field)
+    pins: dict[str, str] = {}
+    for index, item in enumerate(value):
+        where = f"{field}[{index}]"
+        if isinstance(item, dict) and isinstance(item.get("name"), str):
+            pins.update([_pair(item["name"], item.get("version"), where)])
+        elif not isinstance(item, str):
+            raise FormatError("expected text such as 'six==1.16.0'", field=where)
+        elif pin := _line(item, where):
+            pins.update([pin])
+    return pins
+
+
+def _pair(name: str, version: Any, field: str) -> tuple[str, str]:
+    if version is not None and not isinstance(version, str):
+        raise FormatError("write the version as text: as a number, 1.10 would read as 1.1", field=field)
+    return package_key(name.strip()), re.sub(r"^(?:===?\s*)?v?(?=\d)", "", (version or "").strip())
+
+
+def _line(line: str, field: str) -> tuple[str, str] | None:
+    line = _COMMENT.sub("", line).partition(" --hash")[0].partition(";")[0].strip()
+    if not line or _TABLE_HEADING.fullmatch(line):
+        return None
+    if line.startswith(("-e", "--editable", ".", "/")) or re.match(r"[\w+]+://", line):
+        egg = _EGG.search(line)
+        return package_key(egg[1]) if egg else line, f"@ {line.split()[-1]}"
+    if line.startswith("-"):
+        return None
+    if match := _PINNED.fullmatch(line) or _NAMED.fullmatch(line):
+        return package_key(match[1]), match[2]
+    raise FormatError(f"can't read {line[:80]!r} as a package; write it as name==version", field=field)

@@ -1,0 +1,211 @@
+"""The fields of a seal. `docs/format.md` describes each; plain seals and receipts are read into the same types.
+
+Enumerations are plain strings, because a reader accepts values that it doesn't know.
+"""
+
+from typing import Annotated, Final
+
+from msgspec import Meta, Struct, field
+
+from sealcase.format.digest import Digest
+
+FORMAT: Final = 1
+
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
+Mode = Annotated[int, Meta(ge=0, le=0o7777)]
+
+
+class FileRef(Struct, frozen=True, omit_defaults=True):
+    """A file and its hash. With `tree`, it stands for every file of the tree `sha256`, placed at `path`."""
+
+    path: str | None
+    sha256: Digest | None
+    tree: bool = False
+
+
+class Artifact(Struct, frozen=True, omit_defaults=True):
+    path: str
+    sha256: Digest | None
+    size: Count | None
+    source_inputs: tuple[FileRef, ...] | None
+    deleted: bool = False
+    executable: bool = False
+    link: bool = False
+    """A symbolic link. Its bytes are its target."""
+    withheld: str | None = None
+    """Why the bytes were not stored: `secret`, `too_large` or `unreadable`."""
+
+
+class Gap(Struct, frozen=True):
+    kind: str
+    subject: str
+    message: str
+
+
+class Withheld(Struct, frozen=True):
+    path: str
+    reason: str
+
+
+class Terminal(Struct, frozen=True):
+    columns: Annotated[int, Meta(ge=0, le=65535)]
+    rows: Annotated[int, Meta(ge=0, le=65535)]
+    streams: tuple[str, ...] = ("stdout", "stderr")
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    root: str
+    cwd: str
+    home: str
+    tmpdir: str
+    user: str
+    uid: Annotated[int, Meta(ge=0, lt=2**32 - 1)] = 1000
+    gid: Annotated[int, Meta(ge=0, lt=2**32 - 1)] = 1000
+    umask: Mode
+    os: str
+    arch: str
+    terminal: Terminal | None = None
+    stdin: str = "none"
+    """`none`, `file`, `pipe`, `open_pipe` (it never ended) or `terminal`."""
+
+
+class Streams(Struct, frozen=True):
+    stdin: Digest | None = None
+    stdout: Digest | None = None
+    stderr: Digest | None = None
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    command: str
+    git_head: str | None = None
+    hostname: str | None = None
+    kernel: str | None = None
+    runtime: str | None = None
+    started_utc: str | None = None
+    finished_utc: str | None = None
+    exit_code: ExitCode | None
+    outcome: str
+    signal: int | None = None
+
+
+class Package(Struct, frozen=True, omit_defaults=True):
+    """One distribution of a Python environment."""
+
+    name: str
+    version: str
+    source: str = "index"
+    """`index`, `patched` (from an index, then edited), `editable` or `local` (no index holds it)."""
+    used: bool = False
+    files: Digest | None = None
+    """A tree of its installed files, relative to site-packages. For an `index` package, a spare copy."""
+    removed: tuple[str, ...] = ()
+
+
+class PythonEnvironment(Struct, frozen=True, kw_only=True):
+    version: str
+    implementation: str = "cpython"
+    prefix: str
+    base_prefix: str
+    virtual: bool
+    packages: tuple[Package, ...] = ()
+    loose_files: Digest | None = None
+    """A tree of the files in site-packages that no distribution owns."""
+
+
+class Tool(Struct, frozen=True, omit_defaults=True):
+    """A program or library of the operating system that the run used."""
+
+    path: str
+    package: str | None = None
+    version: str | None = None
+    program: bool = False
+
+
+class EnvSnapshot(Struct, frozen=True, kw_only=True):
+    python_version: str | None = None
+    node_version: str | None = None
+    runtime: str | None = None
+    deps: dict[str, str] | None = None
+    workdir: Digest | None = None
+    env: dict[str, str | None] | None = None
+    env_names: tuple[str, ...] = ()
+    """The other variables that were set."""
+    pythons: tuple[PythonEnvironment, ...] = ()
+    node_packages: dict[str, str] = field(default_factory=dict)
+    system: tuple[Tool, ...] = ()
+
+
+class Repository(Struct, frozen=True):
+    """What is kept of one git repository at `path` in the workspace."""
+
+    path: str
+    tree: Digest
+    history: bool = False
+    used: bool = True
+
+
+class Files(Struct, frozen=True, kw_only=True):
+    """What a rerun needs beside the workspace's own tree."""
+
+    times: Digest | None = None
+    state: Digest | None = None
+    """A tree placed at `/`: git-ignored files and files outside the workspace."""
+    state_times: Digest | None = None
+    inputs: Digest | None = None
+    """A tree placed at `/`: the files that a traced run read."""
+    git: tuple[Repository, ...] = ()
+
+
+class Tolerance(Struct, frozen=True):
+    path: str
+    absolute: Annotated[float, Meta(ge=0)] = 0.0
+    relative: Annotated[float, Meta(ge=0)] = 0.0
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    version: int = 1
+    """The version of the built-in masks and of the list of tool caches."""
+    ignore_stdout: bool = False
+    outputs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    mask: tuple[str, ...] = ()
+    tolerance: tuple[Tolerance, ...] = ()
+    sealignore: tuple[str, ...] = ()
+
+
+class TestCounts(Struct, frozen=True):
+    runner: str
+    passed: Count = 0
+    failed: Count = 0
+    skipped: Count = 0
+
+
+class Recording(Struct, frozen=True):
+    sha256: Digest
+    steps: Count = 0
+    models: tuple[str, ...] = ()
+
+
+class Predicate(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    signer: str | None = None
+    entry_command: Annotated[tuple[str, ...], Meta(min_length=1)]
+    context: Context | None = None
+    streams: Streams = Streams()
+    claim: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    receipt: Receipt
+    env_snapshot: EnvSnapshot = field(default_factory=EnvSnapshot)
+    artifact_seal: tuple[Artifact, ...] = ()
+    outside: tuple[FileRef, ...] = ()
+    withheld: tuple[Withheld, ...] = ()
+    files: Files = Files()
+    services: tuple[str, ...] = ()
+    """Loopback ports and sockets that the run used but did not open itself."""
+    tests: tuple[TestCounts, ...] = ()
+    capture: str | None = None
+    comparison: Comparison = Comparison()
+    parent: Digest | None = None
+    recording: Recording | None = None
+    gaps: tuple[Gap, ...] = ()

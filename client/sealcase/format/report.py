@@ -1,0 +1,73 @@
+"""The report of a rerun, the same from the command line and the API."""
+
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from sealcase.format.predicate import TestCounts
+
+
+class Verdict(StrEnum):
+    REPRODUCED = "reproduced"
+    CHANGED = "changed"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    ERROR = "error"
+
+
+EXIT_CODES: dict[str, int] = {
+    Verdict.REPRODUCED: 0,
+    Verdict.CHANGED: 1,
+    Verdict.FAILED: 3,
+    Verdict.BLOCKED: 4,
+    Verdict.ERROR: 125,
+}
+
+
+class Cause(Struct, frozen=True):
+    """`layer` is `environment`, `state`, `artifact`, `model` or `nondeterminism`."""
+
+    layer: str
+    subject: str
+    message: str
+
+
+class Output(Struct, frozen=True, omit_defaults=True):
+    """One artifact's comparison. `status` is `same`, `changed`, `missing` or `extra`."""
+
+    path: str
+    status: str
+    sealed: str | None
+    rerun: str | None
+    diff: str | None = None
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What a rerun found. `causes` come most likely first."""
+
+    id: str
+    seal: str
+    state: str = "done"
+    attempt: int = 1
+    verdict: str | None = None
+    exit_code: int | None = None
+    isolation: str | None = None
+    stdout: str | None = None
+    """`same`, `changed`, `ignored`, or None when there was nothing to compare."""
+    masked: tuple[str, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    causes: tuple[Cause, ...] = ()
+    stdout_diff: str | None = None
+    stderr_tail: str | None = None
+    tests: tuple[TestCounts, ...] = ()
+    rules: tuple[str, ...] = ()
+    """The comparison rules without which something would have differed."""
+    notes: tuple[str, ...] = ()
+    """Known differences in the set-up, also when the result was the same."""
+    seconds: float | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return fields

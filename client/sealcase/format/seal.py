@@ -1,0 +1,86 @@
+"""A run's record, in one shape for signed seals, plain seals and plain receipts."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from sealcase.format.envelope import PublicKey
+from sealcase.format.predicate import Artifact, FileRef, Predicate
+from sealcase.format.times import parse_time
+
+
+class Seal(Struct, frozen=True, kw_only=True):
+    """The immutable record of one run of one command."""
+
+    id: str
+    kind: Literal["signed", "plain", "receipt"]
+    document: bytes
+    """The bytes as they arrived: an envelope, or plain JSON."""
+    fields: dict[str, Any]
+    """The predicate or the plain JSON as it was written, unknown fields included."""
+    predicate: Predicate
+    """The same, checked and normalised."""
+    signer: PublicKey | None = None
+    """The key whose signature was checked. Whether anyone trusts it is another question."""
+    listed_files: tuple[FileRef, ...] | None = None
+    """The `workdir` of a plain seal."""
+
+    def __repr__(self) -> str:
+        return f"Seal({self.id[:12]}, {self.predicate.receipt.command!r})"
+
+    @property
+    def started(self) -> datetime | None:
+        text = self.predicate.receipt.started_utc
+        return parse_time(text) if text else None
+
+    @property
+    def finished(self) -> datetime | None:
+        text = self.predicate.receipt.finished_utc
+        return parse_time(text) if text else None
+
+    @property
+    def seconds(self) -> float | None:
+        started, finished = self.started, self.finished
+        return max((finished - started).total_seconds(), 0.0) if started and finished else None
+
+    @property
+    def written(self) -> tuple[Artifact, ...]:
+        """The artifacts that the run created or changed."""
+        return tuple(artifact for artifact in self.predicate.artifact_seal if not artifact.deleted)
+
+    @property
+    def has_hashed_workdir(self) -> bool:
+        if self.listed_files is None:
+            return self.predicate.env_snapshot.workdir is not None
+        return all(file.sha256 for file in self.listed_files)
+
+    @property
+    def snapshot_lacks(self) -> tuple[str, ...]:
+        """What keeps this run out of `env_snapshot_coverage`. Empty when it is covered."""
+        snapshot = self.predicate.env_snapshot
+        present = {
+            "runtime": bool(snapshot.runtime),
+            "deps": snapshot.deps is not None,
+            "workdir": self.has_hashed_workdir,
+            "env": snapshot.env is not None,
+            "source_inputs": all(artifact.source_inputs is not None for artifact in self.predicate.artifact_seal),
+            "no_gap": not self.predicate.gaps,
+        }
+        return tuple(name for name, held in present.items() if not held)
+
+    @property
+    def why_not_rerunnable(self) -> str | None:
+        """Why no rerun could ever judge this run, or None when one can."""
+        if self.kind == "receipt":
+            return "A plain receipt holds no files to rerun."
+        if self.predicate.receipt.exit_code is None:
+            return "The command never exited, so there is no result to reproduce."
+        if not self.has_hashed_workdir:
+            return "The seal has no workdir with a hash for each file."
+        if self.kind == "plain" and not (self.written and all(artifact.sha256 for artifact in self.written)):
+            return "A plain seal needs at least one artifact, and a hash for each, to be compared."
+        return None
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.fields, "id": self.id}

@@ -1,0 +1,86 @@
+"""Read JSON from outside so that every reader would agree on what it says."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from sealcase.errors import FormatError
+
+MAX_DEPTH = 64
+
+T = TypeVar("T")
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LOCATED = re.compile(r"(.*?)(?: - at (?:`key` in )?`\$\.?(.*)`)?", re.DOTALL)
+_REQUIRED = re.compile(r"Object missing required field `(.*)`")
+
+
+def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:
+    """Parse UTF-8, UTF-16 or UTF-32. Duplicate keys, NaN, lone surrogates and deep nesting are refused."""
+    try:
+        value = json.loads(data, object_pairs_hook=_without_duplicates)
+    except RecursionError:
+        raise _too_deep(max_depth, "") from None
+    except UnicodeDecodeError as error:
+        problem = f"byte {error.start} is not valid {error.encoding}; send the JSON as UTF-8"
+        raise FormatError(problem, code="invalid_json") from None
+    except ValueError as error:
+        raise FormatError(f"not valid JSON: {error}", code="invalid_json") from None
+    for field, _, leaf in leaves(value, max_depth):
+        if isinstance(leaf, float) and not math.isfinite(leaf):
+            raise FormatError("NaN and infinite numbers are not JSON", field=field, code="invalid_json")
+        if isinstance(leaf, str) and not leaf.isascii() and _SURROGATE.search(leaf):
+            raise FormatError("holds half of a surrogate pair", field=field, code="invalid_json")
+    return value
+
+
+def leaves(value: Any, max_depth: int = MAX_DEPTH) -> Iterator[tuple[str, str, Any]]:
+    """Yield the field path, the nearest key and the value of each scalar. A key counts as a scalar of its object."""
+    pending = [("", "", value, 1)]
+    while pending:
+        field, key, node, depth = pending.pop()
+        if not isinstance(node, dict | list):
+            yield field, key, node
+        elif depth > max_depth:
+            raise _too_deep(max_depth, field)
+        elif isinstance(node, list):
+            pending.extend((f"{field}[{index}]", key, item, depth + 1) for index, item in enumerate(node))
+        else:
+            for name, item in node.items():
+                yield field, "", name
+                pending.append((join(field, name[:200]), name, item, depth + 1))
+
+
+def convert(value: Any, shape: type[T], field: str = "") -> T:
+    """Check parsed JSON against a type, naming the field at fault. Unknown fields are passed over."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        located = _LOCATED.fullmatch(str(error))
+        assert located is not None
+        problem, field = located[1], join(field, (located[2] or "").replace("[...]", ""))
+        if required := _REQUIRED.fullmatch(problem):
+            raise FormatError("is required", field=join(field, required[1]), code="missing_field") from None
+        raise FormatError(problem[0].lower() + problem[1:], field=field) from None
+
+
+def join(field: str, part: str) -> str:
+    return f"{field}.{part}" if field and part and not part.startswith("[") else field + part
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            field = key[:200].encode(errors="replace").decode()
+            raise FormatError("this key appears twice in one object", field=field, code="duplicate_key")
+        result[key] = value
+    return result
+
+
+def _too_deep(max_depth: int, field: str) -> FormatError:
+    return FormatError(f"nested deeper than the limit of {max_depth} levels", field=field, code="too_deep")

@@ -1,0 +1,119 @@
+"""A folder as a Merkle tree. Each folder is one blob, so an unchanged folder is stored once.
+
+A digest covers names, kinds, modes and contents. Modification times lie in a blob of their own, so that two checkouts
+of the same files have the same digest.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate, pairwise
+from typing import Annotated, Final, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from sealcase.errors import FormatError
+from sealcase.format.digest import parse_digest
+from sealcase.format.paths import is_name
+
+MAX_FILES = 1_000_000
+MAX_DEPTH = 256
+MAX_FOLDER_BYTES = 256 << 20
+
+FILE: Final = "file"
+FOLDER: Final = "folder"
+LINK: Final = "link"
+# These three have a name and a size, but no stored bytes.
+WITHHELD: Final = "withheld"
+TOO_LARGE: Final = "too_large"
+UNREAD: Final = "unread"
+
+
+class Entry(NamedTuple):
+    """`ref` is the digest of a file or folder, the target of a link, or the fingerprint of a withheld file."""
+
+    kind: str
+    mode: Annotated[int, Meta(ge=0, le=0o7777)]
+    size: Annotated[int, Meta(ge=0, le=2**62)]
+    ref: str
+
+
+class _Folder(msgspec.Struct):
+    tree: int
+    entries: list[tuple[str, Entry]]
+
+
+Listing = Mapping[str, Entry]
+"""Relative paths with their entries. The `ref` of a folder plays no part in it."""
+
+PLAIN_FOLDER = Entry(FOLDER, 0o755, 0, "")
+
+
+def write_tree(listing: Listing, put: Callable[[bytes], str]) -> str:
+    """Hand each folder's blob to `put`, and return the top one's digest. Folders that are only implied get 0755."""
+    folders: dict[str, dict[str, Entry]] = {"": {}}
+    for path, entry in listing.items():
+        parent, _, name = path.rpartition("/")
+        folders.setdefault(parent, {})[name] = entry
+        if entry.kind == FOLDER:
+            folders.setdefault(path, {})
+    for path in list(folders):
+        while path and (path := path.rpartition("/")[0]) not in folders:
+            folders[path] = {}
+    digest = ""
+    for path in sorted(folders, key=len, reverse=True):
+        digest = put(msgspec.json.encode(_Folder(1, sorted(folders[path].items()))))
+        if path:
+            parent, _, name = path.rpartition("/")
+            folders[parent][name] = Entry(FOLDER, folders[parent].get(name, PLAIN_FOLDER).mode, 0, digest)
+    return digest
+
+
+def parse_folder(data: bytes) -> list[tuple[str, Entry]]:
+    try:
+        folder = msgspec.json.decode(data, type=_Folder)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        raise _invalid(str(error)) from None
+    if folder.tree != 1:
+        raise _invalid(f"version {folder.tree} is newer than this release reads")
+    if any(first[0] >= second[0] for first, second in pairwise(folder.entries)):
+        raise _invalid("names are repeated or out of order")
+    for name, entry in folder.entries:
+        if not is_name(name):
+            raise _invalid(f"{name[:200]!r} is not a file name")
+        if entry.kind in (FILE, FOLDER) and parse_digest(entry.ref, name[:200]) != entry.ref:
+            raise _invalid(f"the digest of {name[:200]!r} is not lower-case hex")
+    return folder.entries
+
+
+def walk_tree(digest: str, read: Callable[[str], bytes], max_files: int = MAX_FILES) -> Iterator[tuple[str, Entry]]:
+    """Yield every path below a tree, each folder before what it holds."""
+    pending = [("", digest, 0)]
+    count = 0
+    while pending:
+        prefix, folder, depth = pending.pop()
+        entries = parse_folder(read(folder))
+        count += len(entries)
+        if count > max_files or depth > MAX_DEPTH:
+            limit = f"{max_files:,} files" if count > max_files else f"{MAX_DEPTH} levels of folders"
+            raise FormatError(f"the workspace is past the limit of {limit}", code="too_many_files")
+        for name, entry in entries:
+            yield prefix + name, entry
+            if entry.kind == FOLDER:
+                pending.append((f"{prefix}{name}/", entry.ref, depth + 1))
+
+
+def encode_times(times: Mapping[str, int]) -> bytes:
+    """Nanoseconds for every path of a tree, in the order of the sorted paths, each as a step from the one before."""
+    values = [0, *(times[path] for path in sorted(times))]
+    return msgspec.json.encode([later - earlier for earlier, later in pairwise(values)])
+
+
+def decode_times(data: bytes, listing: Listing) -> dict[str, int]:
+    try:
+        return dict(zip(sorted(listing), accumulate(msgspec.json.decode(data, type=list[int])), strict=True))
+    except (msgspec.MsgspecError, ValueError):
+        raise _invalid("its modification times don't match its paths") from None
+
+
+def _invalid(problem: str) -> FormatError:
+    return FormatError(f"a folder listing is not valid: {problem}", code="invalid_tree")

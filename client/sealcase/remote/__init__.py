@@ -1,0 +1,1 @@
+"""The client of the server's API."""

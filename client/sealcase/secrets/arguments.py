@@ -1,0 +1,30 @@
+"""Secrets on a command line."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from sealcase.secrets.names import looks_secret, worth_hiding
+from sealcase.secrets.scanner import url_passwords
+
+_VALUE = r"""(?:"([^"]+)"|'([^']+)'|([^\s"';&|]+))"""
+_OPTION = re.compile(r"(?<!\S)(--[A-Za-z][\w-]*)(?:=|[ \t]+(?!-))" + _VALUE)
+_ASSIGNMENT = re.compile(r"(?<![^\s;&|(])([A-Z][A-Z0-9_]*)=" + _VALUE)
+_HEADER = re.compile(r"(?i)\b(authorization|x-api-key|api-key):\s*(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]+)()()")
+# `sort --key`, `jq --keys` and `--auth basic` are everyday options.
+_ORDINARY = frozenset(("--key", "--keys", "--auth", "--pass", "--pat", "--salt"))
+
+
+def secret_arguments(arguments: Sequence[str]) -> dict[str, str]:
+    """The values given to options such as `--password`, also inside a shell string, each with the option's name."""
+    named = [(name, value) for name, value in pairwise(arguments) if re.fullmatch(r"--[\w-]+", name)]
+    values = {}
+    for argument in arguments:
+        values.update(dict.fromkeys(url_passwords(argument), "password"))
+        for pattern in (_OPTION, _ASSIGNMENT, _HEADER):
+            named += [(name, "".join(value)) for name, *value in pattern.findall(argument)]
+    for name, value in named:
+        is_literal = not value.startswith(("-", "$", "`", "/", "./", "~/"))
+        if is_literal and name not in _ORDINARY and looks_secret(name) and worth_hiding(value):
+            values[value] = name.lstrip("-")
+    return values

@@ -1,0 +1,38 @@
+"""Which names of variables, options and settings promise a secret, and which values are worth hiding."""
+
+import re
+
+MIN_LENGTH = 6
+"""Shorter values turn up in ordinary files by chance, and hiding them would withhold half a workspace."""
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORDS = frozenset("AUTH AUTHORIZATION BEARER COOKIE CREDS DSN JWT KEY KEYS PASS PAT PW SALT WEBHOOK".split())
+_SECRET_ENDINGS = (
+    *("SECRET", "SECRETS", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"),
+    *("APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY"),
+)
+# A last word that says the value only describes a secret: TOKEN_FILE, KEY_NAME, AUTH_METHOD.
+_DESCRIBING = frozenset(
+    "ALGORITHM BACKEND COUNT DIR ENABLED ENV FILE FORMAT HEADER HELPER HOST LENGTH LIMIT METHOD MODE NAME PATH PREFIX "
+    "PROVIDER SIZE SOCK TIMEOUT TTL TYPE USER USERNAME".split()
+)
+_ORDINARY_KEYS = frozenset("CACHE CONFIG FOREIGN GROUP PARTITION PRIMARY PUBLIC SORT".split())
+_PLACEHOLDERS = re.compile(
+    r"true|false|none|null|enabled?|disabled?|default|example|password|secret|changeme|postgres|testing|required"
+    r"|[*x.•-]+|<.*>|\[.*\]|\$\{?\w+\}?|\W*(?:redacted|masked|hidden|removed)\W*",
+    re.IGNORECASE,
+)
+
+
+def looks_secret(name: str) -> bool:
+    words = [word.upper() for word in _WORDS.findall(name)]
+    if not words or words[-1] in _DESCRIBING:
+        return False
+    if _ORDINARY_KEYS.intersection(words):
+        words = [word for word in words if word not in ("KEY", "KEYS")]
+    # PWD alone is the shell's working folder; MYSQL_PWD is a password.
+    return any(word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS) for word in words) or "PWD" in words[1:]
+
+
+def worth_hiding(value: str) -> bool:
+    return len(value.strip()) >= MIN_LENGTH and not _PLACEHOLDERS.fullmatch(value.strip())

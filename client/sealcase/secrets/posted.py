@@ -1,0 +1,31 @@
+"""Refuse a posted seal that holds a secret, before anything of it is stored."""
+
+from sealcase.errors import FormatError
+from sealcase.format.seal import Seal
+from sealcase.format.strict_json import leaves, loads
+from sealcase.secrets.arguments import secret_arguments
+from sealcase.secrets.scanner import Scanner, secret_values, url_passwords
+
+_SHAPES = Scanner()
+_ANY_DEPTH = 1 << 30
+
+
+def refuse_secrets(seal: Seal) -> None:
+    """Raise `FormatError` with the code `secret_found`. It names the field and never repeats the value."""
+    documents = [seal.fields, loads(seal.document, _ANY_DEPTH)] if seal.kind == "signed" else [seal.fields]
+    for document in documents:
+        for field, _, leaf in leaves(document, _ANY_DEPTH):
+            if isinstance(leaf, str) and not (seal.kind == "signed" and field == "payload"):
+                what = _SHAPES.find(leaf.encode()) or (url_passwords(leaf) and "a password in a URL")
+                if what:
+                    raise _refusal(field, what)
+    variables = {name: value for name, value in (seal.predicate.env_snapshot.env or {}).items() if value}
+    for name in secret_values(variables).values():
+        raise _refusal(f"env_snapshot.env.{name}", "the value of a secret-looking variable")
+    for name in secret_arguments(seal.predicate.entry_command).values():
+        raise _refusal("command" if seal.kind == "receipt" else "entry_command", f"a value for {name}")
+
+
+def _refusal(field: str, what: str) -> FormatError:
+    problem = f"holds {what}. Nothing was stored; remove or mask it and post again"
+    return FormatError(problem, field=_SHAPES.mask_text(field), code="secret_found")

@@ -1,0 +1,153 @@
+"""Find and mask secrets in bytes: the values that we were told of, and well-known key shapes.
+
+One pass of a multi-pattern search finds the values and the fixed start of each shape. Only there does a regular
+expression run, so a workspace is scanned at about the speed at which it is hashed.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+from sealcase.secrets.names import looks_secret, worth_hiding
+
+OVERLAP = 1 << 14
+"""No secret is taken to be longer than this, so a stream is scanned in windows that share this much."""
+
+_DIGIT = rb"(?=[\w-]{0,200}\d)"
+_SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
+    ("an API key", (b"sk-",), _DIGIT + rb"(?:(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{16,400}|[^\W_]{20,400})"),
+    ("an AWS key id", (b"AKIA", b"ASIA"), rb"(?!\w{9}EXAMPLE)[A-Z0-9]{16}(?![\w+/])"),
+    ("a GitHub token", (b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_"), rb"[^\W_]{30,255}"),
+    ("a GitHub token", (b"github_pat_",), rb"\w{22,255}"),
+    ("a GitLab token", (b"glpat-",), rb"[\w-]{20,255}"),
+    ("a Google API key", (b"AIza",), rb"[\w-]{35}(?![\w+/-])"),
+    ("a Slack token", (b"xox",), rb"[abeprs]-" + _DIGIT + rb"[\w-]{10,255}"),
+    ("a Slack webhook", (b"hooks.slack.com/services/",), rb"T\w+/B\w+/\w{16,64}"),
+    ("a Stripe key", (b"sk_live_", b"rk_live_"), rb"[^\W_]{16,255}"),
+    ("a Hugging Face token", (b"hf_",), rb"(?=[a-z0-9]*[A-Z])[^\W_]{30,64}\b"),
+    ("an npm token", (b"npm_",), rb"[^\W_]{36}\b"),
+    ("a PyPI token", (b"pypi-AgE",), rb"[\w-]{50,1000}"),
+    ("a Sealcase token", (b"sealcase_",), rb"(?=[a-z0-9]*[A-Z])[^\W_]{40}\b"),
+    (
+        "a private key",
+        (b"-----BEGIN ",),
+        rb"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?=[^*]{0,200}?[A-Za-z0-9+/]{20})"
+        rb"(?:(?s:.{0,12000}?)-----END [A-Z0-9 ]{1,50}-----|[\w+/=\s\\]{0,12000})",
+    ),
+)
+_STARTS = [(start, what, rest) for what, starts, rest in _SHAPES for start in starts]
+_URL_PASSWORD = re.compile(r"[a-z0-9]://[^\s/:@]{0,200}:([^\s/@]{1,400})@", re.IGNORECASE)
+# A shape in the middle of a longer word is chance, as in `task-…` or a base64 signature.
+_MID_WORD = re.compile(rb"(?<=[A-Za-z0-9+_-])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?<!\[\dm)(?<![\[;]\d\dm)")
+
+
+class Finding(NamedTuple):
+    start: int
+    end: int
+    what: str
+    mask: bytes
+
+
+class Scanner:
+    """`values` maps each secret to the name of the variable or file that it came from."""
+
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self.values = dict(values or {})
+        spelled = {form: name for value, name in self.values.items() for form in _spellings(value)}
+        self._names = list(spelled.values())
+        starts = [start for start, _, _ in _STARTS]
+        self._search = BytesAhoCorasick([*spelled, *starts], matchkind=MatchKind.LeftmostLongest)
+
+    def knowing(self, values: Mapping[str, str]) -> "Scanner":
+        return self if values.keys() <= self.values.keys() else Scanner({**values, **self.values})
+
+    def findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
+        """Each secret that starts at or after `begin`, in order. They may overlap."""
+        for index, start, end in self._search.find_matches_as_indexes(data):
+            if start < begin:
+                continue
+            if index < len(self._names):
+                name = self._names[index]
+                yield Finding(start, end, f"the value of {name}", f"[secret:{name}]".encode(errors="replace"))
+                continue
+            opening, what, rest = _STARTS[index - len(self._names)]
+            if (opening.startswith(b"-") or not _MID_WORD.match(data, start)) and (
+                match := _compiled(rest).match(data, end)
+            ):
+                # The tag keeps two different keys from comparing equal. Keys are too long to be guessed from it.
+                tag = hashlib.sha256(data[start : match.end()]).hexdigest()[:8]
+                yield Finding(start, match.end(), what, f"[secret:{tag}]".encode())
+
+    def find(self, data: bytes) -> str | None:
+        """What the first secret in `data` is, without giving it away."""
+        return next((finding.what for finding in self.findings(data)), None)
+
+    def mask(self, data: bytes) -> bytes:
+        return b"".join(self.mask_stream([data]))
+
+    def mask_text(self, text: str) -> str:
+        """Mask a short text, such as an argument. Here a password inside a URL counts as well."""
+        scanner = self.knowing(dict.fromkeys(url_passwords(text), "password"))
+        return scanner.mask(text.encode("utf-8", "surrogateescape")).decode("utf-8", "surrogateescape")
+
+    def mask_stream(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        window, done = b"", 0
+        for piece in pieces:
+            window += piece
+            if len(window) - done > 2 * OVERLAP:
+                masked, done = self._mask_window(window, done, len(window) - OVERLAP)
+                yield masked
+                # A few bytes stay behind, to tell whether a shape starts in the middle of a word.
+                window, done = window[done - 8 :], 8
+        yield self._mask_window(window, done, len(window))[0]
+
+    def _mask_window(self, window: bytes, done: int, until: int) -> tuple[bytes, int]:
+        parts = []
+        for finding in self.findings(window, done):
+            if finding.start >= max(until, done):
+                break
+            if finding.start >= done:
+                parts += [window[done : finding.start], finding.mask]
+            done = max(done, finding.end)
+        parts.append(window[done:until])
+        return b"".join(parts), max(done, until)
+
+
+def url_passwords(text: str) -> list[str]:
+    return [password for password in _URL_PASSWORD.findall(text) if worth_hiding(password)] if "://" in text else []
+
+
+def secret_values(variables: Mapping[str, str]) -> dict[str, str]:
+    """The values to hide in an environment, each with its variable's name."""
+    values = {}
+    for name, value in variables.items():
+        values.update(dict.fromkeys(url_passwords(value), name))
+        if looks_secret(name) and worth_hiding(value) and not _is_path(value):
+            values[value.strip()] = name
+    return values
+
+
+def _is_path(value: str) -> bool:
+    """GOOGLE_APPLICATION_CREDENTIALS and its like hold a path. A base64 secret may start with a slash too."""
+    return (
+        re.fullmatch(r"(?:~|\.{0,2})/(?:(?:home|root|tmp|etc|var|run|usr|opt|Users)/.*|.*\.\w{1,5})", value) is not None
+    )
+
+
+def _spellings(value: str) -> set[bytes]:
+    """A value as it is, and as JSON, a URL and base64 would carry it."""
+    raw = value.encode("utf-8", "surrogateescape")[: OVERLAP // 4]
+    quoted = re.sub(rb"[^\w.~-]", lambda match: b"%%%02X" % match[0][0], raw)
+    encoded = base64.b64encode(raw)[: len(raw) * 4 // 3]
+    return {raw, json.dumps(value[: OVERLAP // 8])[1:-1].encode(), quoted, encoded}
+
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern)

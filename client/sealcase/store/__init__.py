@@ -1,0 +1,1 @@
+"""Content-addressed bytes: packs, the local store and bundles."""

@@ -1,0 +1,66 @@
+"""Which blobs a seal stands on. Pushing, pulling, exporting, trimming and the server's `missing` all ask here."""
+
+from sealcase.errors import BlobError, FormatError
+from sealcase.format.digest import EMPTY
+from sealcase.format.seal import Seal
+from sealcase.format.tree import FILE, FOLDER, MAX_FILES, parse_folder
+from sealcase.secrets.files import is_credential_path
+from sealcase.store.source import BlobSource, gather
+
+
+def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES) -> set[str]:
+    """Every digest that the seal needs, less what it withholds.
+
+    A folder that `source` can't give is included, but what lies below it is unknown: ask again once it has arrived.
+    """
+    found = _blobs(seal)
+    level = _trees(seal)
+    opened: set[str] = set()
+    while level:
+        opened |= level
+        below: set[str] = set()
+        for digest, pieces in source.stream_many(level - set(source.missing(level))):
+            try:
+                entries = parse_folder(gather(digest, pieces))
+            except BlobError:
+                continue
+            below.update(entry.ref for _, entry in entries if entry.kind == FOLDER)
+            found.update(entry.ref for _, entry in entries if entry.kind == FILE)
+            # Beside the workspace, a seal holds git's objects, packages and outside files.
+            if len(found) + len(opened) > 2 * max_files + 1000:
+                raise FormatError(f"the seal is past the limit of {max_files:,} files", code="too_many_files")
+        level = below - opened
+    return found | opened
+
+
+def _trees(seal: Seal) -> set[str]:
+    predicate = seal.predicate
+    trees = {predicate.env_snapshot.workdir, predicate.files.state, predicate.files.inputs}
+    trees.update(repository.tree for repository in predicate.files.git)
+    for python in predicate.env_snapshot.pythons:
+        trees.add(python.loose_files)
+        trees.update(package.files for package in python.packages)
+    for artifact in predicate.artifact_seal:
+        trees.update(source.sha256 for source in artifact.source_inputs or () if source.tree)
+    return {tree for tree in trees if tree}
+
+
+def _blobs(seal: Seal) -> set[str]:
+    predicate = seal.predicate
+    streams, files = predicate.streams, predicate.files
+    blobs = {streams.stdin, streams.stdout, streams.stderr, files.times, files.state_times}
+    blobs.update(artifact.sha256 for artifact in seal.written if not artifact.withheld)
+    blobs.update(file.sha256 for file in seal.listed_files or ())
+    if predicate.recording:
+        blobs.add(predicate.recording.sha256)
+    return {blob for blob in blobs if blob} - credential_digests(seal)
+
+
+def credential_digests(seal: Seal) -> set[str]:
+    """The hashes of credential files that a plain seal lists. Nobody may ask for their bytes."""
+    if seal.kind == "signed":
+        return set()
+    named = [(file.path, file.sha256) for file in seal.listed_files or ()]
+    named += [(artifact.path, artifact.sha256) for artifact in seal.written]
+    # An empty `.env` shares its hash with every other empty file, and gives nothing away.
+    return {digest for path, digest in named if digest and digest != EMPTY and is_credential_path(path or "")}

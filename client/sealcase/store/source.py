@@ -1,0 +1,60 @@
+"""Where sealed bytes are read from. The local store and the server's storage both are a `BlobSource`."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+from sealcase.errors import BlobCorrupt, FormatError
+from sealcase.format.tree import MAX_FILES, MAX_FOLDER_BYTES, Entry, walk_tree
+
+CHUNK = 1 << 20
+
+
+class BlobSource(ABC):
+    """Every read is checked against its digest.
+
+    `BlobMissing` and `BlobCorrupt` speak of the evidence. A store that is merely down raises anything else.
+    """
+
+    @abstractmethod
+    def missing(self, digests: Iterable[str]) -> list[str]:
+        """Those of `digests` that are not held, going by the index alone."""
+
+    @abstractmethod
+    def stream(self, digest: str) -> Iterator[bytes]:
+        """Yield a blob in pieces. `BlobCorrupt` may come as late as after the last piece."""
+
+    def stream_many(self, digests: Iterable[str]) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """Yield each digest with its pieces, in whatever order is cheapest. Use up the pieces before going on."""
+        for digest in digests:
+            yield digest, self.stream(digest)
+
+    def read(self, digest: str, limit: int = MAX_FOLDER_BYTES) -> bytes:
+        return gather(digest, self.stream(digest), limit)
+
+    def listing(self, tree: str, max_files: int = MAX_FILES) -> dict[str, Entry]:
+        """Every path below a tree."""
+        return dict(walk_tree(tree, self.read, max_files))
+
+
+def gather(digest: str, pieces: Iterable[bytes], limit: int = MAX_FOLDER_BYTES) -> bytes:
+    held, size = [], 0
+    for piece in pieces:
+        size += len(piece)
+        if size > limit:
+            raise FormatError(f"blob {digest} is past the limit of {limit:,} bytes for its use", code="too_large")
+        held.append(piece)
+    return b"".join(held)
+
+
+def checked(digest: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Pass pieces on, holding the last one back until the hash is known to match."""
+    hasher, held = hashlib.sha256(), b""
+    for piece in pieces:
+        hasher.update(piece)
+        if held:
+            yield held
+        held = piece
+    if hasher.hexdigest() != digest:
+        raise BlobCorrupt(digest)
+    yield held
