@@ -98,7 +98,7 @@ class Package(Struct, frozen=True, omit_defaults=True):
     """`index`, `patched` (from an index, then edited), `editable` or `local` (no index holds it)."""
     used: bool = False
     files: Digest | None = None
-    """A tree of its installed files, relative to site-packages. For an `index` package, a spare copy."""
+    """A tree of its files under `site/` and `bin/`: the edited ones if `patched`, a spare copy if `index`."""
     removed: tuple[str, ...] = ()
 
 
@@ -108,6 +108,8 @@ class PythonEnvironment(Struct, frozen=True, kw_only=True):
     prefix: str
     base_prefix: str
     virtual: bool
+    hidden_from_git: bool = False
+    """Whether the environment's folder holds a `.gitignore` of its own."""
     packages: tuple[Package, ...] = ()
     loose_files: Digest | None = None
     """A tree of the files in site-packages that no distribution owns."""

@@ -30,6 +30,8 @@ class RerunOptions(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
     hidden: tuple[Path, ...] = ()
     """Paths that the command must not see, even where they lie below a system folder."""
+    reproduced_before: bool = False
+    """Once a run has reproduced, its gaps and its platform no longer excuse a mismatch."""
     diagnose: bool = True
     """After an unexplained difference, run once more to tell nondeterminism from drift."""
     cancelled: Callable[[], bool] = bool

@@ -37,7 +37,9 @@ _SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
     (
         "a private key",
         (b"-----BEGIN ",),
-        rb"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?=[^*]{0,200}?[A-Za-z0-9+/]{20})"
+        rb"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        # Code that only names the header has no body after it.
+        rb"(?=(?:\r?\n|(?:\\r)?\\n)[\s\"']*[\w+/]{4}| ?[A-Za-z0-9+/]{40})"
         rb"(?:(?s:.{0,12000}?)-----END [A-Z0-9 ]{1,50}-----|[\w+/=\s\\]{0,12000})",
     ),
 )
