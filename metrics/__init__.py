@@ -1,0 +1,1 @@
+"""The four metrics and the board."""

@@ -1,0 +1,1 @@
+"""Reruns: the job table, the schedule, conclusions, and the pages of a run."""

@@ -1,0 +1,43 @@
+"""The `sealcase-server` command."""
+
+import os
+import sys
+
+from sealcase import __version__
+from sealcase.errors import UsageError
+from sealcase_server import environment
+
+USAGE = """usage: sealcase-server COMMAND [options]
+
+  serve          migrate, then serve the pages and the API; without Redis, also rerun
+  demo           serve example runs from a data folder of their own
+  worker, beat   the Celery processes
+  create_token   make an API token, and its team if needed
+  revoke_token   revoke the token given on standard input
+  create_user    add a person to a team
+  fsck           check the stored evidence
+
+Each takes --help. Django's own commands work too: `sealcase-server help` lists them."""
+
+
+def configure() -> None:
+    """Prepare this process for Django. A settings module that the shell names belongs to some other project."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "sealcase_server.settings"
+    environment.prepare_data_dir()
+
+
+def main() -> None:
+    from django.core.management import execute_from_command_line
+
+    arguments = sys.argv[1:]
+    if arguments in ([], ["-h"], ["--help"], ["--version"]):
+        print(__version__ if arguments == ["--version"] else USAGE)
+        return
+    if arguments[0] == "demo":
+        environment.enter_demo()
+    try:
+        configure()
+        execute_from_command_line(["sealcase-server", *arguments])
+    except UsageError as error:
+        print(f"sealcase-server: {error}", file=sys.stderr)
+        sys.exit(64)

@@ -1,0 +1,64 @@
+"""Read the operator's `SEALCASE_*` variables, and set the data folder up."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from sealcase.errors import UsageError
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(f"SEALCASE_{name}", "").strip() or default
+
+
+def number(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not (value.isdecimal() and int(value) > 0):
+        raise UsageError(f"SEALCASE_{name} must be a whole number above 0, not {value!r}.")
+    return int(value)
+
+
+def flag(name: str) -> bool:
+    value = text(name, "0").lower()
+    if value not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise UsageError(f"SEALCASE_{name} must be 1 or 0, not {value!r}.")
+    return value in ("1", "true", "yes", "on")
+
+
+def user_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def data_dir() -> Path:
+    chosen = text("DATA_DIR") or user_folder("XDG_DATA_HOME", ".local/share") / "sealcase-server"
+    return Path(chosen).expanduser().resolve()
+
+
+def secret_key() -> str:
+    with suppress(FileNotFoundError):
+        return text("SECRET_KEY") or (data_dir() / "secret-key").read_text().strip()
+    return ""
+
+
+def prepare_data_dir() -> None:
+    folder = data_dir()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not secret_key():
+            # A link appears whole or not at all, so processes that start together agree on one key.
+            with tempfile.NamedTemporaryFile("w", dir=folder) as file, suppress(FileExistsError):
+                file.write(secrets.token_urlsafe(48))
+                file.flush()
+                os.fsync(file.fileno())
+                os.link(file.name, folder / "secret-key")
+    except OSError as error:
+        raise UsageError(f"can't use {folder} for data: {error.strerror}. Set SEALCASE_DATA_DIR.") from None
+
+
+def enter_demo() -> None:
+    """Keep the demo's runs and logins away from any real data that the environment names."""
+    os.environ["SEALCASE_DATA_DIR"] = str(data_dir() / "demo")
+    for name in ("DATABASE_URL", "REDIS_URL", "S3_BUCKET", "S3_ENDPOINT", "PUBLIC_URL"):
+        os.environ.pop(f"SEALCASE_{name}", None)

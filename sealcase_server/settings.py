@@ -1,0 +1,156 @@
+"""Every setting comes from the environment; `docs/operators.md` lists them. Reading this module writes nothing."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+
+from sealcase import __version__
+from sealcase.errors import UsageError
+from sealcase_server import environment as env
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel carries templates/ and examples/ inside this package. A checkout has them at its root.
+RESOURCE_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+DATA_DIR = env.data_dir()
+UPLOAD_DIR = DATA_DIR / "uploads"
+RERUN_DIR = Path(env.text("RERUN_DIR") or DATA_DIR / "reruns").resolve()
+SECRET_KEY = env.secret_key()
+REDIS_URL = env.text("REDIS_URL")
+S3_BUCKET = env.text("S3_BUCKET")
+S3_ENDPOINT = env.text("S3_ENDPOINT")
+if S3_ENDPOINT and not S3_BUCKET:
+    raise UsageError("SEALCASE_S3_ENDPOINT is set, so SEALCASE_S3_BUCKET must name a bucket.")
+
+MAX_SEAL_BYTES = env.number("MAX_SEAL_BYTES", 16 << 20)
+MAX_SEAL_DEPTH = env.number("MAX_SEAL_DEPTH", 64)
+MAX_FILES = env.number("MAX_FILES", 1_000_000)
+MAX_BLOB_BYTES = env.number("MAX_BLOB_BYTES", 5 << 30)
+MAX_BATCH_BYTES = env.number("MAX_BATCH_BYTES", 32 << 20)
+MAX_BATCH_EXPANDED_BYTES = env.number("MAX_BATCH_EXPANDED_BYTES", 2 << 30)
+REQUESTS_PER_MINUTE = env.number("REQUESTS_PER_MINUTE", 30_000)
+
+RERUN_TIME_FACTOR = env.number("RERUN_TIME_FACTOR", 5)
+RERUN_MIN_SECONDS = env.number("RERUN_MIN_SECONDS", 60)
+RERUN_MAX_SECONDS = env.number("RERUN_MAX_SECONDS", 2 * 3600)
+RERUN_MEMORY_BYTES = env.number("RERUN_MEMORY_BYTES", 8 << 30)
+RERUN_DISK_BYTES = env.number("RERUN_DISK_BYTES", 20 << 30)
+RERUN_OUTPUT_BYTES = env.number("RERUN_OUTPUT_BYTES", 256 << 20)
+RERUN_PROCESSES = env.number("RERUN_PROCESSES", 1024)
+RERUN_LEASE_SECONDS = env.number("RERUN_LEASE_SECONDS", 60)
+RERUN_WORKERS = env.number("RERUN_WORKERS", 2)
+RERUN_HIDDEN = [Path(path) for path in env.text("RERUN_HIDDEN").split(":") if path]
+ALLOW_UNSANDBOXED = env.flag("ALLOW_UNSANDBOXED")
+WEB_WORKERS = env.number("WEB_WORKERS", 2)
+
+
+def _database() -> dict[str, Any]:
+    database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "sealcase.sqlite3"}
+    if url := env.text("DATABASE_URL"):
+        try:
+            database = dict(dj_database_url.parse(url))
+        except ValueError:
+            database = {"ENGINE": ""}
+    if database["ENGINE"].endswith("sqlite3"):
+        # A transaction that starts by reading can't wait for the write lock later, so each takes it at once.
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        database["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": pragmas}
+    elif database["ENGINE"].endswith("postgresql"):
+        database["OPTIONS"] = {"connect_timeout": 10, **database.get("OPTIONS", {})}
+    else:
+        raise UsageError("SEALCASE_DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME or sqlite:////PATH.")
+    return database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+
+
+DATABASES = {"default": _database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+_public = urlsplit(env.text("PUBLIC_URL"))
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.text("ALLOWED_HOSTS").replace(",", " ").split()]
+if _public.hostname:
+    ALLOWED_HOSTS.append(_public.hostname)
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+SESSION_COOKIE_NAME = "sealcase_session"
+CSRF_COOKIE_NAME = "sealcase_csrf"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "board"
+
+ROOT_URLCONF = "sealcase_server.urls"
+INSTALLED_APPS = [
+    "sealcase_server",
+    "metrics",
+    "replays",
+    "seals",
+    "teams",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "sealcase_server.middleware.content_security_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [RESOURCE_DIR / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+_plotly = find_spec("plotly")
+assert _plotly is not None
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [("plotly", Path(str(_plotly.origin)).parent / "package_data")]
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 3600
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "teams.schema.SchemaWithProblems",
+    "EXCEPTION_HANDLER": "teams.problems.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Sealcase",
+    "DESCRIPTION": "Every route also answers with a trailing slash.",
+    "VERSION": __version__,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "PREPROCESSING_HOOKS": ["teams.schema.without_trailing_slashes"],
+    "POSTPROCESSING_HOOKS": [],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "replays": {"level": "INFO"}},
+}

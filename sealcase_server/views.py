@@ -1,0 +1,60 @@
+"""Health, the OpenAPI document, and the errors that reach no view."""
+
+from typing import Any
+
+from django.core.exceptions import DisallowedHost
+from django.db import Error, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_safe
+from drf_spectacular.generators import SchemaGenerator
+
+from seals.storage.objects import object_store
+from teams.pages import problem_page
+from teams.problems import Problem
+
+
+@require_safe
+def health(request: HttpRequest) -> JsonResponse:
+    parts = {"database": "ok", "store": "ok"}
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+    except Error:
+        parts["database"] = "down"
+    try:
+        object_store().check()
+    except OSError:
+        parts["store"] = "down"
+    is_well = "down" not in parts.values()
+    return JsonResponse({"status": "ok" if is_well else "down", **parts}, status=200 if is_well else 503)
+
+
+@require_safe
+def schema(request: HttpRequest) -> JsonResponse:
+    generator: Any = SchemaGenerator
+    return JsonResponse(generator().get_schema(public=True))
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = "The request can't be read."
+    if isinstance(exception, DisallowedHost):
+        detail = "This server doesn't answer to that host name. Add it to SEALCASE_ALLOWED_HOSTS."
+    return _answer(request, Problem(400, "bad_request", detail))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _answer(request, Problem(404, "not_found", "There is nothing at this address."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    problem = Problem(500, "internal_error", "The server failed. Its log has the cause.")
+    # A page would ask the database who is logged in, and the database may be what failed.
+    return problem.response() if _is_api(request) else HttpResponse(problem.detail, "text/plain", 500)
+
+
+def _answer(request: HttpRequest, problem: Problem) -> HttpResponse:
+    return problem.response() if _is_api(request) else problem_page(request, problem)
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")

@@ -1,0 +1,38 @@
+"""The WSGI application."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+from wsgiref.types import InputStream, StartResponse
+
+from django.core.wsgi import get_wsgi_application
+
+from sealcase.store.source import CHUNK
+from sealcase_server.command import configure
+
+_MAX_DRAINED = 64 << 20
+_drainers = threading.Semaphore(16)
+
+configure()
+_django = get_wsgi_application()
+
+
+def application(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:
+    response = _django(environ, start_response)
+    # Most HTTP clients read no answer until they have sent everything. If we hung up on the rest of a refused body,
+    # they would report a broken pipe instead of our reason.
+    is_refused = response.status_code >= 400 and environ["REQUEST_METHOD"] in ("POST", "PUT")
+    if is_refused and environ.get("SERVER_SOFTWARE") == "granian" and _drainers.acquire(blocking=False):
+        threading.Thread(target=_drain, args=[environ["wsgi.input"]], daemon=True).start()
+    return response
+
+
+def _drain(body: InputStream) -> None:
+    try:
+        with suppress(OSError):
+            for _ in range(_MAX_DRAINED // CHUNK):
+                if not body.read(CHUNK):
+                    break
+    finally:
+        _drainers.release()

@@ -1,0 +1,1 @@
+"""Taking seals in, and keeping their bytes."""

@@ -1,0 +1,55 @@
+"""The routes for seals."""
+
+import msgspec
+from django.conf import settings
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from seals import search
+from seals.downloads import document_response, stored_seal
+from seals.ingest import ingest
+from seals.serializers import PostedSerializer, RunPageSerializer, RunSerializer, SealSerializer
+from teams.api import TeamView
+from teams.body import Body
+from teams.paging import PageQuery, page_of
+
+
+class Seals(TeamView):
+    @extend_schema(operation_id="seals_list", parameters=[search.RunQuery, PageQuery], responses=RunPageSerializer)
+    def get(self, request: Request) -> Response:
+        """The team's runs, the last to arrive first."""
+        page = page_of(search.find_runs(self.team, request.query_params), request)
+        results = RunSerializer(page.rows, many=True, context={"request": request}).data
+        return Response({"results": results, "next": page.next})
+
+    @extend_schema(request=OpenApiTypes.OBJECT, responses={201: PostedSerializer, 200: PostedSerializer})
+    def post(self, request: Request) -> Response:
+        """Post an envelope, a plain seal or a plain receipt. Posting it again is safe, and answers 200."""
+        document = b"".join(Body(request, settings.MAX_SEAL_BYTES, "a posted seal"))
+        posted = ingest(self.team, document, str(self.token))
+        url = request.build_absolute_uri(posted.run.get_absolute_url())
+        answer = {"id": posted.run.seal_id, "url": url, "missing": posted.missing}
+        return Response(answer, status=201 if posted.created else 200)
+
+
+class OneSeal(TeamView):
+    @extend_schema(responses=SealSerializer)
+    def get(self, request: Request, id: str) -> Response:
+        """One seal, by its id or a unique prefix of four digits or more."""
+        run = search.find_run(self.team, id)
+        seal = stored_seal(run)
+        answer = seal.as_json() | {"conclusion": run.conclusion, "trust": run.trust, "flaky": run.flaky}
+        answer["sealcase"] = RunSerializer(run, context={"request": request}).data
+        if seal.kind != "signed":
+            answer["normalised"] = msgspec.to_builtins(seal.predicate) | {"files": msgspec.to_builtins(seal.listed_files)}
+        return Response(answer)
+
+
+class SealDocument(TeamView):
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, id: str) -> HttpResponse:
+        """The seal's bytes, exactly as they were sent."""
+        return document_response(search.find_run(self.team, id))

@@ -1,0 +1,12 @@
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
+    """Cut a list of values into lists that every database takes as one query's parameters."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

@@ -1,0 +1,45 @@
+"""Send stored evidence, to the API and to pages alike. It always comes as an attachment, so a browser never runs it."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from django.http import HttpResponse, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from sealcase.errors import BlobMissing, FormatError
+from sealcase.format.seal import Seal
+from seals.models import Run
+from seals.storage.reading import TeamBlobs
+from teams.models import Team
+from teams.problems import Problem
+
+
+def stored_seal(run: Run) -> Seal:
+    try:
+        return run.seal()
+    except FormatError as error:
+        raise Problem(409, "seal_corrupt", f"The stored seal is damaged ({error}). Post it again.") from None
+
+
+def document_response(run: Run) -> HttpResponse:
+    headers = _attachment(f"{run.seal_id}.json")
+    return HttpResponse(stored_seal(run).document, content_type="application/json", headers=headers)
+
+
+def blob_response(team: Team, digest: str, name: str = "") -> StreamingHttpResponse:
+    """Damage at the start raises `BlobError`. Damage that shows later cuts the download short of its length."""
+    source = TeamBlobs(team)
+    for blob, pieces in source.open(source.find([digest])):
+        headers = _attachment(name or digest) | {"Content-Length": str(blob.size), "ETag": f'"{digest}"'}
+        return StreamingHttpResponse(started(pieces), content_type="application/octet-stream", headers=headers)
+    raise BlobMissing(digest)
+
+
+def started(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Read the first piece now, while a failure can still choose the status."""
+    return chain([next(pieces, b"")], pieces)
+
+
+def _attachment(name: str) -> dict[str, str]:
+    name = "".join(letter if letter.isprintable() else "_" for letter in name)
+    return {"Content-Disposition": content_disposition_header(True, name) or "attachment"}

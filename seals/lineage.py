@@ -1,0 +1,111 @@
+"""Find the runs that made or read a hash, without a row for every file of every run.
+
+A run points at a few groups, and a group at its members. A group is a Merkle folder, or a slice of a long list of
+hashes, and is named by its content. So a team indexes it once, and a run that edits one file of 10,000 adds about a
+hundred rows. A search climbs from the file to every group above it.
+
+A traced run read what the trace saw. Any other run may have read its whole workspace, and is found by all of it.
+"""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from sealcase.format.digest import digest_of
+from sealcase.format.seal import Seal
+from sealcase.format.tree import FILE, FOLDER, parse_folder
+from sealcase.store.source import gather
+from seals.batches import batches
+from seals.models import Artifact, Input, Member, Run
+from seals.storage.reading import TeamBlobs
+from teams.models import Team
+
+_MAX_MEMBERS = 64
+
+_GROUPS_ABOVE = """
+    WITH RECURSIVE above(digest) AS (
+        SELECT CAST(%s AS varchar(64))
+        UNION
+        SELECT m."group" FROM seals_member m JOIN above ON m.digest = above.digest WHERE m.team_id = %s
+    )
+    SELECT digest FROM above
+"""
+
+
+def that_made(runs: QuerySet[Run], team: Team, digest: str) -> QuerySet[Run]:
+    return runs.filter(pk__in=Artifact.objects.filter(team=team, digest=digest).values("run"))
+
+
+def that_read(runs: QuerySet[Run], team: Team, digest: str) -> QuerySet[Run]:
+    inputs = Input.objects.filter(team=team, digest__in=RawSQL(_GROUPS_ABOVE, [digest, team.pk]))
+    return runs.filter(pk__in=inputs.values("run"))
+
+
+def index_named(run: Run, seal: Seal) -> None:
+    """Index what the seal itself names. This belongs in the transaction that makes the run."""
+    Artifact.objects.bulk_create(Artifact(run=run, team=run.team, digest=each.sha256 or "") for each in seal.written)
+    predicate = seal.predicate
+    named = [*predicate.outside, *(seal.listed_files or ())]
+    named += [source for artifact in predicate.artifact_seal for source in artifact.source_inputs or ()]
+    groups: dict[str, list[str]] = {}
+    inputs = _shortened({file.sha256 for file in named if file.sha256} | _trees(seal), groups)
+    _save(run.team, groups)
+    Input.objects.bulk_create(Input(run=run, team=run.team, digest=digest) for digest in inputs)
+
+
+def index_folders(seal: Seal, source: TeamBlobs) -> None:
+    """Index the folders that the run read. A folder is saved with all below it, so a known one need not be opened."""
+    groups: dict[str, list[str]] = {}
+    level = _trees(seal)
+    while level := _unknown(source.team, level - groups.keys()):
+        below: set[str] = set()
+        for digest, pieces in source.stream_many(level):
+            entries = [entry for _, entry in parse_folder(gather(digest, pieces))]
+            groups[digest] = _shortened({entry.ref for entry in entries if entry.kind in (FILE, FOLDER)}, groups)
+            below.update(entry.ref for entry in entries if entry.kind == FOLDER)
+        level = below
+    if groups:
+        with transaction.atomic():
+            _save(source.team, groups)
+
+
+def _trees(seal: Seal) -> set[str]:
+    predicate = seal.predicate
+    trees = {file.sha256 for artifact in predicate.artifact_seal for file in artifact.source_inputs or () if file.tree}
+    trees.add(predicate.files.inputs)
+    if predicate.capture != "trace":
+        trees.update((predicate.env_snapshot.workdir, predicate.files.state))
+    return {tree for tree in trees if tree}
+
+
+def _shortened(digests: Iterable[str], groups: dict[str, list[str]], depth: int = 0) -> list[str]:
+    """Replace a long list by up to 16 groups, sliced by a hex digit so that one edit leaves the others the same."""
+    members = sorted(digests)
+    if len(members) <= _MAX_MEMBERS:
+        return members
+    slices = []
+    for _, alike in groupby(members, key=lambda digest: digest[depth]):
+        inner = _shortened(alike, groups, depth + 1)
+        name = digest_of(f"sealcase group {' '.join(inner)}".encode())
+        groups[name] = inner
+        slices.append(name)
+    return slices
+
+
+def _unknown(team: Team, groups: Iterable[str]) -> set[str]:
+    unknown = set(groups)
+    for batch in batches(list(unknown)):
+        known = Member.objects.filter(team=team, group__in=batch).values_list("group", flat=True)
+        unknown.difference_update(known.distinct())
+    return unknown
+
+
+def _save(team: Team, groups: dict[str, list[str]]) -> None:
+    # Sorted, because writers that lock rows in one order can't deadlock.
+    pairs = ((group, digest) for group in sorted(_unknown(team, groups)) for digest in sorted(groups[group]))
+    for batch in batches(pairs):
+        rows = [Member(team=team, group=group, digest=digest) for group, digest in batch]
+        Member.objects.bulk_create(rows, ignore_conflicts=True)

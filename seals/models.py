@@ -1,0 +1,169 @@
+import random
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from sealcase.errors import FormatError
+from sealcase.format.parse import parse_seal
+from sealcase.format.seal import Seal
+from teams.models import Team
+
+# A stored seal stays readable when the operator lowers the limit for new ones.
+_ANY_DEPTH = 1 << 30
+
+
+class Conclusion(models.TextChoices):
+    UNVERIFIED = "unverified"
+    VERIFIED = "verified"
+    NEEDS_REVERIFICATION = "needs_reverification", "Needs re-verification"
+    ACCEPTED = "accepted"
+    WITHDRAWN = "withdrawn"
+    SUPERSEDED = "superseded"
+
+
+def draw_lot() -> float:
+    return random.random()
+
+
+class Run(models.Model):
+    """One seal of one team: what lists, searches and counts need of it, and what has become of it since."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="runs", db_index=False)
+    seal_id = models.CharField(max_length=64)
+    kind = models.CharField(max_length=16)
+    signer = models.CharField(max_length=64, blank=True, help_text="The id of the key that signed it.")
+    posted_by = models.CharField(max_length=200, blank=True)
+    received_at = models.DateTimeField()
+
+    claim = models.TextField(blank=True)
+    command = models.TextField()
+    labels = models.JSONField(default=dict)
+    hostname = models.TextField(blank=True)
+    git_head = models.TextField(blank=True)
+    workdir = models.CharField(max_length=64, blank=True)
+    exit_code = models.BigIntegerField(null=True)
+    outcome = models.TextField()
+    finished_at = models.DateTimeField(help_text="When it arrived, if the seal gives no time or one in the future.")
+
+    day = models.DateField()
+    late = models.BooleanField(help_text="It arrived on a later day than it finished.")
+    counted = models.BooleanField(help_text="False for a fork, which counts in no metric.")
+    lacks = models.CharField(max_length=100, blank=True, help_text="What its snapshot lacks, joined by commas.")
+
+    complete_at = models.DateTimeField(null=True, help_text="When the last of its files arrived.")
+    why_not_rerunnable = models.TextField(blank=True)
+    # Drawn here, so that an agent can't shape a seal to fall outside the sample.
+    lot = models.FloatField(default=draw_lot)
+    scheduled_at = models.DateTimeField(null=True, help_text="When the schedule last queued a rerun.")
+    next_rerun_at = models.DateTimeField(null=True)
+
+    conclusion = models.CharField(max_length=32, choices=Conclusion, default=Conclusion.UNVERIFIED)
+    flaky = models.BooleanField(default=False)
+    last_verdict = models.CharField(max_length=16, blank=True, help_text="Of the latest rerun that was no error.")
+    has_reproduced = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "seal_id"], name="one_run_per_seal")]
+        indexes = [
+            models.Index(fields=["team", "id"], name="run_newest"),
+            models.Index(fields=["team", "day"], name="run_day"),
+            models.Index(fields=["team", "conclusion", "id"], name="run_conclusion"),
+            models.Index(fields=["team", "next_rerun_at"], name="run_due", condition=Q(next_rerun_at__isnull=False)),
+            models.Index(fields=["received_at"], name="run_incomplete", condition=Q(complete_at=None)),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.team.slug, self.seal_id])
+
+    @property
+    def trust(self) -> str:
+        """A signature from a key that the team doesn't know proves no more than the token did."""
+        stands = self.conclusion == Conclusion.VERIFIED and self.last_verdict == "reproduced"
+        return "witnessed" if self.kind == "signed" and stands else "unsigned"
+
+    @property
+    def snapshot_lacks(self) -> list[str]:
+        return self.lacks.split(",") if self.lacks else []
+
+    def seal(self) -> Seal:
+        """The stored seal, checked again. Raises `FormatError` if its bytes are no longer those that were posted."""
+        seal = parse_seal(bytes(self.document.body), _ANY_DEPTH)
+        if seal.id != self.seal_id:
+            raise FormatError(f"the stored document is not that of seal {self.seal_id}", code="altered")
+        return seal
+
+
+class Document(models.Model):
+    """A seal's bytes as they were sent. They lie apart so that lists never load them."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="document")
+    body = models.BinaryField()
+
+
+class Artifact(models.Model):
+    """The hash of one file that a run wrote. It is empty when the seal gives none."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="artifacts")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    digest = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "digest"], name="artifact_digest")]
+
+
+class Input(models.Model):
+    """A file that a run read, or a group of them. See `seals.lineage`."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="inputs")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "digest"], name="input_digest")]
+
+
+class Member(models.Model):
+    """One file or group in a group. A team's runs share these rows."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    group = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "group", "digest"], name="one_member")]
+        indexes = [models.Index(fields=["team", "digest"], name="member_digest")]
+
+
+class Awaited(models.Model):
+    """A blob that a run is waiting for."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="awaited", db_index=False)
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "digest"], name="awaited_once")]
+        indexes = [models.Index(fields=["team", "digest"], name="awaited_digest")]
+
+
+class Blob(models.Model):
+    """Where a team's bytes lie: a whole object, or `length` bytes of a pack from `offset` on."""
+
+    class State(models.TextChoices):
+        HELD = "held"
+        LOST = "lost"
+        CORRUPT = "corrupt"
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    digest = models.CharField(max_length=64)
+    size = models.BigIntegerField()
+    key = models.CharField(max_length=200)
+    offset = models.BigIntegerField(null=True)
+    length = models.IntegerField(null=True)
+    state = models.CharField(max_length=16, choices=State, default=State.HELD)
+    stored_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_blob_per_team")]
+        indexes = [models.Index(fields=["key"], name="blob_object")]

@@ -1,0 +1,49 @@
+"""The little that we ask of an object store. An object is written once, under a name that is never used again."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from django.conf import settings
+
+
+class ObjectMissing(Exception):
+    """The store answered, and has no such object. A store that is down raises `OSError` instead."""
+
+
+class ObjectStore(Protocol):
+    def put(self, key: str, data: bytes) -> None:
+        """Return only once the bytes are durable."""
+
+    def put_file(self, key: str, path: Path) -> None:
+        """The same for a scratch file, which may be moved away."""
+
+    def stream(self, key: str) -> Iterator[bytes]: ...
+
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        """Fewer bytes come back where the object ends early."""
+
+    def delete(self, key: str) -> None: ...
+
+    def prepare(self) -> None:
+        """Make the folder or bucket if it is absent."""
+
+    def check(self) -> None:
+        """Raise `OSError` unless the store answers."""
+
+
+def object_store() -> ObjectStore:
+    return _open(settings.S3_BUCKET, settings.S3_ENDPOINT, settings.DATA_DIR)
+
+
+@cache
+def _open(bucket: str, endpoint: str, data_dir: Path) -> ObjectStore:
+    # boto3 takes long to import, and most commands never need it.
+    if bucket:
+        from seals.storage.s3 import S3Store
+
+        return S3Store(bucket, endpoint)
+    from seals.storage.files import FileStore
+
+    return FileStore(data_dir / "objects")

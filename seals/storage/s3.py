@@ -1,0 +1,96 @@
+"""Objects in an S3-compatible bucket, using only what all such stores agree on."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import boto3
+from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from sealcase.store.source import CHUNK
+from seals.storage.objects import ObjectMissing
+
+
+class S3Store:
+    def __init__(self, bucket: str, endpoint: str) -> None:
+        config = Config(
+            signature_version="s3v4",
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+            s3={"addressing_style": "path" if endpoint else "auto"},
+            retries={"mode": "standard", "total_max_attempts": 3},
+            connect_timeout=5,
+            max_pool_connections=32,
+        )
+        self._bucket = bucket
+        with self._translated():
+            self._client = boto3.Session().client("s3", endpoint_url=endpoint or None, config=config)
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._translated():
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=data)
+
+    def put_file(self, key: str, path: Path) -> None:
+        with self._translated():
+            self._client.upload_file(str(path), self._bucket, key, Config=TransferConfig(max_concurrency=4))
+
+    def stream(self, key: str) -> Iterator[bytes]:
+        with self._translated(), closing(self._client.get_object(Bucket=self._bucket, Key=key)["Body"]) as body:
+            yield from body.iter_chunks(CHUNK)
+
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        with self._translated():
+            try:
+                answer = self._client.get_object(
+                    Bucket=self._bucket, Key=key, Range=f"bytes={start}-{start + length - 1}"
+                )
+            except ClientError as error:
+                if _code(error) == "InvalidRange":
+                    return b""
+                raise
+            with closing(answer["Body"]) as body:
+                return body.read()
+
+    def delete(self, key: str) -> None:
+        with suppress(ObjectMissing), self._translated():
+            self._client.delete_object(Bucket=self._bucket, Key=key)
+
+    def prepare(self) -> None:
+        with self._translated():
+            try:
+                self._client.head_bucket(Bucket=self._bucket)
+            except ClientError as error:
+                if _code(error) not in ("404", "NoSuchBucket"):
+                    raise
+                self._create_bucket()
+
+    def check(self) -> None:
+        with self._translated():
+            self._client.head_bucket(Bucket=self._bucket)
+
+    def _create_bucket(self) -> None:
+        region = self._client.meta.region_name
+        place: dict[str, Any] = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+        try:
+            self._client.create_bucket(Bucket=self._bucket, **({} if region in ("us-east-1", "aws-global") else place))
+        except ClientError as error:
+            if _code(error) != "BucketAlreadyOwnedByYou":
+                raise
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        """Only `NoSuchKey` speaks of the evidence. A missing bucket or a refused key is a fault of the set-up."""
+        try:
+            yield
+        except (ClientError, BotoCoreError, Boto3Error) as error:
+            if isinstance(error, ClientError) and _code(error) == "NoSuchKey":
+                raise ObjectMissing from None
+            raise OSError(f"S3 bucket {self._bucket}: {error}") from error
+
+
+def _code(error: ClientError) -> str:
+    return error.response.get("Error", {}).get("Code", "")

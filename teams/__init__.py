@@ -1,0 +1,1 @@
+"""Teams, their people and tokens, and the gate that every request passes."""

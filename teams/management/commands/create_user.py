@@ -1,0 +1,46 @@
+import sys
+from getpass import getpass
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import transaction
+
+from teams import setup
+from teams.models import Membership, Role
+
+
+class Command(BaseCommand):
+    help = "Add a person to a team. For a name that exists, set the role, and the password if one is given."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--team", required=True, metavar="SLUG")
+        parser.add_argument("--role", required=True, choices=[Role.AUDITOR.value, Role.LEAD.value])
+        parser.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        setup.migrate()
+        name = User.normalize_username(options["name"])
+        user = User.objects.filter(username=name).first() or User(username=name)
+        if options["password_stdin"] or not user.pk:
+            user.set_password(_password(options["password_stdin"]))
+        try:
+            user.clean_fields()
+        except ValidationError as error:
+            raise CommandError(f"{name!r} can't name a person. {' '.join(error.messages)}") from None
+        with transaction.atomic():
+            user.save()
+            team = setup.team_named(options["team"])
+            Membership.objects.update_or_create(team=team, user=user, defaults={"role": options["role"]})
+        self.stdout.write(f"{name} is now in team {team}, as {options['role']}.")
+
+
+def _password(from_stdin: bool) -> str:
+    if not from_stdin and not sys.stdin.isatty():
+        raise CommandError("A new person needs a password. Pipe it in, with --password-stdin.")
+    password = sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n") if from_stdin else getpass()
+    if not password:
+        raise CommandError("The password is empty.")
+    return password

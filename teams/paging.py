@@ -1,0 +1,33 @@
+"""Cursor paging, newest first. A page costs the same however deep it lies, and new rows never shift it."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from rest_framework import serializers
+
+M = TypeVar("M", bound=Model)
+
+
+class PageQuery(serializers.Serializer[Any]):
+    cursor = serializers.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
+    limit = serializers.IntegerField(default=50, min_value=1, max_value=500)
+
+
+@dataclass(frozen=True)
+class Page(Generic[M]):
+    rows: list[M]
+    next: str | None
+
+
+def page_of(rows: QuerySet[M], request: HttpRequest) -> Page[M]:
+    query = PageQuery(data=request.GET)
+    query.is_valid(raise_exception=True)
+    cursor, limit = query.validated_data.get("cursor"), query.validated_data["limit"]
+    found = list((rows if cursor is None else rows.filter(pk__lt=cursor)).order_by("-pk")[: limit + 1])
+    if len(found) <= limit:
+        return Page(found, None)
+    following = request.GET.copy()
+    following["cursor"] = str(found[limit - 1].pk)
+    return Page(found[:limit], request.build_absolute_uri(f"?{following.urlencode()}"))

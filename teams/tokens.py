@@ -1,0 +1,28 @@
+"""Tokens are random enough that a plain hash keeps them safe, and a request needs only one lookup."""
+
+import secrets
+import string
+
+from sealcase.format.digest import digest_of
+from teams.models import Team, Token
+
+
+def issue(team: Team, role: str, name: str = "") -> str:
+    """Make a token and return its text, which is not kept."""
+    # The secret scanner knows a token by its capital.
+    random = secrets.choice(string.ascii_uppercase)
+    random += "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(39))
+    text = f"sealcase_{random}"
+    Token.objects.create(team=team, role=role, name=name, digest=_digest(text))
+    return text
+
+
+def find(text: str) -> Token | None:
+    try:
+        return Token.objects.select_related("team").get(digest=_digest(text), revoked_at=None)
+    except Token.DoesNotExist:
+        return None
+
+
+def _digest(text: str) -> str:
+    return digest_of(text.strip().encode(errors="replace"))
