@@ -1,0 +1,20 @@
+import pytest
+
+from tests.services.processes import clean_environment
+from tests.services.programs import need
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*programs): skip without these programs; in CI, fail")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for program in marker.args:
+            need(program)
+
+
+@pytest.fixture
+def clean_env(tmp_path):
+    """An environment for running the product, with a home of its own."""
+    return clean_environment(tmp_path / "home")

@@ -1,0 +1,73 @@
+"""PostgreSQL, Redis and an S3 server. Each yields the variables that point Sealcase at it."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.services.processes import clean_environment, free_ports, is_listening, running
+from tests.services.programs import need
+
+_S3_KEY, _S3_SECRET = "test-access", "test-secret-of-no-value"
+
+
+@contextmanager
+def postgres():
+    initdb, server, is_ready = need("initdb"), need("postgres"), need("pg_isready")
+    (port,) = free_ports(1)
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        options = {"cwd": folder, "env": clean_environment(folder)}
+        if os.geteuid() == 0:
+            # PostgreSQL refuses to run as root.
+            shutil.chown(folder, "postgres")
+            options["user"] = "postgres"
+        data = f"{folder}/data"
+        create = [initdb, "-D", data, "-U", "sealcase", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, **options)
+
+        def ready():
+            return subprocess.run([is_ready, "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode == 0
+
+        command = [server, "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        with running(command, f"{folder}/log", ready, signal.SIGQUIT, **options):
+            yield {"SEALCASE_DATABASE_URL": f"postgres://sealcase@127.0.0.1:{port}/postgres"}
+
+
+@contextmanager
+def redis():
+    (port,) = free_ports(1)
+    with tempfile.TemporaryDirectory(prefix="redis-") as folder:
+        command = [need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+        with running(command, f"{folder}/log", lambda: is_listening(port), env=clean_environment(folder)):
+            yield {"SEALCASE_REDIS_URL": f"redis://127.0.0.1:{port}/0"}
+
+
+@contextmanager
+def s3():
+    weed = need("weed")
+    ports = iter(free_ports(8))
+    chosen = {f"{part}.port{kind}": next(ports) for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+    with tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder:
+        credentials = [{"accessKey": _S3_KEY, "secretKey": _S3_SECRET}]
+        identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
+        Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
+        command = [
+            *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.config=s3.json"),
+            *("-master.telemetry=false", "-master.peers=none", "-s3.port.iceberg=0", "-volume.preStopSeconds=0"),
+            *("-master.volumeSizeLimitMB=256", "-volume.max=100"),
+            *(f"-{name}={port}" for name, port in chosen.items()),
+        ]
+        options = {"cwd": folder, "env": clean_environment(folder)}
+        with running(command, f"{folder}/log", lambda: is_listening(chosen["s3.port"]), signal.SIGKILL, **options):
+            yield {
+                "SEALCASE_S3_BUCKET": "sealcase",
+                "SEALCASE_S3_ENDPOINT": f"http://127.0.0.1:{chosen['s3.port']}",
+                "AWS_ACCESS_KEY_ID": _S3_KEY,
+                "AWS_SECRET_ACCESS_KEY": _S3_SECRET,
+                "AWS_DEFAULT_REGION": "us-east-1",
+                "AWS_EC2_METADATA_DISABLED": "true",
+            }
