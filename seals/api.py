@@ -44,7 +44,9 @@ class OneSeal(TeamView):
         answer = seal.as_json() | {"conclusion": run.conclusion, "trust": run.trust, "flaky": run.flaky}
         answer["sealcase"] = RunSerializer(run, context={"request": request}).data
         if seal.kind != "signed":
-            answer["normalised"] = msgspec.to_builtins(seal.predicate) | {"files": msgspec.to_builtins(seal.listed_files)}
+            answer["normalised"] = msgspec.to_builtins(seal.predicate) | {
+                "files": msgspec.to_builtins(seal.listed_files)
+            }
         return Response(answer)
 
 

@@ -1,4 +1,4 @@
-"""Store a team's blobs: first the bytes, then their index. Every write can be repeated, and repairs what was damaged."""
+"""Store a team's blobs: first the bytes, then their index. Every write can be repeated, and repairs any damage."""
 
 import hashlib
 import tempfile

@@ -50,7 +50,9 @@ def redis():
 def s3():
     weed = need("weed")
     ports = iter(free_ports(8))
-    chosen = {f"{part}.port{kind}": next(ports) for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+    chosen = {
+        f"{part}.port{kind}": next(ports) for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
     with tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder:
         credentials = [{"accessKey": _S3_KEY, "secretKey": _S3_SECRET}]
         identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
