@@ -1,0 +1,250 @@
+"""A recording as one blob: `HEADER`, then one zstd frame that holds a MessagePack map.
+
+Each distinct part of a body is stored once, and a request lists runs of part numbers. A reader charges everything that
+it builds to one allowance, so a small blob can't make it fill memory.
+"""
+
+import struct
+from typing import Annotated, Final
+
+import msgspec
+import zstandard
+from msgspec import Meta, Raw, Struct
+
+from sealcase.errors import FormatError
+from sealcase.format import predicate
+from sealcase.format.digest import digest_of
+from sealcase.recording.calls import COMPLETE, LIVE, Recording, Reply, Request, Step
+
+MAGIC: Final = b"SEALREC"
+HEADER: Final = MAGIC + b"\x01"
+MAX_BYTES: Final = 1 << 30
+MAX_STEPS: Final = 200_000
+MAX_PATTERNS: Final = 200
+
+_CHUNK = struct.Struct(">II")
+_WINDOW_LOG = 27
+# What one small Python object costs, roughly.
+_OBJECT = 100
+
+_Number = Annotated[int, Meta(ge=0, lt=2**32)]
+_Name = Annotated[str, Meta(pattern=r"^[!#-'*+.^_`|~\w-]{1,200}\Z")]
+_Value = Annotated[str, Meta(pattern=r"^[\t -~\x80-\xff]*\Z")]
+_Headers = Annotated[tuple[tuple[_Name, _Value], ...], Meta(max_length=200)]
+
+
+class _Request(Struct, omit_defaults=True):
+    provider: str
+    method: str
+    target: str
+    headers: _Headers = ()
+    body: _Number | None = None
+    fields: Annotated[tuple[tuple[str, _Number | bytes], ...], Meta(max_length=100_000)] = ()
+
+
+class _Step(Struct, omit_defaults=True, kw_only=True):
+    request: _Request
+    sent: _Request | None = None
+    status: Annotated[int, Meta(ge=0, le=999)]
+    headers: _Headers = ()
+    body: _Number
+    waited_ms: _Number = 0
+    chunks: bytes = b""
+    ending: str = COMPLETE
+    started_ms: Annotated[int, Meta(ge=0, lt=2**47)] = 0
+    model: str = ""
+    source: str = LIVE
+    spans: tuple[_Number, _Number] = (0, 0)
+
+
+class _Document(Struct, omit_defaults=True, kw_only=True):
+    started_ms: Annotated[int, Meta(ge=0, lt=2**46)] | None = None
+    duration_ms: Annotated[int, Meta(ge=0, lt=2**46)] = 0
+    utc_offset: Annotated[int, Meta(gt=-86400, lt=86400)] = 0
+    patterns: Annotated[tuple[Annotated[str, Meta(max_length=1000)], ...], Meta(max_length=MAX_PATTERNS)] = ()
+    gaps: Annotated[tuple[predicate.Gap, ...], Meta(max_length=MAX_STEPS)] = ()
+    forked_at: _Number | None = None
+    changes: Annotated[tuple[str, ...], Meta(max_length=1000)] = ()
+    parts: Annotated[tuple[bytes, ...], Meta(max_length=4_000_000)] = ()
+    steps: Annotated[tuple[Raw, ...], Meta(max_length=MAX_STEPS)] = ()
+    tools: Annotated[tuple[Raw, ...], Meta(max_length=MAX_STEPS)] = ()
+
+
+def encode(recording: Recording) -> bytes:
+    writer = _Writer()
+    # Numbering the requests' parts first makes a growing history one run, however many replies lie between its turns.
+    for step in recording.steps:
+        writer.reserve(step.request)
+    steps, tools = tuple(map(writer.step, recording.steps)), tuple(map(writer.step, recording.tools))
+    document = _Document(
+        started_ms=recording.started_ms,
+        duration_ms=recording.duration_ms,
+        utc_offset=recording.utc_offset,
+        patterns=recording.patterns,
+        gaps=recording.gaps,
+        forked_at=recording.forked_at,
+        changes=recording.changes,
+        parts=tuple(writer.numbers),
+        steps=steps,
+        tools=tools,
+    )
+    packed = msgspec.msgpack.encode(document)
+    settings = zstandard.ZstdCompressionParameters.from_level(
+        6, source_size=len(packed), window_log=_WINDOW_LOG, enable_ldm=True, write_checksum=True
+    )
+    return HEADER + zstandard.ZstdCompressor(compression_params=settings).compress(packed)
+
+
+def reference(recording: Recording, blob: bytes) -> predicate.Recording:
+    """What a seal says of the recording that was encoded as `blob`."""
+    return predicate.Recording(digest_of(blob), len(recording.steps), recording.models)
+
+
+def decode(blob: bytes, max_bytes: int = MAX_BYTES) -> Recording:
+    """Read a blob, or raise `FormatError`. What it holds may take up about `max_bytes` of memory."""
+    if not blob.startswith(MAGIC) or len(blob) <= len(HEADER):
+        raise _invalid("this is not a recording")
+    if not blob.startswith(HEADER):
+        problem = f"this recording has version {blob[len(MAGIC)]}, and this Sealcase reads version 1; upgrade Sealcase"
+        raise FormatError(problem, code="unknown_version")
+    frame = memoryview(blob)[len(HEADER) :]
+    reader = _Reader(max_bytes)
+    try:
+        # The frame's own size is what the library allocates, so it must be checked first.
+        size = zstandard.frame_content_size(frame)
+        if size < 0:
+            raise _invalid("the recording's zstd frame doesn't state its size")
+        reader.charge(size)
+        unpacker = zstandard.ZstdDecompressor(max_window_size=1 << _WINDOW_LOG)
+        document = msgspec.msgpack.decode(unpacker.decompress(frame, allow_extra_data=False), type=_Document)
+        reader.parts = document.parts
+        return Recording(
+            steps=tuple(map(reader.step, document.steps)),
+            tools=tuple(map(reader.step, document.tools)),
+            started_ms=document.started_ms,
+            duration_ms=document.duration_ms,
+            utc_offset=document.utc_offset,
+            patterns=document.patterns,
+            gaps=document.gaps,
+            forked_at=document.forked_at,
+            changes=document.changes,
+        )
+    except IndexError:
+        raise _invalid("the recording names a part that it doesn't hold") from None
+    except (zstandard.ZstdError, msgspec.DecodeError, struct.error, UnicodeError, RecursionError) as error:
+        raise _invalid(f"the recording is damaged: {error}") from None
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.numbers: dict[bytes, int] = {}
+
+    def reserve(self, request: Request) -> None:
+        for part in request.parts():
+            if part not in self.numbers:
+                self.numbers[part] = len(self.numbers)
+
+    def step(self, step: Step) -> Raw:
+        reply = step.reply
+        stored = _Step(
+            request=self._request(step.request),
+            sent=self._request(step.sent) if step.sent else None,
+            status=reply.status,
+            headers=reply.headers,
+            body=self._number(reply.body),
+            waited_ms=reply.waited_ms,
+            chunks=b"".join(_CHUNK.pack(*chunk) for chunk in reply.chunks),
+            ending=reply.ending,
+            started_ms=step.started_ms,
+            model=step.model,
+            source=step.source,
+            spans=step.spans,
+        )
+        return Raw(msgspec.msgpack.encode(stored))
+
+    def _request(self, request: Request) -> _Request:
+        stored = _Request(request.provider, request.method, request.target, request.headers)
+        if isinstance(request.body, bytes):
+            stored.body = self._number(request.body)
+        else:
+            stored.fields = tuple(
+                (name, self._number(value) if isinstance(value, bytes) else self._runs(value))
+                for name, value in request.body
+            )
+        return stored
+
+    def _runs(self, parts: tuple[bytes, ...]) -> bytes:
+        runs: list[list[int]] = []
+        following = -1
+        for number in map(self._number, parts):
+            if number == following:
+                runs[-1][1] += 1
+            else:
+                runs.append([number, 1])
+            following = number + 1
+        return b"".join(_CHUNK.pack(*run) for run in runs)
+
+    def _number(self, part: bytes) -> int:
+        return self.numbers.setdefault(part, len(self.numbers))
+
+
+class _Reader:
+    def __init__(self, max_bytes: int) -> None:
+        self.parts: tuple[bytes, ...] = ()
+        self._limit = self._left = max_bytes
+
+    def charge(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise self._too_large()
+
+    def step(self, raw: Raw) -> Step:
+        stored = msgspec.msgpack.decode(raw, type=_Step)
+        body = self.parts[stored.body]
+        self.charge(len(body) + _OBJECT * (5 + 2 * len(stored.headers) + len(stored.chunks) // _CHUNK.size))
+        chunks = tuple(_CHUNK.iter_unpack(stored.chunks))
+        if sum(size for _, size in chunks) > len(body):
+            raise _invalid("a reply's chunks are longer than its body")
+        return Step(
+            request=self._request(stored.request),
+            sent=self._request(stored.sent) if stored.sent else None,
+            reply=Reply(
+                status=stored.status,
+                headers=stored.headers,
+                body=body,
+                waited_ms=stored.waited_ms,
+                chunks=chunks,
+                ending=stored.ending,
+            ),
+            started_ms=stored.started_ms,
+            model=stored.model,
+            source=stored.source,
+            spans=stored.spans,
+        )
+
+    def _request(self, stored: _Request) -> Request:
+        self.charge(2 * _OBJECT * (len(stored.headers) + len(stored.fields)))
+        fields = tuple(
+            (name, self.parts[value] if isinstance(value, int) else self._items(value)) for name, value in stored.fields
+        )
+        body = fields if stored.body is None else self.parts[stored.body]
+        request = Request(stored.provider, stored.method, stored.target, stored.headers, body)
+        if sum(map(len, request.parts())) > self._limit:
+            raise self._too_large()
+        return request
+
+    def _items(self, runs: bytes) -> tuple[bytes, ...]:
+        items: list[bytes] = []
+        for first, count in _CHUNK.iter_unpack(runs):
+            if first + count > len(self.parts):
+                raise IndexError
+            self.charge(8 * count)
+            items += self.parts[first : first + count]
+        return tuple(items)
+
+    def _too_large(self) -> FormatError:
+        return FormatError(f"the recording unpacks to more than the limit of {self._limit:,} bytes", code="too_large")
+
+
+def _invalid(problem: str) -> FormatError:
+    return FormatError(problem, code="invalid_recording")

@@ -1,0 +1,171 @@
+"""What a fork changes in each live request: `--set KEY=VALUE`."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sealcase.errors import UsageError
+from sealcase.recording.calls import Parts, Recording, Request
+from sealcase.recording.loose_json import Object, dumps, text_of
+from sealcase.recording.providers import dialect_of
+from sealcase.recording.providers.dialect import Dialect
+
+SAMPLING = tuple(
+    "temperature top_p top_k max_tokens seed stop presence_penalty frequency_penalty reasoning_effort".split()
+)
+_ALIASES = {
+    "system_prompt": "system",
+    "instructions": "system",
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    "stop_sequences": "stop",
+}
+_MESSAGE = re.compile(r"messages?(?:\.(-?\d{1,9})|\[(-?\d{1,9})\])(?:\.content)?")
+_TOOL = re.compile(r"tools?\.(.+)\.description")
+
+
+class Change(Struct, frozen=True):
+    typed: str
+    """As the user gave it."""
+    kind: str
+    """`sampling`, `model`, `system`, `message`, `tool` or `body`."""
+    name: str
+    value: Any
+
+
+def parse_change(typed: str) -> Change:
+    """Read `KEY=VALUE`. The value is JSON, else text."""
+    key, equals, text = typed.partition("=")
+    if not equals:
+        raise UsageError(f"--set takes KEY=VALUE, and got {typed!r}")
+    try:
+        value = json.loads(text, parse_constant=_not_json)
+    except (ValueError, RecursionError):
+        value = text
+    words = value if isinstance(value, str) else text
+    key = _ALIASES.get(key.strip(), key.strip())
+    if key in SAMPLING:
+        return Change(typed, "sampling", key, [value] if key == "stop" and isinstance(value, str) else value)
+    if key in ("model", "system"):
+        return Change(typed, key, key, words)
+    if message := _MESSAGE.fullmatch(key):
+        whole = isinstance(value, dict) and ("role" in value or "type" in value) and not key.endswith(".content")
+        return Change(typed, "message", message[1] or message[2], value if whole else words)
+    if tool := _TOOL.fullmatch(key):
+        return Change(typed, "tool", tool[1], words)
+    if key.startswith("body.") and all(key.split(".")):
+        return Change(typed, "body", key.removeprefix("body."), value)
+    known = ", ".join(["model", "system", "messages.K", "tools.NAME.description", *SAMPLING])
+    raise UsageError(f"--set doesn't know the key {key!r}. Use one of {known}, or body.PATH for any other field.")
+
+
+def check_changes(parent: Recording, at: int, changes: Sequence[Change]) -> tuple[Change, ...]:
+    """Raise `UsageError` unless each change fits a step from `at` on. Message numbers come back counted from 0."""
+    if not 1 <= at <= len(parent.steps):
+        raise UsageError(f"there is no step {at}: the recording has {len(parent.steps)} steps, counted from 1")
+    requests = [step.request for step in parent.steps[at - 1 :] if dialect_of(step.request)]
+    checked = []
+    for change in changes:
+        if change.kind == "message" and int(change.name) < 0 and requests:
+            # Fixed once, or the change would move on to another message with every turn.
+            change = replace(change, name=str(int(change.name) + _history_length(requests[0])))
+        if not any(apply_changes(request, [change], Parts())[1] for request in requests):
+            raise UsageError(f"--set {change.typed[:80]} fits no step from {at} on: {_why_not(change, requests)}")
+        checked.append(change)
+    return tuple(checked)
+
+
+def apply_changes(request: Request, changes: Sequence[Change], parts: Parts) -> tuple[Request, list[Change]]:
+    """The changed request, and the changes that found their place in it."""
+    dialect = dialect_of(request)
+    if dialect is None or not changes:
+        return request, []
+    body, target, applied = request.json(), request.target, []
+    # A new system message shifts the history, so it comes last.
+    for change in sorted(changes, key=lambda change: change.kind == "system"):
+        if change.kind == "model":
+            target = dialect.set_model(target, body, change.value)
+        elif not _apply(dialect, body, change):
+            continue
+        applied.append(change)
+    return (replace(request, target=target, body=parts.split(dumps(body))) if applied else request), applied
+
+
+def _apply(dialect: Dialect, body: Object, change: Change) -> bool:
+    if change.kind == "system":
+        dialect.set_system(body, change.value)
+        return True
+    if change.kind == "tool":
+        tools = [tool for tool in dialect.tools(body) if tool.get("name") == change.name]
+        for tool in tools:
+            tool["description"] = change.value
+        return bool(tools)
+    if change.kind == "message":
+        history, place = body.get(dialect.history), int(change.name)
+        if isinstance(history, str) and place == 0:
+            body[dialect.history] = change.value if isinstance(change.value, str) else [change.value]
+            return True
+        if not isinstance(history, list) or not 0 <= place < len(history) or not isinstance(history[place], dict):
+            return False
+        if isinstance(change.value, str):
+            return dialect.set_text(history[place], change.value)
+        history[place] = change.value
+        return True
+    path = dialect.sampling_path(change.name, body) if change.kind == "sampling" else change.name.split(".")
+    return _put(body, path, change.value)
+
+
+def _put(holder: Any, path: Sequence[str], value: Any) -> bool:
+    """Set a field, or with None remove it."""
+    key, *rest = path
+    if isinstance(holder, list):
+        if not key.isdecimal() or int(key) >= len(holder):
+            return False
+        if rest:
+            return _put(holder[int(key)], rest, value)
+        holder[int(key) : int(key) + 1] = [] if value is None else [value]
+        return True
+    if not isinstance(holder, dict) or (value is None and key not in holder):
+        return False
+    if rest:
+        if holder.get(key) is None:
+            holder[key] = {}
+        return _put(holder[key], rest, value)
+    if value is None:
+        del holder[key]
+    else:
+        holder[key] = value
+    return True
+
+
+def _history_length(request: Request) -> int:
+    dialect = dialect_of(request)
+    history = request.member(dialect.history) if dialect else None
+    return len(history) if isinstance(history, tuple) else 1
+
+
+def _why_not(change: Change, requests: list[Request]) -> str:
+    if not requests:
+        return "none of them is a call to a model API that Sealcase understands"
+    if change.kind == "tool":
+        names = {
+            text_of(tool.get("name"))
+            for request in requests
+            if (dialect := dialect_of(request))
+            for tool in dialect.tools(request.json(without=dialect.history))
+        }
+        return f"the tools are {', '.join(sorted(names - {''})) or 'none'}"
+    if change.kind == "message":
+        longest = max(map(_history_length, requests))
+        if 0 <= int(change.name) < longest:
+            return "that message is signed, or has no single text to replace. Give it whole as JSON, or use body.PATH"
+        return f"the messages are numbered 0 to {longest - 1}"
+    return "there is no such field"
+
+
+def _not_json(constant: str) -> None:
+    raise ValueError(constant)

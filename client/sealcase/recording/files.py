@@ -1,0 +1,43 @@
+"""Recordings as files: one that a program keeps for itself, and those that it leaves for the run around it."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Final
+
+from sealcase.errors import FormatError
+from sealcase.recording.blob import MAX_BYTES, decode, encode
+from sealcase.recording.calls import Recording
+from sealcase.recording.storing import joined, settled
+from sealcase.secrets.scanner import Scanner
+
+SUFFIX: Final = ".sealrec"
+
+
+def read(path: Path) -> Recording:
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES)))
+    except FormatError as error:
+        raise FormatError(error.problem, field=str(path), code=error.code) from None
+
+
+def write(path: Path, recording: Recording) -> None:
+    """Replace the file in one move, so that a crash leaves the old recording."""
+    blob = encode(recording)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(blob)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+def collect(folder: Path, scanner: Scanner | None = None) -> Recording | None:
+    """All that `sealcase.record()` left in a run's drop folder, as one recording, masked again with `scanner`."""
+    recordings = [read(path) for path in sorted(folder.glob(f"*{SUFFIX}")) if path.is_file()]
+    return settled(joined(recordings), scanner or Scanner()) if recordings else None
