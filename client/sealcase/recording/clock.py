@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
+from sealcase.recording.calls import Recording
+
 _MONTH = r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?|(?:Nov|Dec)(?:ember)?)"  # noqa: E501
 _WEEKDAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -23,6 +25,8 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _WEEKDAYS = "mon tue wed thu fri sat sun".split()
 _TIME = re.compile(r"(\d+):(\d\d)(?::(\d\d)[.,]?\d*)?\s?([ap]m)?(?:([+-])(\d\d):?(\d\d))?", re.IGNORECASE)
 _DAY_SECONDS = 86400
+# A program may note the time a little before its recording begins.
+SLACK = 60.0
 _LONGEST_RUN = 31 * _DAY_SECONDS
 
 
@@ -69,3 +73,10 @@ class Window(Struct, frozen=True):
     def holds_year(self, year: int) -> bool:
         first, last = self.start + min(self.offsets), self.end + max(self.offsets)
         return datetime.fromtimestamp(first, UTC).year <= year <= datetime.fromtimestamp(last, UTC).year
+
+
+def window_of(recording: Recording) -> Window | None:
+    if recording.started_ms is None:
+        return None
+    start = recording.started_ms / 1000
+    return Window(start - SLACK, start + recording.duration_ms / 1000 + 1, (0, recording.utc_offset))

@@ -23,6 +23,12 @@ def describe(recorded: Request, asked: Request, excuses: Excuses, moved: Mapping
     return found or "the two bodies are encoded differently"
 
 
+def quoted_pair(old: str, new: str) -> tuple[str, str]:
+    """Both texts, cut to where they first differ."""
+    start = shared_start(old, new)
+    return _quote(old, start), _quote(new, start)
+
+
 class _Search:
     def __init__(self, excuses: Excuses | None, moved: Mapping[str, str]) -> None:
         self._excuses, self._moved = excuses, moved

@@ -10,6 +10,7 @@ from sealcase.format.report import Cause
 from sealcase.recording.calls import Recording
 from sealcase.recording.changes import Change
 from sealcase.recording.view import StepView
+from sealcase.recording.volatile import Edits
 
 
 class LiveBudget:
@@ -56,6 +57,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     budget: LiveBudget | None = None
     moved: Mapping[str, str] = field(default_factory=dict)
     """Each folder that stands elsewhere in this run, such as a throwaway copy, and its path in the recorded run."""
+    edits: Edits = Edits()
 
 
 class Findings(Struct, frozen=True, kw_only=True):

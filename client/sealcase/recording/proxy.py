@@ -2,6 +2,7 @@
 
 import os
 import selectors
+import signal
 import socket
 import threading
 import time
@@ -79,7 +80,12 @@ class Proxy:
         """Serve a socket that already listens, and close it in the end."""
         thread = threading.Thread(target=self._accept, args=(listener,), name="sealcase-proxy", daemon=True)
         self._listeners.append(thread)
-        thread.start()
+        # Threads inherit this mask. `sealcase run` waits for signals, and would never get one that landed here.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            thread.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def environment(self, port: int, key_names: Collection[str] | None = None) -> dict[str, str]:
         """The variables to add for a command that reaches the proxy at `port`.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sealcase.format.report import Cause
 from sealcase.recording.calls import COMPLETE, Parts, Reply, Request, Step
 from sealcase.recording.changes import Change, apply_changes, check_changes
-from sealcase.recording.clock import Window
+from sealcase.recording.clock import SLACK, Window, window_of
 from sealcase.recording.matching import Match, Matcher
 from sealcase.recording.plan import Findings, Replay, Resume
 from sealcase.recording.providers import dialect_of, model_asked, read_answer, wants_stream
@@ -18,8 +18,6 @@ from sealcase.recording.rewriting import Leaf, rewrite_reply
 from sealcase.recording.view import view_step
 from sealcase.recording.volatile import Excuses, relocate
 
-# A program may note the time a little before its recording begins.
-_CLOCK_SLACK = 60.0
 _MAX_CAUSES = 10
 _ARGUMENTS = frozenset(["arguments", "partial_json", "input", "args", "=response.function_call_arguments.delta"])
 
@@ -206,13 +204,9 @@ class Replayer:
             self._troubles.append(cause)
 
     def _excuses(self) -> Excuses:
-        recording, then = self._recording, None
-        offsets = (0, recording.utc_offset)
-        if recording.started_ms is not None:
-            start = recording.started_ms / 1000
-            then = Window(start - _CLOCK_SLACK, start + recording.duration_ms / 1000 + 1, offsets)
-        now = Window(self._started - _CLOCK_SLACK, time.time() + 1, (*offsets, time.localtime().tm_gmtoff))
-        return Excuses(then, now)
+        offsets = (0, self._recording.utc_offset, time.localtime().tm_gmtoff)
+        now = Window(self._started - SLACK, time.time() + 1, offsets)
+        return Excuses(window_of(self._recording), now, self.plan.edits)
 
 
 def _is_assembled(reply: Reply) -> bool:

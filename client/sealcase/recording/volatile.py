@@ -75,18 +75,26 @@ class Shape(NamedTuple):
     values: tuple[Value, ...]
 
 
+class Edits(Struct, frozen=True):
+    """The values that stood in the edited files or the command, and those that stand there now. No run made them up."""
+
+    old: frozenset[str] = frozenset()
+    new: frozenset[str] = frozenset()
+
+
 class Excuses(Struct, frozen=True):
     then: Window | None
-    now: Window
+    now: Window | None
+    edits: Edits = Edits()
 
     def allows(self, old: Value, new: Value) -> bool:
-        if old.kind != new.kind:
+        if old.kind != new.kind or (old.text in self.edits.old and new.text in self.edits.new):
             return False
         if old.kind == PATH:
             return _both_random(old.text, new.text)
         if old.kind not in (DATE, TIME):
             return True
-        if self.then is None:
+        if self.then is None or self.now is None:
             return False
         if old.kind == TIME:
             holds = Window.holds_time if ":" in old.text else Window.holds_epoch

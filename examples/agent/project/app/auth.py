@@ -1,0 +1,2 @@
+def may_enter(user: str, members: set[str]) -> bool:
+    return user.casefold() in members
