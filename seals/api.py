@@ -8,12 +8,20 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from seals import search
+from seals import conclusions, search
 from seals.downloads import document_response, stored_seal
 from seals.ingest import ingest
-from seals.serializers import PostedSerializer, RunPageSerializer, RunSerializer, SealSerializer
+from seals.serializers import (
+    PostedSerializer,
+    ResolutionPageSerializer,
+    ResolutionSerializer,
+    RunPageSerializer,
+    RunSerializer,
+    SealSerializer,
+)
 from teams.api import TeamView
-from teams.body import Body
+from teams.body import Body, json_object
+from teams.models import Role
 from teams.paging import PageQuery, page_of
 
 
@@ -45,7 +53,7 @@ class OneSeal(TeamView):
         answer["sealcase"] = RunSerializer(run, context={"request": request}).data
         if seal.kind != "signed":
             answer["normalised"] = msgspec.to_builtins(seal.predicate) | {
-                "files": msgspec.to_builtins(seal.listed_files)
+                "listed_files": msgspec.to_builtins(seal.listed_files)
             }
         return Response(answer)
 
@@ -55,3 +63,22 @@ class SealDocument(TeamView):
     def get(self, request: Request, id: str) -> HttpResponse:
         """The seal's bytes, exactly as they were sent."""
         return document_response(search.find_run(self.team, id))
+
+
+class Resolutions(TeamView):
+    writers = (Role.LEAD,)
+
+    @extend_schema(operation_id="resolutions_list", parameters=[PageQuery], responses=ResolutionPageSerializer)
+    def get(self, request: Request, id: str) -> Response:
+        """What leads have said of this run, the latest first."""
+        page = page_of(search.find_run(self.team, id).resolutions.all(), request)
+        return Response({"results": ResolutionSerializer(page.rows, many=True).data, "next": page.next})
+
+    @extend_schema(request=ResolutionSerializer, responses={201: ResolutionSerializer})
+    def post(self, request: Request, id: str) -> Response:
+        """Resolve the run's conclusion. `verified` needs its latest rerun to have reproduced."""
+        run = search.find_run(self.team, id)
+        asked = ResolutionSerializer(data=json_object(request))
+        asked.is_valid(raise_exception=True)
+        resolution = conclusions.resolve(run, resolved_by=str(self.token), **asked.validated_data)
+        return Response(ResolutionSerializer(resolution).data, status=201)

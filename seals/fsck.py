@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sealcase.errors import FormatError
-from seals.models import Blob, Document, Run
+from seals.models import Blob, Run
 from seals.storage.reading import TeamBlobs, is_sound
 from teams.models import Team
 
@@ -27,10 +27,8 @@ def find_faults(team: Team) -> Iterator[Fault]:
         for blob, pieces in source.open(blobs):
             if not is_sound(pieces):
                 yield Fault(team.slug, "blob", blob.digest, blob.state)
-    for run in Run.objects.filter(team=team).iterator():
+    for run in Run.objects.filter(team=team).select_related("document").iterator(chunk_size=50):
         try:
             run.seal()
-        except Document.DoesNotExist:
-            yield Fault(team.slug, "seal", run.seal_id, Blob.State.LOST)
-        except FormatError:
-            yield Fault(team.slug, "seal", run.seal_id, Blob.State.CORRUPT)
+        except FormatError as error:
+            yield Fault(team.slug, "seal", run.seal_id, Blob.State.LOST if error.code == "lost" else Blob.State.CORRUPT)

@@ -11,7 +11,7 @@ from sealcase.errors import FormatError
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
-from seals import arrival, lineage
+from seals import arrival, changes, lineage
 from seals.models import Document, Run
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
@@ -45,11 +45,14 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
                 run.save()
                 Document.objects.create(run=run, body=document)
                 lineage.index_named(run, seal)
+                changes.note_run(run)
             created = True
         except IntegrityError:
             run = team.runs.get(seal_id=seal.id)
     if not created:
         _repair_document(run, document)
+        # An upload that was cut off after its bytes were indexed has left no note of its own.
+        changes.note_run(run)
     if run.complete_at is None:
         missing = arrival.settle(run, seal, missing)
     return Ingested(run, created, missing)
@@ -58,7 +61,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
 def _repair_document(run: Run, document: bytes) -> None:
     try:
         run.seal()
-    except (FormatError, Document.DoesNotExist):
+    except FormatError:
         Document.objects.update_or_create(run=run, defaults={"body": document})
 
 

@@ -62,6 +62,7 @@ class Run(models.Model):
     flaky = models.BooleanField(default=False)
     last_verdict = models.CharField(max_length=16, blank=True, help_text="Of the latest rerun that was no error.")
     has_reproduced = models.BooleanField(default=False)
+    difference = models.CharField(max_length=64, blank=True, help_text="A digest of how its last mismatch differed.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "seal_id"], name="one_run_per_seal")]
@@ -88,6 +89,8 @@ class Run(models.Model):
 
     def seal(self) -> Seal:
         """The stored seal, checked again. Raises `FormatError` if its bytes are no longer those that were posted."""
+        if not hasattr(self, "document"):
+            raise FormatError("its document is gone", code="lost")
         seal = parse_seal(bytes(self.document.body), _ANY_DEPTH)
         if seal.id != self.seal_id:
             raise FormatError(f"the stored document is not that of seal {self.seal_id}", code="altered")
@@ -99,6 +102,26 @@ class Document(models.Model):
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="document")
     body = models.BinaryField()
+
+
+class Resolution(models.Model):
+    """A lead's word on a run's conclusion."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="resolutions")
+    conclusion = models.CharField(max_length=32, choices=Conclusion)
+    note = models.TextField()
+    resolved_by = models.CharField(max_length=200)
+    resolved_at = models.DateTimeField(auto_now_add=True)
+
+
+class Change(models.Model):
+    """A note that something countable changed in a block of runs. See `seals.changes`."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    block = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "block"], name="change_block")]
 
 
 class Artifact(models.Model):

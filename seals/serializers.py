@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from seals.arrival import MAX_MISSING
+from seals.conclusions import RESOLUTIONS
 from seals.models import Run
 from seals.search import DigestField
 
@@ -50,6 +51,18 @@ class SealSerializer(serializers.Serializer[Any]):
     flaky = serializers.BooleanField()
     sealcase = RunSerializer(help_text="What the server knows of the run.")
     normalised = serializers.DictField(required=False, help_text="How a plain seal or receipt was read.")
+
+
+class ResolutionSerializer(serializers.Serializer[Any]):
+    conclusion = serializers.ChoiceField([conclusion.value for conclusion in RESOLUTIONS])
+    note = serializers.CharField(max_length=4000)
+    resolved_by = serializers.CharField(read_only=True)
+    resolved_at = serializers.DateTimeField(read_only=True)
+
+
+class ResolutionPageSerializer(serializers.Serializer[Any]):
+    results = ResolutionSerializer(many=True)
+    next = serializers.CharField(allow_null=True)
 
 
 class PostedSerializer(serializers.Serializer[Any]):

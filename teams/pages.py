@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from teams.models import Membership
+from teams.models import Membership, Role
 from teams.problems import Problem, as_problem
 
 View = Callable[..., HttpResponseBase]
@@ -18,6 +18,17 @@ View = Callable[..., HttpResponseBase]
 def memberships(request: HttpRequest) -> QuerySet[Membership]:
     assert request.user.is_authenticated
     return Membership.objects.filter(user=request.user).select_related("team", "user").order_by("team__slug")
+
+
+def navigation(request: HttpRequest) -> dict[str, Any]:
+    """What the header of every page shows. A request that was refused early has no user."""
+    is_known = hasattr(request, "user") and request.user.is_authenticated
+    return {"memberships": memberships(request) if is_known else ()}
+
+
+def require_lead(member: Membership) -> None:
+    if member.role != Role.LEAD:
+        raise Problem(403, "forbidden", f"This needs the role lead, and you have the role {member.role}.")
 
 
 def page(view: View) -> View:

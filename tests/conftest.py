@@ -3,6 +3,8 @@ import pytest
 from tests.services.processes import clean_environment
 from tests.services.programs import need
 
+pytest_plugins = ["tests.services.fixtures"]
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*programs): skip without these programs; in CI, fail")

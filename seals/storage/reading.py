@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from sealcase.errors import BlobCorrupt, BlobError, BlobMissing
 from sealcase.store.pack import unpack_entry
 from sealcase.store.source import BlobSource, checked
+from seals import changes
 from seals.batches import batches
 from seals.models import Blob
 from seals.storage.objects import ObjectMissing, object_store
@@ -111,6 +112,7 @@ def _note(blob: Blob, state: str) -> None:
     if blob.state != state:
         # An upload may have repaired the blob meanwhile. It then has another key, and this finding is stale.
         Blob.objects.filter(pk=blob.pk, key=blob.key).update(state=state)
+        changes.note_blobs(blob.team_id, [blob.digest])
         blob.state = state
 
 

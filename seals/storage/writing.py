@@ -1,10 +1,12 @@
 """Store a team's blobs: first the bytes, then their index. Every write can be repeated, and repairs any damage."""
 
 import hashlib
+import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from django.db import transaction
 from sealcase.errors import FormatError
 from sealcase.format.digest import digest_of
 from sealcase.store import pack
+from seals import changes
 from seals.batches import batches
 from seals.models import Blob
 from seals.storage.objects import object_store
@@ -48,6 +51,14 @@ def store_packed(team: Team, blobs: Iterable[pack.Packed]) -> list[str]:
     object_store().put(key, b"".join([pack.HEADER, *(entry for _, entry in entries.values())]))
     _index(team, key, rows)
     return list(entries)
+
+
+def remove_stale_uploads() -> None:
+    """Remove what a killed process left of its uploads. Other processes may be receiving theirs right now."""
+    for folder in settings.UPLOAD_DIR.glob("*"):
+        with suppress(FileNotFoundError):
+            if max(path.stat().st_mtime for path in (folder, *folder.iterdir())) < time.time() - 3600:
+                shutil.rmtree(folder)
 
 
 def _store_large(team: Team, digest: str, pieces: Iterable[bytes]) -> bool:
@@ -86,6 +97,8 @@ def _index(team: Team, key: str, rows: list[Blob]) -> None:
                 place = {"key": key, "offset": row.offset, "length": row.length, "size": row.size}
                 Blob.objects.filter(pk=old.pk, key=old.key).update(state=Blob.State.HELD, **place)
                 replaced.add(old.key)
+    # After the commit: a seal that arrives meanwhile is then either found here, or counted with these rows in sight.
+    changes.note_blobs(team.pk, [row.digest for row in rows])
     # An object is spare once a repair has replaced all of it, or when the same bytes won a race against it.
     for candidate in {key, *replaced}:
         if not Blob.objects.filter(key=candidate).exists():

@@ -1,0 +1,39 @@
+"""The route for a team's metrics."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from metrics.definitions import COUNTS, METRICS
+from metrics.summary import Window, WindowQuery, summarise
+from teams.api import TeamView
+
+
+class ReadingSerializer(serializers.Serializer[Any]):
+    value = serializers.FloatField(allow_null=True, help_text="Null when there is nothing to count.")
+    numerator = serializers.IntegerField()
+    denominator = serializers.IntegerField()
+
+
+class MetricsSerializer(serializers.Serializer[Any]):
+    def get_fields(self) -> dict[str, Any]:
+        return {
+            **{metric.name: ReadingSerializer(help_text=f"{metric.title}.") for metric in METRICS},
+            "from": serializers.DateField(),
+            "to": serializers.DateField(),
+            "counts": serializers.DictField(child=serializers.IntegerField(), help_text=", ".join(COUNTS)),
+        }
+
+
+class Metrics(TeamView):
+    @extend_schema(parameters=[WindowQuery], responses=MetricsSerializer)
+    def get(self, request: Request, team: str) -> Response:
+        """The four metrics over whole UTC days, both ends included."""
+        window = Window.parse(request.query_params)
+        summary = summarise(self.team, window)
+        answer: dict[str, Any] = {reading.metric.name: reading for reading in summary.readings}
+        answer |= {"from": window.first, "to": window.last, "counts": summary.counts}
+        return Response(MetricsSerializer(answer).data)

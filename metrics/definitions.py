@@ -1,0 +1,93 @@
+"""The four metrics: which rows are counted, and which counts make each fraction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, Q
+
+from sealcase.format.report import Verdict
+from seals.models import Blob, Conclusion
+
+_HELD = Blob.objects.filter(team=OuterRef("team"), digest=OuterRef("digest"), state=Blob.State.HELD)
+
+# Each count's condition. Runs and their artifacts count on the run's day, and reruns on the day that they finished.
+RUN_COUNTS = {
+    "runs": Q(),
+    "covered": Q(lacks=""),
+    "late": Q(late=True),
+    "never_rerun": Q(last_verdict=""),
+    "needs_reverification": Q(conclusion=Conclusion.NEEDS_REVERIFICATION),
+}
+ARTIFACT_COUNTS = {"artifacts": Q(), "unmatched": Q(~Exists(_HELD))}
+RERUN_COUNTS = {verdict.value: Q(verdict=verdict) for verdict in Verdict if verdict != Verdict.ERROR}
+COUNTS = (*RUN_COUNTS, *ARTIFACT_COUNTS, *RERUN_COUNTS)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    counts: str
+    """Completes "3 of 4 …"."""
+    numerator: str
+    denominator: tuple[str, ...]
+    higher_is_better: bool
+
+    def read(self, counts: Mapping[str, int]) -> "Reading":
+        return Reading(self, counts[self.numerator], sum(counts[name] for name in self.denominator))
+
+
+@dataclass(frozen=True)
+class Reading:
+    metric: Metric
+    numerator: int
+    denominator: int
+
+    @property
+    def value(self) -> float | None:
+        return self.numerator / self.denominator if self.denominator else None
+
+    @property
+    def percent(self) -> str:
+        """Only all is 100% and only none is 0%, however the rest would round."""
+        if self.value is None:
+            return "no data"
+        if self.numerator in (0, self.denominator):
+            return f"{self.value:.0%}"
+        return f"{min(max(self.value, 0.001), 0.999):.1%}"
+
+
+METRICS = (
+    Metric(
+        name="replay_success_rate",
+        title="Reruns that reproduced",
+        counts="scheduled reruns",
+        numerator="reproduced",
+        denominator=("reproduced", "changed", "failed", "blocked"),
+        higher_is_better=True,
+    ),
+    Metric(
+        name="rerun_delta_rate",
+        title="Reruns whose results changed",
+        counts="reruns with the same exit code",
+        numerator="changed",
+        denominator=("reproduced", "changed"),
+        higher_is_better=False,
+    ),
+    Metric(
+        name="env_snapshot_coverage",
+        title="Runs with a full snapshot",
+        counts="runs",
+        numerator="covered",
+        denominator=("runs",),
+        higher_is_better=True,
+    ),
+    Metric(
+        name="artifact_hash_miss_rate",
+        title="Artifacts without stored bytes",
+        counts="written artifacts",
+        numerator="unmatched",
+        denominator=("artifacts",),
+        higher_is_better=False,
+    ),
+)

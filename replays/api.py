@@ -1,0 +1,63 @@
+"""The routes for reruns and their schedule."""
+
+import uuid
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from replays import queue, schedule, tasks
+from replays.models import Rerun
+from replays.serializers import ReportPageSerializer, ReportSerializer, ScheduleSerializer, rerun_json
+from seals.search import find_run
+from teams.api import TeamView
+from teams.body import json_object
+from teams.models import Role
+from teams.paging import PageQuery, page_of
+from teams.problems import not_found
+
+
+def find_rerun(reruns: QuerySet[Rerun], uid: str) -> Rerun:
+    try:
+        return reruns.get(uid=uuid.UUID(uid))
+    except (ValueError, Rerun.DoesNotExist):
+        raise not_found("rerun") from None
+
+
+class Reruns(TeamView):
+    @extend_schema(operation_id="reruns_list", parameters=[PageQuery], responses=ReportPageSerializer)
+    def get(self, request: Request, id: str) -> Response:
+        """A seal's reruns, the latest first."""
+        page = page_of(find_run(self.team, id).reruns.all(), request)
+        return Response({"results": list(map(rerun_json, page.rows)), "next": page.next})
+
+    @extend_schema(request=None, responses={202: ReportSerializer})
+    def post(self, request: Request, id: str) -> Response:
+        """Ask for a rerun. It moves the run's conclusion, but no rate."""
+        rerun = queue.ask(find_run(self.team, id), str(self.token))
+        tasks.wake()
+        return Response(rerun_json(rerun), status=202, headers={"Location": f"/api/v1/reruns/{rerun.uid}"})
+
+
+class OneRerun(TeamView):
+    @extend_schema(responses=ReportSerializer)
+    def get(self, request: Request, id: str) -> Response:
+        """One rerun's report."""
+        return Response(rerun_json(find_rerun(self.team.reruns.select_related("run"), id)))
+
+
+class Schedule(TeamView):
+    writers = (Role.LEAD,)
+
+    @extend_schema(responses=ScheduleSerializer)
+    def get(self, request: Request, team: str) -> Response:
+        """When the team's runs are rerun."""
+        return Response(ScheduleSerializer(self.team).data)
+
+    @extend_schema(request=ScheduleSerializer, responses=ScheduleSerializer)
+    def patch(self, request: Request, team: str) -> Response:
+        """Change the fields that are given. It holds for the runs that the team has, too."""
+        asked = ScheduleSerializer(data=json_object(request))
+        asked.is_valid(raise_exception=True)
+        return Response(ScheduleSerializer(schedule.change(self.team, **asked.validated_data)).data)

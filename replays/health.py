@@ -1,0 +1,56 @@
+"""Which workers are alive, and whether they can isolate a rerun."""
+
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from replays.models import Worker
+
+_ALIVE = timedelta(seconds=90)
+_CHECK_IN_SECONDS = 10
+
+_checked_in: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Health:
+    workers: int
+    able: int
+    """Those that take reruns."""
+    sandbox_problem: str
+    """Why some live worker has no sandbox."""
+    unsandboxed: bool
+    """Whether some worker reruns without one."""
+
+
+def check_in(name: str, sandbox_problem: str | None) -> None:
+    if name in _checked_in and time.monotonic() - _checked_in[name] < _CHECK_IN_SECONDS:
+        return
+    takes_reruns = not sandbox_problem or settings.ALLOW_UNSANDBOXED
+    row = Worker(name=name, seen_at=timezone.now(), sandbox_problem=sandbox_problem or "", takes_reruns=takes_reruns)
+    updated = ["seen_at", "sandbox_problem", "takes_reruns"]
+    Worker.objects.bulk_create([row], update_conflicts=True, unique_fields=["name"], update_fields=updated)
+    _checked_in[name] = time.monotonic()
+
+
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gt=timezone.now() - _ALIVE)
+
+
+def forget_gone() -> None:
+    Worker.objects.filter(seen_at__lt=timezone.now() - timedelta(days=1)).delete()
+
+
+def health() -> Health:
+    workers = list(live_workers())
+    lacking = [worker for worker in workers if worker.sandbox_problem]
+    return Health(
+        workers=len(workers),
+        able=sum(worker.takes_reruns for worker in workers),
+        sandbox_problem=lacking[0].sandbox_problem if lacking else "",
+        unsandboxed=any(worker.takes_reruns for worker in lacking),
+    )

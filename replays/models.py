@@ -1,0 +1,76 @@
+import uuid
+
+import msgspec
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from sealcase.format.report import Report
+from seals.models import Run
+from teams.models import Team
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+
+
+class Rerun(models.Model):
+    """A job in the queue, and afterwards its result."""
+
+    uid = models.UUIDField(default=uuid.uuid4, unique=True)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="reruns")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="reruns", db_index=False)
+    scheduled = models.BooleanField(help_text="False if someone asked for it, and it then counts in no rate.")
+    asked_by = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField()
+
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    due_at = models.DateTimeField()
+    attempt = models.PositiveIntegerField(default=0, help_text="How often it was claimed. It fences out a lost worker.")
+    errors = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=200, blank=True)
+    started_at = models.DateTimeField(null=True)
+    lease_until = models.DateTimeField(null=True)
+
+    finished_at = models.DateTimeField(null=True)
+    day = models.DateField(null=True, help_text="The UTC day on which it finished.")
+    verdict = models.CharField(max_length=16, blank=True)
+    # Bytes, because a JSON column refuses a NUL in a diff and would not keep the report exactly as it was written.
+    body = models.BinaryField(null=True, help_text="The report, or while it waits, that of its last error.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run"], condition=Q(scheduled=True) & ~Q(state="done"), name="one_open_scheduled_rerun"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["team", "scheduled", "due_at"], name="rerun_queue", condition=Q(state="queued")),
+            models.Index(fields=["lease_until"], name="rerun_lease", condition=Q(state="running")),
+            models.Index(fields=["team", "started_at"], name="rerun_started"),
+            models.Index(fields=["team", "created_at"], name="rerun_created"),
+            models.Index(fields=["team", "day"], name="rerun_day"),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("rerun", args=[self.team.slug, self.run.seal_id, self.uid])
+
+    def report(self) -> Report:
+        """Until the rerun is done, the report has no verdict, and its causes are those of the last error."""
+        stored = msgspec.json.decode(bytes(self.body), type=Report) if self.body else None
+        if stored and self.state == State.DONE:
+            return stored
+        attempt = self.attempt + (self.state == State.QUEUED)
+        causes = stored.causes if stored else ()
+        return Report(id=str(self.uid), seal=self.run.seal_id, state=self.state, attempt=attempt, causes=causes)
+
+
+class Worker(models.Model):
+    """A process that takes reruns, as it last reported."""
+
+    name = models.CharField(max_length=200, unique=True)
+    seen_at = models.DateTimeField()
+    sandbox_problem = models.TextField(blank=True)
+    takes_reruns = models.BooleanField(help_text="It has a sandbox, or the operator lets it work without one.")

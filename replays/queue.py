@@ -1,0 +1,109 @@
+"""The database is the queue. Every move of a job is one conditional update, so any number of workers may race.
+
+A claim raises the job's attempt number, and each later write names that number. A worker that was thought lost
+therefore can't finish a job that another has taken over, and no rerun counts twice.
+"""
+
+import logging
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from replays.models import Rerun, State
+from sealcase.format.report import Cause, Report, Verdict
+from seals import conclusions
+from seals.models import Run
+from teams.models import Team
+
+# Seconds before each retry after an error. The schedule can sit out a long outage; a person who waits can't.
+SCHEDULED_RETRIES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
+ASKED_RETRIES = (1, 5)
+
+log = logging.getLogger(__name__)
+
+
+def ask(run: Run, asked_by: str) -> Rerun:
+    """Queue a rerun that someone wants. One that is already waiting answers the same question."""
+    now = timezone.now()
+    waiting_already = run.reruns.filter(scheduled=False, state=State.QUEUED).first()
+    return waiting_already or run.reruns.create(
+        team=run.team, scheduled=False, asked_by=asked_by, created_at=now, due_at=now
+    )
+
+
+def waiting() -> QuerySet[Rerun]:
+    return Rerun.objects.filter(state=State.QUEUED, due_at__lte=timezone.now())
+
+
+def claim(worker: str, among: QuerySet[Rerun] | None = None) -> Rerun | None:
+    """Take the next job. Teams take turns, and within a team, those asked for go first."""
+    jobs = waiting() if among is None else among
+    for team in _teams_in_turn(jobs):
+        for pk, attempt in jobs.filter(team=team).order_by("scheduled", "due_at").values_list("pk", "attempt")[:32]:
+            taken = {"state": State.RUNNING, "attempt": attempt + 1, "worker": worker, "started_at": timezone.now()}
+            if Rerun.objects.filter(pk=pk, state=State.QUEUED, attempt=attempt).update(lease_until=_lease(), **taken):
+                return Rerun.objects.select_related("run__team").get(pk=pk)
+    return None
+
+
+def renew(job: Rerun) -> bool:
+    """Extend the lease. False means that the job is no longer this worker's."""
+    return bool(_held(job).update(lease_until=_lease()))
+
+
+def release(job: Rerun) -> None:
+    """Hand a job back unharmed, as a worker does when it is stopped."""
+    _held(job).update(state=State.QUEUED, lease_until=None)
+
+
+def finish(job: Rerun, report: Report, *, retry: bool = True) -> bool:
+    """Store a report, or queue the job again after an error. False means that the report came too late to count."""
+    now = timezone.now()
+    report = msgspec.structs.replace(report, id=str(job.uid), seal=job.run.seal_id, attempt=job.attempt)
+    stored: dict[str, Any] = {"body": msgspec.json.encode(report), "lease_until": None}
+    retries = SCHEDULED_RETRIES if job.scheduled else ASKED_RETRIES
+    if report.verdict == Verdict.ERROR and retry and job.errors < len(retries):
+        due_at = now + timedelta(seconds=retries[job.errors])
+        return bool(_held(job).update(state=State.QUEUED, due_at=due_at, errors=job.errors + 1, **stored))
+    with transaction.atomic():
+        done = _held(job).update(state=State.DONE, verdict=report.verdict, finished_at=now, day=now.date(), **stored)
+        if done:
+            conclusions.judge(job.run, report)
+    return bool(done)
+
+
+def report_without_trial(verdict: Verdict, layer: str, subject: str, message: str) -> Report:
+    """A report for `finish`, which fills its names in."""
+    return Report(id="", seal="", verdict=verdict, causes=(Cause(layer, subject, message),))
+
+
+def requeue_lost() -> None:
+    for job in Rerun.objects.filter(state=State.RUNNING, lease_until__lt=timezone.now()).select_related("run"):
+        log.warning("Worker %s was lost during rerun %s", job.worker, job.uid)
+        finish(job, report_without_trial(Verdict.ERROR, "environment", "worker", "The worker stopped answering."))
+
+
+def _teams_in_turn(jobs: QuerySet[Rerun]) -> list[int]:
+    """Those with the fewest reruns running come first, and of them, the one that was served longest ago."""
+    started = Rerun.objects.filter(team=OuterRef("pk"), started_at__isnull=False).order_by("-started_at")
+    teams = Team.objects.filter(Exists(jobs.filter(team=OuterRef("pk"))))
+    teams = teams.annotate(served=Subquery(started.values("started_at")[:1]))
+    in_turn = list(teams.order_by(F("served").asc(nulls_first=True)).values_list("pk", flat=True))
+    if len(in_turn) > 1:
+        running = Counter(Rerun.objects.filter(state=State.RUNNING).values_list("team", flat=True))
+        in_turn.sort(key=running.__getitem__)
+    return in_turn
+
+
+def _held(job: Rerun) -> QuerySet[Rerun]:
+    return Rerun.objects.filter(pk=job.pk, state=State.RUNNING, attempt=job.attempt)
+
+
+def _lease() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.RERUN_LEASE_SECONDS)

@@ -1,0 +1,69 @@
+"""Turn runs that are due into jobs, within each team's daily budget."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from replays.models import Rerun, State
+from seals import due
+from seals.models import Run
+from teams.models import Team
+
+# The rest of a backlog waits in the runs' own due times, so claiming stays quick however long it is.
+MAX_QUEUED = 200
+
+
+def queue_due() -> int:
+    """Return how many reruns were queued."""
+    now = timezone.now()
+    teams = Team.objects.filter(Exists(due_runs(now).filter(team=OuterRef("pk"))))
+    return sum(_queue_for(team, now) for team in teams if _room(team, now) > 0)
+
+
+def due_runs(now: datetime) -> QuerySet[Run]:
+    return Run.objects.filter(next_rerun_at__lte=now)
+
+
+def spent_today(team: Team, now: datetime) -> int:
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    return team.reruns.filter(scheduled=True, created_at__gte=midnight).count()
+
+
+@transaction.atomic
+def change(team: Team, **settings: Any) -> Team:
+    team = _locked(team)
+    before = (team.rerun_days, team.sample_rate)
+    for name, value in settings.items():
+        setattr(team, name, value)
+    team.save(update_fields=list(settings))
+    if (team.rerun_days, team.sample_rate) != before:
+        due.reschedule(team)
+    return team
+
+
+def _room(team: Team, now: datetime) -> int:
+    room = MAX_QUEUED - team.reruns.filter(scheduled=True, state=State.QUEUED).count()
+    return room if team.daily_budget is None else min(room, team.daily_budget - spent_today(team, now))
+
+
+@transaction.atomic
+def _queue_for(team: Team, now: datetime) -> int:
+    team = _locked(team)
+    runs = due_runs(now).filter(team=team).order_by("next_rerun_at").select_for_update(no_key=True)
+    batch = list(runs[: max(_room(team, now), 0)])
+    open_jobs = Rerun.objects.filter(run__in=batch, scheduled=True).exclude(state=State.DONE)
+    covered = set(open_jobs.values_list("run", flat=True))
+    for run in batch:
+        run.scheduled_at = now
+        run.next_rerun_at = due.next_due(run, team)
+    Run.objects.bulk_update(batch, ["scheduled_at", "next_rerun_at"])
+    jobs = [Rerun(run=run, team=team, scheduled=True, created_at=now, due_at=now) for run in batch]
+    return len(Rerun.objects.bulk_create(job for job in jobs if job.run_id not in covered))
+
+
+def _locked(team: Team) -> Team:
+    # Two schedulers must not both spend the last of a budget. This lock lets seals go on arriving.
+    return Team.objects.select_for_update(no_key=True).get(pk=team.pk)

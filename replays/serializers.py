@@ -1,0 +1,80 @@
+import math
+from typing import Any
+
+from rest_framework import serializers
+
+from replays.models import Rerun
+
+
+def rerun_json(rerun: Rerun) -> dict[str, Any]:
+    known = {name: getattr(rerun, name) for name in ("scheduled", "created_at", "finished_at")}
+    return rerun.report().as_json() | known | {"asked_by": rerun.asked_by or None}
+
+
+class CauseSerializer(serializers.Serializer[Any]):
+    layer = serializers.CharField()
+    subject = serializers.CharField()
+    message = serializers.CharField()
+
+
+class OutputSerializer(serializers.Serializer[Any]):
+    path = serializers.CharField()
+    status = serializers.CharField()
+    sealed = serializers.CharField(allow_null=True)
+    rerun = serializers.CharField(allow_null=True)
+    diff = serializers.CharField(required=False)
+
+
+class ReportSerializer(serializers.Serializer[Any]):
+    """A rerun's report. Until `state` is `done`, it has no verdict."""
+
+    id = serializers.CharField()
+    seal = serializers.CharField()
+    state = serializers.CharField()
+    attempt = serializers.IntegerField()
+    verdict = serializers.CharField(allow_null=True)
+    exit_code = serializers.IntegerField(allow_null=True)
+    isolation = serializers.CharField(allow_null=True)
+    stdout = serializers.CharField(allow_null=True)
+    masked = serializers.ListField(child=serializers.CharField())
+    outputs = OutputSerializer(many=True)
+    causes = CauseSerializer(many=True)
+    scheduled = serializers.BooleanField()
+    asked_by = serializers.CharField(allow_null=True)
+    created_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+
+class ReportPageSerializer(serializers.Serializer[Any]):
+    results = ReportSerializer(many=True)
+    next = serializers.CharField(allow_null=True)
+
+
+class FiniteField(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        value = super().to_internal_value(data)
+        if not math.isfinite(value):
+            self.fail("invalid")
+        return value
+
+
+class ScheduleSerializer(serializers.Serializer[Any]):
+    rerun_days = serializers.ListField(
+        child=FiniteField(min_value=0, max_value=3650),
+        max_length=20,
+        required=False,
+        help_text="Days after a run's files have all arrived. 0 is on arrival; an empty list is never.",
+    )
+    sample_rate = FiniteField(min_value=0, max_value=1, required=False, help_text="The share of runs that are rerun.")
+    daily_budget = serializers.IntegerField(
+        min_value=0, max_value=10**9, allow_null=True, required=False, help_text="Scheduled reruns in a UTC day."
+    )
+
+    def validate_rerun_days(self, days: list[float]) -> list[float]:
+        return sorted(set(days))
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # A misspelt name would otherwise answer 200 and change nothing.
+        for name in self.initial_data.keys() - self.fields.keys():
+            raise serializers.ValidationError({name[:100]: f"is none of {', '.join(self.fields)}"})
+        return attrs

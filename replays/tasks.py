@@ -1,0 +1,49 @@
+"""Celery's part. A message only says "look in the queue", so one that is lost or repeated does no harm."""
+
+import logging
+import mmap
+from typing import Any
+
+from celery import Celery
+from celery.signals import worker_shutting_down
+from django.conf import settings
+from kombu.exceptions import OperationalError
+
+from replays import queue
+
+app = Celery("sealcase", set_as_current=False)
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"socket_connect_timeout": 1, "socket_timeout": 5},
+    task_default_queue="sealcase",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={"work": {"task": "work", "schedule": 2, "options": {"expires": 60}}},
+)
+
+# One byte that the pool's processes inherit, by which the main process tells them to hand their jobs back.
+_stopping = mmap.mmap(-1, 1)
+
+log = logging.getLogger(__name__)
+
+
+def wake() -> None:
+    """Have a worker look now if a job is waiting, rather than at the next beat."""
+    if settings.REDIS_URL and queue.waiting().exists():
+        try:
+            with app.connection_for_write(transport_options={"max_retries": 0}) as connection:
+                app.send_task("work", connection=connection, expires=60)
+        except OperationalError as error:
+            log.warning("Redis did not answer, so reruns wait for it: %s", error)
+
+
+@worker_shutting_down.connect
+def _hand_jobs_back(**details: Any) -> None:
+    _stopping[0] = 1

@@ -1,0 +1,75 @@
+"""Run the web server, and beside it the embedded reruns, until a signal stops both."""
+
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+
+from django.conf import settings
+from django.core.management import CommandError, CommandParser
+
+from sealcase_server import upkeep
+from seals.storage.objects import object_store
+from seals.storage.writing import remove_stale_uploads
+from teams import setup
+
+
+def add_address_options(parser: CommandParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    parser.add_argument("--port", type=int, default=8000, help="default: %(default)s; 0 takes any free port")
+
+
+def prepare() -> None:
+    setup.migrate()
+    remove_stale_uploads()
+    try:
+        object_store().prepare()
+    except OSError as error:
+        raise CommandError(f"The file store did not answer: {error}\nCheck SEALCASE_S3_* and AWS_*.") from None
+
+
+def free_port(host: str, port: int) -> int:
+    """The web server shares its port between processes, so it would not notice a second Sealcase there."""
+    try:
+        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Can't listen on {host}:{port}: {error}. Choose another with --port.") from None
+
+
+def serve(host: str, port: int, ready: Callable[[str], None]) -> None:
+    """`ready` is called with the address once requests are answered."""
+    signalled: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signalled.append(number))
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    stop = threading.Event()
+    web = subprocess.Popen([sys.executable, "-P", "-m", "sealcase_server.web", host, str(port)], stdin=subprocess.PIPE)
+    threads = [] if settings.REDIS_URL else upkeep.start(stop)
+    announced = False
+    try:
+        while not signalled and web.poll() is None:
+            if not announced and (announced := _answers(local, port)):
+                ready(f"http://[{local}]:{port}/" if ":" in local else f"http://{local}:{port}/")
+            time.sleep(0.1)
+    finally:
+        stop.set()
+        web.terminate()
+        for thread in threads:
+            thread.join(timeout=10)
+        web.communicate()
+    if not signalled:
+        raise CommandError(f"The web server stopped with exit code {web.returncode}.")
+
+
+def _answers(host: str, port: int) -> bool:
+    connection = HTTPConnection(host, port, timeout=2)
+    with suppress(OSError, HTTPException), closing(connection):
+        connection.request("GET", "/healthz", headers={"Host": "localhost"})
+        return bool(connection.getresponse().status)
+    return False

@@ -1,0 +1,52 @@
+"""The server's periodic duties. `beat` runs them, or `serve` when there is no Redis.
+
+They never wait behind a long rerun, and each is safe to run from several processes at once.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from django.db import close_old_connections, connection
+
+from metrics import tallies
+from replays import health, queue, schedule, tasks
+from seals import arrival
+
+log = logging.getLogger(__name__)
+
+
+def _queue_due() -> None:
+    if schedule.queue_due():
+        tasks.wake()
+
+
+DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
+    (_queue_due, 0.5),
+    (queue.requeue_lost, 2),
+    (tallies.refresh, 5),
+    (arrival.sweep, 60),
+    (health.forget_gone, 3600),
+)
+"""Each with the seconds between its turns."""
+
+
+def start(stop: threading.Event) -> list[threading.Thread]:
+    threads = [threading.Thread(target=_repeat, args=(*duty, stop), daemon=True) for duty in DUTIES]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def _repeat(duty: Callable[[], object], seconds: float, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            close_old_connections()
+            duty()
+        except Exception:
+            log.exception("%s.%s failed, and will be tried again", duty.__module__, duty.__name__)
+            stop.wait(5)
+        if seconds > 10:
+            connection.close()
+        stop.wait(seconds)
+    connection.close()

@@ -1,0 +1,28 @@
+"""Tell whoever keeps counts which of them are out of date.
+
+Runs are taken in blocks of neighbouring row numbers, so a recount costs the same however many runs a team has.
+Writers only ever add a note, and so never wait for each other. `metrics.tallies` recounts and removes the notes.
+"""
+
+from collections.abc import Iterable
+
+from django.db.models import F
+
+from seals.batches import batches
+from seals.models import Artifact, Change, Run
+
+BLOCK = 2048
+
+
+def note_run(run: Run) -> None:
+    """Call this in the transaction that changes the run, its artifacts or its reruns."""
+    Change.objects.create(team_id=run.team_id, block=run.pk // BLOCK)
+
+
+def note_blobs(team_id: int, digests: Iterable[str]) -> None:
+    """These blobs arrived, or were found lost, corrupt or sound again."""
+    blocks: set[int] = set()
+    for batch in batches(digests):
+        artifacts = Artifact.objects.filter(team_id=team_id, digest__in=batch)
+        blocks.update(artifacts.annotate(block=F("run_id") / BLOCK).values_list("block", flat=True).distinct())
+    Change.objects.bulk_create(Change(team_id=team_id, block=block) for block in blocks)

@@ -1,0 +1,105 @@
+import re
+
+import pytest
+from django.test import Client
+
+from sealcase.format.digest import digest_of
+from sealcase.secrets.scanner import Scanner
+from sealcase_server.urls import _API
+from teams.models import Token
+from tests.services.samples import pack_of, plain_seal
+
+EVERYONE, WRITERS, LEADS = {"agent", "auditor", "lead"}, {"agent", "lead"}, {"lead"}
+
+# Each route and method: who may use it, a good body, and whether it names something of one team.
+ROUTES = {
+    ("GET", "seals"): (EVERYONE, b"", False),
+    ("POST", "seals"): (WRITERS, plain_seal(), False),
+    ("GET", "seals/<id>"): (EVERYONE, b"", True),
+    ("GET", "seals/<id>/document"): (EVERYONE, b"", True),
+    ("GET", "seals/<id>/resolutions"): (EVERYONE, b"", True),
+    ("POST", "seals/<id>/resolutions"): (LEADS, {"conclusion": "withdrawn", "note": "Wrong quarter."}, True),
+    ("GET", "seals/<id>/reruns"): (EVERYONE, b"", True),
+    ("POST", "seals/<id>/reruns"): (WRITERS, b"", True),
+    ("GET", "reruns/<id>"): (EVERYONE, b"", True),
+    ("POST", "blobs/missing"): (EVERYONE, {"digests": []}, False),
+    ("POST", "blobs/batch"): (WRITERS, pack_of(b"x"), False),
+    ("POST", "blobs/fetch"): (EVERYONE, {"digests": []}, False),
+    ("GET", "blobs/<sha256>"): (EVERYONE, b"", True),
+    ("PUT", "blobs/<sha256>"): (WRITERS, b"out\n", False),
+    ("GET", "teams/<team>/metrics"): (EVERYONE, b"", True),
+    ("GET", "teams/<team>/schedule"): (EVERYONE, b"", True),
+    ("PATCH", "teams/<team>/schedule"): (LEADS, {"daily_budget": 5}, True),
+}
+
+
+def test_the_table_of_routes_is_whole():
+    served = {
+        (method.upper(), route.removeprefix("api/v1/").replace("str:", ""))
+        for route, view in _API.items()
+        for method in ("get", "post", "put", "patch", "delete")
+        if hasattr(getattr(view, "cls", None), method)
+    }
+    assert served == set(ROUTES)
+
+
+@pytest.mark.parametrize(("method", "route"), ROUTES)
+def test_a_route_serves_its_roles_and_its_team_alone(method, route, agent, api_as, stranger, conclude):
+    roles, body, is_teams_own = ROUTES[method, route]
+    run = agent.whole_run()
+    named = conclude(run, "reproduced").uid if route.startswith("reruns") else run.seal_id
+    path = route.replace("<id>", str(named)).replace("<sha256>", digest_of(b"out\n")).replace("<team>", "pricing")
+    if is_teams_own:
+        assert stranger.send(method, path, body).status_code == 404
+    assert Client().generic(method, f"/api/v1/{path}").status_code == 401
+    for role in EVERYONE:
+        for slash in ("", "/"):
+            status = api_as(role).send(method, path + slash, body).status_code
+            assert status in ((200, 201, 202) if role in roles else (403,)), role
+
+
+def test_a_token_is_kept_only_as_a_hash_and_has_a_known_shape(agent):
+    assert re.fullmatch(r"sealcase_[A-Za-z0-9]{40}", agent.token)
+    assert Scanner().find(agent.token.encode()) == "a Sealcase token"
+    assert agent.token[9:] not in repr(list(Token.objects.values()))
+
+
+@pytest.mark.parametrize("header", ["", "Bearer", "Bearer sealcase_wrong", "Basic {}", "{}", "Bearer é"])
+def test_a_bad_token_gets_a_problem_document(agent, header):
+    answer = agent.send("GET", "seals", Authorization=header.format(agent.token))
+    assert (answer.status_code, answer["Content-Type"]) == (401, "application/problem+json")
+    assert answer.json()["code"] == "unauthenticated"
+
+
+def test_a_login_is_no_token(browse_as):
+    assert browse_as("lead").get("/api/v1/seals").status_code == 401
+
+
+def test_past_its_limit_a_token_waits_for_the_next_minute(agent, lead, settings, monkeypatch):
+    settings.REQUESTS_PER_MINUTE = 3
+    monkeypatch.setattr("time.time", lambda: 1_800_000_020.0)
+    answers = [agent.get("seals") for _ in range(4)]
+    assert [answer.status_code for answer in answers] == [200, 200, 200, 429]
+    assert answers[3]["Retry-After"] == "40"
+    assert "3 requests a minute" in answers[3].json()["detail"]
+    assert lead.get("seals").status_code == 200
+    monkeypatch.setattr("time.time", lambda: 1_800_000_060.0)
+    assert agent.get("seals").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "status", "code"),
+    [
+        ("GET", "nothing", 404, "not_found"),
+        ("GET", "reruns/not-an-id", 404, "not_found"),
+        ("GET", "seals/%00", 404, "not_found"),
+        ("GET", "seals?q=%00", 422, "invalid_field"),
+        ("GET", "seals?cursor=x", 422, "invalid_field"),
+        ("GET", "blobs/abc", 422, "invalid_digest"),
+        ("PUT", "seals", 405, "method_not_allowed"),
+    ],
+)
+def test_every_error_is_a_problem_document(agent, method, route, status, code):
+    answer = agent.send(method, route)
+    assert (answer.status_code, answer["Content-Type"]) == (status, "application/problem+json")
+    assert answer.json()["code"] == code
