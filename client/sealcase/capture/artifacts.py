@@ -1,0 +1,140 @@
+"""The files that a run created, changed or deleted, each with the inputs that it came from."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Mapping
+
+from sealcase.capture.before import Before, expand
+from sealcase.capture.intake import Intake, lstat
+from sealcase.capture.scan import walk
+from sealcase.capture.stat_cache import stamp
+from sealcase.capture.state import State
+from sealcase.capture.trace.files import FileLog
+from sealcase.format.digest import EMPTY
+from sealcase.format.paths import parents
+from sealcase.format.places import Places
+from sealcase.format.predicate import Artifact, FileRef, Gap
+from sealcase.format.text import to_bytes
+from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry
+
+_INLINE_SOURCES = 20_000
+"""A seal spells out this many inputs in all. Past that, or past 1,000 for one artifact, it names a tree of them."""
+_WITHHELD_AS = {WITHHELD: "secret", TOO_LARGE: "too_large", UNREAD: "unreadable"}
+
+Changes = dict[str, os.stat_result | None]
+"""By absolute path. None stands for a deleted file."""
+
+
+def is_rewritten(before: os.stat_result, after: os.stat_result) -> bool:
+    """A new hard link moves only the ctime, and so does a write whose mtime is put back. The hash tells them apart."""
+    return (before.st_mtime_ns, before.st_ino, before.st_mode) != (after.st_mtime_ns, after.st_ino, after.st_mode)
+
+
+class Artifacts:
+    def __init__(self, before: Before, state: State, places: Places, intake: Intake) -> None:
+        self.gaps: list[Gap] = []
+        self._before, self._state, self._places, self._intake = before, state, places, intake
+        self._sources_left = _INLINE_SOURCES
+
+    def scanned(self, outputs: Iterable[str], started_ns: int) -> Changes:
+        """What differs from the scan before the run, and what `--output` names that was written since."""
+        scan, root = self._before.scan, self._places.root
+        after = scan.again()
+        changes: Changes = {
+            f"{root}/{name}": status
+            for name, status in after.items()
+            if not stat.S_ISDIR(status.st_mode) and self._differs(name, status)
+        }
+        for name, status in scan.statuses.items():
+            if not stat.S_ISDIR(status.st_mode) and (name not in after or stat.S_ISDIR(after[name].st_mode)):
+                changes[f"{root}/{name}"] = None
+        for path, status in expand(list(outputs), root).items():
+            if self._places.name(path) not in after and status.st_ctime_ns >= started_ns - 12_000_000:
+                changes[path] = status
+        return changes
+
+    def _differs(self, name: str, status: os.stat_result) -> bool:
+        earlier = self._before.scan.statuses.get(name)
+        if earlier is None or is_rewritten(earlier, status):
+            return True
+        if stamp(earlier) == stamp(status):
+            return False
+        path = f"{self._places.root}/{name}"
+        found = self._before.spare.get(path)
+        entry = found.entry if found else self._before.workspace.get(name)
+        return entry is None or entry.kind != FILE or self._intake.digest(path, status) != entry.ref
+
+    def traced(self, scanned: Changes, log: FileLog, is_foreign: Callable[[str], bool], *, trust: bool) -> Changes:
+        """Add what the trace saw beyond the scan. With `trust`, drop what somebody else changed meanwhile."""
+        changes = {path: status for path, status in scanned.items() if not trust or log.touched(path)}
+        for path in scanned.keys() - changes.keys():
+            if self._counts(path) and self._places.name(path) not in self._before.scan.ignored:
+                message = "Something other than the command changed it during the run. It is not an artifact."
+                self.gaps.append(Gap("concurrent_change", self._places.name(path), message))
+        written = set(log.written)
+        for _, target in log.moved_folders:
+            written.update(f"{target}/{name}" for name in walk(target, lambda *_: True))
+        for path in written - scanned.keys():
+            if self._places.is_system(path) or is_foreign(path) or self._was_compared(path):
+                continue
+            status, earlier = lstat(path), self._state.earlier(path)
+            found = self._before.spare.get(path)
+            if status is None or stat.S_ISDIR(status.st_mode):
+                if earlier and earlier.kind != FOLDER:
+                    changes[path] = None
+            elif found is None or stamp(found.status) != stamp(status):
+                changes[path] = status
+        return changes
+
+    def _was_compared(self, path: str) -> bool:
+        return self._places.name(path) in self._before.scan.statuses
+
+    def _counts(self, path: str) -> bool:
+        return self._places.is_artifact(path, tracked=self._places.name(path) in self._before.workspace)
+
+    def describe(self, changes: Changes, log: FileLog | None) -> tuple[Artifact, ...]:
+        """Store each changed file. Without a trace, every artifact may have come from the whole workspace."""
+        whole = (FileRef(".", self._before.workdir, tree=True),)
+        artifacts = []
+        for path in sorted(filter(self._counts, changes)):
+            name, status = self._places.name(path), changes[path]
+            if status is None:
+                artifacts.append(Artifact(name, None, None, (), deleted=True))
+            elif entry := self._intake.take(path, status):
+                if entry.kind != FOLDER:
+                    sources = self._sources(log.sources(path)) if log and log.touched(path) else whole
+                    artifacts.append(self._written(path, status, entry, sources))
+        return tuple(artifacts)
+
+    def _written(self, path: str, status: os.stat_result, entry: Entry, sources: tuple[FileRef, ...]) -> Artifact:
+        name = self._places.name(path)
+        if entry.kind == LINK:
+            target = to_bytes(entry.ref)
+            return Artifact(name, self._intake.writer.put(target), len(target), sources, link=True)
+        digest = entry.ref if entry.kind in (FILE, TOO_LARGE) else self._intake.digest(path, status)
+        if entry.kind == TOO_LARGE:
+            self.gaps.append(Gap("too_large", name, "It is past the limit for one stored file, so only its hash is kept."))
+        elif entry.kind == UNREAD:
+            self.gaps.append(Gap("unreadable", name, f"This artifact was not sealed: {self._intake.unreadable[path]}."))
+        executable = bool(entry.mode & stat.S_IXUSR)
+        withheld = _WITHHELD_AS.get(entry.kind)
+        return Artifact(name, digest or EMPTY, entry.size, sources, executable=executable, withheld=withheld)
+
+    def _sources(self, paths: Iterable[str]) -> tuple[FileRef, ...]:
+        inputs = sealed_inputs(paths, self._state)
+        if len(inputs) > min(1000, max(self._sources_left, 2)):
+            return (FileRef("/", inputs_tree(inputs, self._intake), tree=True),)
+        self._sources_left -= len(inputs)
+        return tuple(
+            FileRef(self._places.name(path), entry.ref if entry.kind in (FILE, TOO_LARGE) else None)
+            for path, entry in sorted(inputs.items())
+        )
+
+
+def sealed_inputs(paths: Iterable[str], state: State) -> dict[str, Entry]:
+    """Those of the paths that the seal holds as files, withheld ones included."""
+    return {path: entry for path in paths if (entry := state.earlier(path)) and entry.kind not in (FOLDER, LINK)}
+
+
+def inputs_tree(inputs: Mapping[str, Entry], intake: Intake) -> str:
+    return intake.tree({path[1:]: entry for path, entry in inputs.items() if not inputs.keys() & parents(path)})

@@ -1,0 +1,135 @@
+"""Everything that must be copied before the command can change it."""
+
+import glob
+import os
+import stat
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from sealcase.capture.intake import Intake, describe, lstat
+from sealcase.capture.scan import WorkspaceScan, walk
+from sealcase.capture.stat_cache import wait_for_tick
+from sealcase.format.places import Places, glob_matcher, is_tool_cache
+from sealcase.format.text import from_os, to_os
+from sealcase.format.tree import Entry, encode_times
+from sealcase.secrets.files import HOME_CREDENTIALS, is_credential_path
+
+_OVERWRITTEN = "overwritten outside"
+_MAX_SPARE_FILES = 20_000
+
+
+class Found(Struct, frozen=True):
+    """A path as it was before the run. `entry` is of kind `unread` when its bytes were not copied."""
+
+    status: os.stat_result
+    entry: Entry
+
+
+class Before(Struct, frozen=True, kw_only=True):
+    scan: WorkspaceScan
+    workspace: dict[str, Entry]
+    workdir: str
+    times: str
+    spare: dict[str, Found]
+    """By absolute path: git-ignored files, and outside files that the run is likely to use."""
+    wanted: frozenset[str]
+    """Those of `spare` to seal even if the run doesn't read them."""
+    git: dict[str, str]
+
+
+def take_before(
+    scan: WorkspaceScan,
+    places: Places,
+    intake: Intake,
+    *,
+    home: str,
+    cwd: str,
+    arguments: Sequence[str],
+    inputs: Sequence[str],
+    budget: int,
+) -> Before:
+    root = scan.root
+    ignored = {f"{root}/{name}": scan.statuses[name] for name in scan.ignored}
+    wanted = _matching(inputs, root, ignored)
+    likely = _likely_outside(arguments, cwd, places, intake)
+    everything = [f"{root}/{name}" for name in scan.statuses]
+    intake.learn_from([*filter(is_credential_path, everything), *(f"{home}/{name}" for name in HOME_CREDENTIALS)])
+    workspace = {
+        name: entry
+        for name, status in scan.statuses.items()
+        if name not in scan.ignored and (entry := intake.take(f"{root}/{name}", status))
+    }
+    spare = _copy_spares({**ignored, **likely, **wanted}, wanted, budget, intake)
+    git = {path: repo.seal(intake) for path, repo in scan.repos.items()}
+    before = Before(
+        scan=scan,
+        workspace=workspace,
+        workdir=intake.tree(workspace),
+        times=intake.writer.put(encode_times({name: scan.statuses[name].st_mtime_ns for name in workspace})),
+        spare=spare,
+        wanted=frozenset(wanted),
+        git=git,
+    )
+    wait_for_tick([*scan.statuses.values(), *likely.values(), *wanted.values()])
+    return before
+
+
+def remember_overwritten(paths: Sequence[str], intake: Intake) -> None:
+    """The run read and then changed these outside files. The next run in this workspace copies them first."""
+    if paths:
+        known = intake.cache.recall(_OVERWRITTEN, 1, list[str]) or []
+        intake.cache.note(_OVERWRITTEN, 1, list(dict.fromkeys([*paths, *known]))[:1000])
+
+
+def _copy_spares(
+    statuses: Mapping[str, os.stat_result], wanted: Mapping[str, object], budget: int, intake: Intake
+) -> dict[str, Found]:
+    """Small files first, and caches and packages last, since a run seldom overwrites what it needs from them."""
+
+    def rank(path: str) -> tuple[bool, int]:
+        return "/node_modules/" in path or is_tool_cache(path), statuses[path].st_size
+
+    spare, files = {}, 0
+    for path in sorted(statuses, key=rank):
+        status = statuses[path]
+        is_file = stat.S_ISREG(status.st_mode)
+        fits = status.st_size <= budget and files < _MAX_SPARE_FILES
+        if is_file and fits and path not in wanted:
+            budget, files = budget - status.st_size, files + 1
+        copy = fits or path in wanted or is_credential_path(path)
+        if entry := intake.take(path, status) if copy else describe(path, status):
+            spare[path] = Found(status, entry)
+    return spare
+
+
+def _matching(globs: Sequence[str], root: str, ignored: Mapping[str, os.stat_result]) -> dict[str, os.stat_result]:
+    """What `--input` names, in the workspace or outside. A folder brings all that it holds."""
+    matches = glob_matcher(globs, root)
+    found = {path: status for path, status in ignored.items() if matches(path)} if globs else {}
+    return found | expand(globs, root)
+
+
+def expand(globs: Sequence[str], root: str) -> dict[str, os.stat_result]:
+    found = {}
+    for pattern in globs:
+        for name in glob.glob(to_os(pattern), root_dir=to_os(root), recursive=True, include_hidden=True):
+            path = from_os(os.path.realpath(os.path.join(to_os(root), name)))
+            if status := lstat(path):
+                found[path] = status
+                found.update((f"{path}/{below}", each) for below, each in walk(path, lambda *_: True).items())
+    return found
+
+
+def _likely_outside(arguments: Sequence[str], cwd: str, places: Places, intake: Intake) -> dict[str, os.stat_result]:
+    """Outside files that the command line names, or that an earlier run here overwrote."""
+    words = {word.strip("'\";()<>") for argument in arguments for word in (argument, *argument.replace("=", " ").split())}
+    named = [word for word in words if word.startswith(("/", "../", "~/")) and len(word) < 4096]
+    paths = [from_os(os.path.realpath(os.path.join(to_os(cwd), os.path.expanduser(to_os(word))))) for word in named]
+    remembered = intake.cache.recall(_OVERWRITTEN, 1, list[str]) or []
+    return {
+        path: status
+        for path in (*(path for path in paths if not places.inside(path)), *remembered)
+        if not places.is_system(path) and (status := lstat(path)) and stat.S_ISREG(status.st_mode)
+        if not status.st_mode & 0o111
+    }

@@ -1,0 +1,273 @@
+"""One run's capture, from the copies made before it to the signed seal after it."""
+
+import os
+import shlex
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Self
+
+from msgspec import structs
+
+from sealcase.capture import gaps
+from sealcase.capture.artifacts import Artifacts, inputs_tree, sealed_inputs
+from sealcase.capture.before import take_before
+from sealcase.capture.environment import snapshot_software
+from sealcase.capture.intake import Intake
+from sealcase.capture.interpreters import Interpreter, find_interpreters
+from sealcase.capture.process import Execution
+from sealcase.capture.programs import guess_programs, with_interpreters
+from sealcase.capture.request import RunRequest, comparison_for, current_context, rooted
+from sealcase.capture.scan import WorkspaceScan
+from sealcase.capture.stat_cache import StatCache
+from sealcase.capture.state import State
+from sealcase.capture.trace.files import FileLog
+from sealcase.capture.trace.observer import Observer
+from sealcase.capture.trace.tracer import Tracer
+from sealcase.capture.variables import split_variables
+from sealcase.errors import SealcaseError
+from sealcase.format import test_counts
+from sealcase.format.paths import absolute_path, is_within
+from sealcase.format.places import Places, glob_matcher, matcher
+from sealcase.format.predicate import (
+    Artifact,
+    FileRef,
+    Files,
+    Gap,
+    Predicate,
+    Receipt,
+    Repository,
+    Streams,
+    TestCounts,
+    Withheld,
+)
+from sealcase.format.seal import Seal
+from sealcase.format.signed import sign_seal
+from sealcase.format.text import from_os
+from sealcase.format.times import format_time
+from sealcase.secrets.arguments import secret_arguments
+from sealcase.secrets.files import is_credential_path
+from sealcase.secrets.scanner import secret_values
+from sealcase.store.local import LocalStore
+from sealcase.store.writer import BlobWriter
+
+
+class Capture:
+    def __init__(
+        self, request: RunRequest, program: str, store: LocalStore, *, traced: bool, progress: Callable[[str], None]
+    ) -> None:
+        self.store = store
+        self.context = current_context(request.environ)
+        if self.context.root == "/":
+            raise SealcaseError("the workspace would be the whole machine. Run from a project's folder.")
+        self._request, self._program, self._progress = request, from_os(program), progress
+        self._comparison = comparison_for(request, self.context)
+        self._places = Places(self.context, self._comparison)
+        self._key = store.signing_key()
+        self._writer = BlobWriter(store)
+        self._cache = StatCache(store, self.context.root)
+        self._intake = Intake(self._writer, self._cache, request.limits.max_file_bytes, self._count_bytes)
+        self._bytes_read = 0
+        self._ours = (from_os(str(store.folder)), *map(from_os, request.not_workspace))
+        self._interpreters: Sequence[Interpreter] = ()
+        self._observer = Observer(self.context.cwd, self._places.is_system) if traced else None
+        self.tracer = Tracer(self._observer.feed) if self._observer else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.__exit__()
+
+    def prepare(self) -> None:
+        request, context = self._request, self.context
+        self._intake.learn({**secret_arguments(request.arguments), **secret_values(request.environ)})
+        inputs = rooted(request.inputs, context)
+        named = glob_matcher((*inputs, *self._comparison.outputs), context.root)
+        ours = {self._places.name(path) for path in self._ours}
+        # With `sealcase run … > log.txt`, we write that file. The command only writes its stream.
+        outputs = {(each.st_dev, each.st_ino) for each in map(os.fstat, (1, 2)) if stat.S_ISREG(each.st_mode)}
+        self._progress("Looking at the workspace")
+        scan = WorkspaceScan(
+            context.root,
+            sealignored=matcher(self._comparison.sealignore),
+            wanted=(lambda name: named(f"{context.root}/{name}")) if inputs or self._comparison.outputs else None,
+            is_ours=lambda name, status: name in ours or (status.st_dev, status.st_ino) in outputs,
+            max_files=request.limits.max_files,
+            history=request.git_history,
+            skip_node_modules=self._observer is not None,
+        )
+        self._before = take_before(
+            scan,
+            self._places,
+            self._intake,
+            home=context.home,
+            cwd=context.cwd,
+            arguments=[from_os(each) for each in request.arguments],
+            inputs=inputs,
+            budget=request.limits.ignored_bytes,
+        )
+
+    def finish(self, execution: Execution) -> Seal:
+        request, before, places, intake = self._request, self._before, self._places, self._intake
+        observer = self._whole_trace()
+        log = observer.files if observer else None
+        programs = self._programs(observer)
+        self._interpreters = [
+            each
+            for each in find_interpreters(programs, request.environ, self._cache)
+            if not (log and f"{each.prefix}/pyvenv.cfg" in log.written)
+        ]
+        state = State(before, places, intake, self._is_foreign, execution.started_ns)
+        artifacts = Artifacts(before, state, places, intake)
+        changes = artifacts.scanned(self._comparison.outputs, execution.started_ns)
+        if observer and log:
+            self._note_redirected_input(execution, log)
+            state.take_traced(log)
+            # A service, such as Docker's, may write for the command.
+            trust = not observer.may_have_missed_writes and not observer.sockets.services
+            changes = artifacts.traced(changes, log, self._is_foreign, trust=trust)
+        else:
+            state.take_scanned()
+        intake.learn_from(filter(is_credential_path, changes))
+        written = artifacts.describe(changes, log)
+        software = snapshot_software(programs, self._interpreters, log and log.read, places, request.environ, intake)
+        everything = (*(f"{places.root}/{name}" for name in before.workspace), *state.entries)
+        inputs = sealed_inputs(log.read if log else everything, state)
+        state_tree, state_times = state.seal()
+        variables, other_names = split_variables(request.environ, request.allow, intake.scanner)
+        command = tuple(map(self._masked, request.arguments))
+        streams, stream_gaps = self._seal_streams(execution)
+        predicate = Predicate(
+            entry_command=command,
+            context=structs.replace(self.context, terminal=execution.terminal, stdin=execution.stdin),
+            streams=streams,
+            claim=request.claim and self._masked(request.claim),
+            labels={self._masked(key): self._masked(value) for key, value in request.labels.items()},
+            receipt=self._receipt(command, execution, software.runtime),
+            env_snapshot=structs.replace(software, workdir=before.workdir, env=variables, env_names=other_names),
+            artifact_seal=written,
+            outside=tuple(FileRef(path, digest) for path, digest in state.files_outside()),
+            withheld=tuple(self._withheld(state, written)),
+            files=Files(
+                times=before.times,
+                state=state_tree,
+                state_times=state_times,
+                inputs=inputs_tree(inputs, intake) if log else None,
+                git=tuple(self._repositories(log)),
+            ),
+            services=tuple(observer.sockets.services[:50]) if observer else (),
+            tests=self._count_tests(execution, written),
+            capture="trace" if log else "scan",
+            comparison=self._comparison,
+            gaps=gaps.shortlist(
+                (
+                    *gaps.process_gaps(execution),
+                    *(gaps.trace_gaps(observer, places) if observer else ()),
+                    *gaps.input_gaps(inputs, places, intake, traced=log is not None),
+                    *state.gaps,
+                    *artifacts.gaps,
+                    *stream_gaps,
+                    *self._own_gaps(command, log),
+                )
+            ),
+        )
+        self._writer.commit()
+        self._cache.save()
+        return sign_seal(predicate, self._key)
+
+    def _whole_trace(self) -> Observer | None:
+        """A trace that we failed to follow is worth nothing, and the scan stands in for it."""
+        if self._observer is None or self.tracer is None or self.tracer.failure:
+            return None
+        self._observer.finish()
+        if not self._observer.executed:
+            raise SealcaseError(f"{self._request.arguments[0]} never started.")
+        return self._observer
+
+    def _programs(self, observer: Observer | None) -> list[str]:
+        environ = self._request.environ
+        if observer:
+            return with_interpreters(observer.executed, environ, guess=False)
+        return guess_programs(self._program, list(map(from_os, self._request.arguments)), environ, self.context.root)
+
+    def _is_foreign(self, path: str) -> bool:
+        folders = (*self._ours, *(each for repo in self._before.scan.repos.values() for each in repo.git_folders))
+        return any(is_within(path, each) for each in folders) or any(each.owns(path) for each in self._interpreters)
+
+    def _note_redirected_input(self, execution: Execution, log: FileLog) -> None:
+        """With `sealcase run -- sort < a.txt`, our caller opened the file, but the run read it."""
+        for name, status in self._before.scan.statuses.items() if execution.stdin_file else ():
+            if (status.st_dev, status.st_ino) == execution.stdin_file:
+                log.given_as_input(f"{self.context.root}/{name}")
+
+    def _masked(self, text: str) -> str:
+        return from_os(self._intake.scanner.mask_text(text))
+
+    def _count_bytes(self, size: int) -> None:
+        self._bytes_read += size
+        self._progress(f"Sealing files: {self._bytes_read / 1e6:,.0f} MB read")
+
+    def _seal_streams(self, execution: Execution) -> tuple[Streams, list[Gap]]:
+        digests, found = {}, []
+        for name, spool in execution.spools.items():
+            digests[name], _ = self._writer.put_stream(self._intake.scanner.mask_stream(spool.pieces()))
+            if name == "stdin" and any(map(self._intake.scanner.find, spool.pieces())):
+                found.append(Gap("secret_input", name, "It held a secret, which a rerun gets in masked form."))
+        return Streams(**digests), found
+
+    def _receipt(self, command: Sequence[str], execution: Execution, runtime: str | None) -> Receipt:
+        system, repo = os.uname(), self._before.scan.repos.get(".")
+        started, finished = (datetime.fromtimestamp(ns / 1e9, UTC) for ns in (execution.started_ns, execution.finished_ns))
+        return Receipt(
+            command=shlex.join(command),
+            git_head=repo.head if repo else None,
+            hostname=from_os(system.nodename),
+            kernel=f"{system.sysname} {system.release} {system.machine}",
+            runtime=runtime,
+            started_utc=format_time(started),
+            finished_utc=format_time(finished),
+            exit_code=execution.ending.exit_code,
+            outcome=execution.ending.outcome,
+            signal=execution.ending.signal,
+        )
+
+    def _withheld(self, state: State, written: Sequence[Artifact]) -> Iterator[Withheld]:
+        made = {absolute_path(artifact.path, self.context.root) for artifact in written}
+        for path, reason in sorted(self._intake.withheld.items()):
+            is_own = self._places.inside(path) and is_credential_path(path)
+            if is_own or state.earlier(path) or path in made or self._is_foreign(path):
+                yield Withheld(self._places.name(path), reason)
+
+    def _repositories(self, log: FileLog | None) -> Iterator[Repository]:
+        touched = {*log.seen, *log.read} if log else set()
+        for path, repo in self._before.scan.repos.items():
+            marks = (f"{repo.folder}/.git", *(f"{folder}/HEAD" for folder in repo.git_folders))
+            used = log is None or any(mark in touched for mark in marks)
+            yield Repository(path, self._before.git[path], repo.history, used)
+
+    def _count_tests(self, execution: Execution, written: Sequence[Artifact]) -> tuple[TestCounts, ...]:
+        reports = [
+            each.sha256
+            for each in written
+            if each.path.endswith(".xml") and each.sha256 and not each.withheld and (each.size or 0) < 64 << 20
+        ]
+        if reports:
+            self._writer.commit()
+        junit = [outcomes for digest in reports if (outcomes := test_counts.junit_outcomes(self.store.read(digest))) is not None]
+        streams = (execution.spools[name].tail(test_counts.TAIL_BYTES) for name in ("stdout", "stderr"))
+        return test_counts.count_tests(streams, junit)
+
+    def _own_gaps(self, command: Sequence[str], log: FileLog | None) -> Iterator[Gap]:
+        scan = self._before.scan
+        if list(command) != [from_os(each) for each in self._request.arguments]:
+            yield Gap("secret_input", "entry_command", "It held a secret, which a rerun gets in masked form.")
+        for path, problem in scan.git_problems.items():
+            yield Gap("unreadable", f"{path}/.git", f"The repository was not sealed: {problem}.")
+        for folder in scan.denied if log is None else ():
+            yield Gap("unreadable", self._places.name(folder), "This folder can't be listed, so it is sealed as empty.")
+        for interpreter in self._interpreters if log else ():
+            changed = (path for path in (log.written if log else ()) if "/__pycache__" not in path)
+            if any(is_within(path, site) for path in changed for site in interpreter.sites):
+                message = "The run changed its own packages. The seal lists them as they were afterwards."
+                yield Gap("environment_changed", self._places.name(interpreter.prefix), message)

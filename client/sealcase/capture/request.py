@@ -1,0 +1,88 @@
+"""What the user asks `run` to do, and the context in which it happens."""
+
+import os
+import pwd
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from sealcase.capture.git import workspace_root
+from sealcase.errors import UsageError
+from sealcase.format.places import matcher
+from sealcase.format.predicate import Comparison, Context, Tolerance
+from sealcase.format.text import from_os, to_os
+from sealcase.settings import CaptureLimits, compare_rules, read_text_file
+
+
+class RunRequest(Struct, frozen=True, kw_only=True):
+    """Its strings are the operating system's. The command runs in the current folder."""
+
+    arguments: tuple[str, ...]
+    environ: Mapping[str, str]
+    claim: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    allow: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    ignore_stdout: bool = False
+    timeout: float | None = None
+    trace: bool = True
+    git_history: bool = False
+    not_workspace: tuple[str, ...] = ()
+    """Absolute paths of files that Sealcase itself writes for this run."""
+    limits: CaptureLimits = CaptureLimits()
+
+
+def current_context(environ: Mapping[str, str]) -> Context:
+    cwd, system = os.getcwd(), os.uname()
+    os.umask(umask := os.umask(0o077))
+    user, home = environ.get("USER") or str(os.getuid()), "/nonexistent"
+    with suppress(KeyError):
+        account = pwd.getpwuid(os.getuid())
+        user, home = account.pw_name, account.pw_dir
+    return Context(
+        root=from_os(workspace_root(cwd)),
+        cwd=from_os(cwd),
+        home=from_os(os.path.realpath(environ.get("HOME") or home)),
+        tmpdir=from_os(os.path.realpath(environ.get("TMPDIR") or "/tmp")),
+        user=from_os(user),
+        uid=os.getuid(),
+        gid=os.getgid(),
+        umask=umask,
+        os=system.sysname.lower(),
+        arch=system.machine,
+    )
+
+
+def comparison_for(request: RunRequest, context: Context) -> Comparison:
+    root = Path(to_os(context.root))
+    rules = compare_rules(root)
+    lines = (read_text_file(root / ".sealignore") or "").splitlines()
+    comparison = Comparison(
+        ignore_stdout=request.ignore_stdout,
+        outputs=rooted(request.outputs, context),
+        ignore=tuple(map(from_os, rules.ignore)),
+        mask=tuple(map(from_os, rules.mask)),
+        tolerance=tuple(Tolerance(from_os(each.path), each.absolute, each.relative) for each in rules.tolerance),
+        sealignore=tuple(from_os(line) for line in lines if line.strip() and not line.startswith("#")),
+    )
+    patterns = {".sealignore": comparison.sealignore, "--output": comparison.outputs, "sealcase.toml": comparison.ignore}
+    for where, listed in patterns.items():
+        try:
+            matcher(listed)
+        except ValueError as error:
+            raise UsageError(f"{where}: {error}") from None
+    return comparison
+
+
+def rooted(globs: tuple[str, ...], context: Context) -> tuple[str, ...]:
+    """Globs as a shell would mean them here, restated from the workspace's root or else as absolute paths."""
+    restated = []
+    for glob in globs:
+        path = from_os(os.path.normpath(os.path.join(to_os(context.cwd), os.path.expanduser(glob))))
+        inside = path.startswith(f"{context.root}/")
+        keep = inside and context.cwd == context.root and "/" not in glob
+        restated.append(from_os(glob) if keep else f".{path[len(context.root) :]}" if inside else path)
+    return tuple(restated)

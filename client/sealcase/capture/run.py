@@ -1,0 +1,70 @@
+"""Run a command and seal it. Whatever goes wrong with the sealing, the command still runs, and runs once."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from sealcase.capture.capture import Capture
+from sealcase.capture.process import Ending, execute, find_program, launch_arguments
+from sealcase.capture.request import RunRequest
+from sealcase.capture.trace.tracer import tracer_problem, why_untraceable
+from sealcase.format.seal import Seal
+from sealcase.store.catalog import Catalog
+from sealcase.store.local import LocalStore
+
+
+class RunResult(Struct, frozen=True):
+    ending: Ending
+    seal: Seal | None
+    problem: Exception | None = None
+    """Why there is no seal."""
+    untraced_because: str | None = None
+
+
+def run_and_seal(
+    request: RunRequest,
+    store_folder: Path,
+    *,
+    queue_for: str | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> RunResult:
+    """Raises `CannotStart` when there is no such command. `progress("")` means that the line must be cleared."""
+    if not request.environ.get("PYTHONHASHSEED"):
+        seed = str(int.from_bytes(os.urandom(4)) or 1)
+        request = structs.replace(request, environ={**request.environ, "PYTHONHASHSEED": seed})
+    program = find_program(request.arguments[0], request.environ)
+    arguments = launch_arguments(program, request.arguments)
+    untraced = (why_untraceable(program, request.arguments) or tracer_problem()) if request.trace else None
+    with ExitStack() as stack:
+        capture, problem = None, None
+        try:
+            store = stack.enter_context(LocalStore(store_folder))
+            traced = request.trace and untraced is None
+            capture = stack.enter_context(Capture(request, program, store, traced=traced, progress=progress))
+            capture.prepare()
+        except Exception as error:
+            capture, problem = None, error
+        progress("")
+        execution = execute(
+            arguments,
+            request.environ,
+            timeout=request.timeout,
+            scratch=capture and capture.store.folder / "tmp",
+            max_stream_bytes=request.limits.max_file_bytes,
+            tracer=capture and capture.tracer,
+        )
+        for spool in execution.spools.values():
+            stack.callback(spool.close)
+        try:
+            if capture:
+                seal = capture.finish(execution)
+                Catalog(capture.store).add(seal, root=capture.context.root, queue_for=queue_for)
+                return RunResult(execution.ending, seal, untraced_because=untraced)
+        except Exception as error:
+            problem = error
+        finally:
+            progress("")
+        return RunResult(execution.ending, None, problem)

@@ -1,0 +1,143 @@
+"""Walk a workspace, and sort what is there into its own files, git-ignored files, and what is left out."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from sealcase.capture.git import GitError, Repo
+from sealcase.errors import SealcaseError
+from sealcase.format.paths import parents
+from sealcase.format.places import is_tool_cache
+from sealcase.format.text import from_os, to_os
+
+Statuses = dict[str, os.stat_result]
+
+
+def walk(top: str, keep: Callable[[str, os.stat_result], bool], denied: list[str] | None = None) -> Statuses:
+    """The status of each path below `top` that `keep` accepts, by relative name. Links are not followed."""
+    found: Statuses = {}
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        for name, status in _children(f"{top}/{prefix}", denied):
+            path = prefix + name
+            if keep(path, status):
+                found[path] = status
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(path + "/")
+    return found
+
+
+def _children(folder: str, denied: list[str] | None) -> Iterator[tuple[str, os.stat_result]]:
+    try:
+        with os.scandir(to_os(folder)) as entries:
+            for entry in entries:
+                try:
+                    yield from_os(entry.name), entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError:
+        if denied is not None:
+            denied.append(folder.rstrip("/"))
+
+
+class WorkspaceScan:
+    """The workspace before a run. Names are relative to `root`."""
+
+    def __init__(
+        self,
+        root: str,
+        *,
+        sealignored: Callable[[str], bool],
+        wanted: Callable[[str], bool] | None,
+        is_ours: Callable[[str, os.stat_result], bool],
+        max_files: int,
+        history: bool = False,
+        skip_node_modules: bool = False,
+    ) -> None:
+        """`wanted` names paths to seal whatever else says. `is_ours` names Sealcase's own store and output."""
+        self.root = root
+        self.repos: dict[str, Repo] = {}
+        self.git_problems: dict[str, str] = {}
+        self.ignored: set[str] = set()
+        self.environments: set[str] = set()
+        self.unwalked: set[str] = set()
+        """Folders that were not entered: virtual environments, and `node_modules` when a trace will tell its use."""
+        self.denied: list[str] = []
+        self._sealignored, self._wanted, self._is_ours = sealignored, wanted, is_ours
+        self._history, self._skip_node_modules = history, skip_node_modules
+        self._left = self._max_files = max_files
+        self._tracked: set[str] = set()
+        self._git_ignored: set[str] = set()
+        self._open_repo("")
+        self.statuses = walk(root, self._sort, self.denied)
+
+    def again(self) -> Statuses:
+        """The same walk after the run, with the same folders left out."""
+        return walk(self.root, lambda path, status: path not in self.unwalked and self._is_visible(path, status))
+
+    def is_tracked(self, path: str) -> bool:
+        return path in self._tracked
+
+    def _is_visible(self, path: str, status: os.stat_result) -> bool:
+        if path.rpartition("/")[2] in (".git", "__pycache__") or self._is_ours(path, status):
+            return False
+        if path in self._tracked:
+            return True
+        if stat.S_ISDIR(status.st_mode):
+            # A wanted file may lie anywhere below a folder that is otherwise left out.
+            return self._wanted is not None or not self._sealignored(path + "/")
+        return not self._sealignored(path) or (self._wanted is not None and self._wanted(path))
+
+    def _sort(self, path: str, status: os.stat_result) -> bool:
+        if not self._is_visible(path, status):
+            return False
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if path not in self._tracked:
+            parent, _, name = path.rpartition("/")
+            if is_folder and is_environment(f"{self.root}/{path}"):
+                self.environments.add(path)
+            if path in self.environments or (name == "node_modules" and is_folder and self._skip_node_modules):
+                self.unwalked.add(path)
+                return False
+            inherited = parent in self.ignored or name == "node_modules" or is_tool_cache(path)
+            if inherited or path in self._git_ignored or self._sealignored(path + "/" * is_folder):
+                self.ignored.add(path)
+        if path not in self.ignored:
+            self._count()
+            if is_folder:
+                self._open_repo(path)
+        return True
+
+    def _count(self) -> None:
+        self._left -= 1
+        if self._left < 0:
+            raise SealcaseError(
+                f"{self.root} is past the limit of {self._max_files:,} files.\n"
+                "List what the run doesn't need in .sealignore, or raise SEALCASE_MAX_FILES."
+            )
+
+    def _open_repo(self, path: str) -> None:
+        folder = f"{self.root}/{path}".rstrip("/")
+        marker = to_os(f"{folder}/.git")
+        if not os.path.lexists(marker) or not (os.path.isfile(marker) or os.path.exists(f"{marker}/HEAD")):
+            return
+        try:
+            repo = self.repos[path or "."] = Repo(folder, history=self._history)
+        except GitError as error:
+            self.git_problems[path or "."] = str(error)
+            return
+        prefix = f"{path}/" if path else ""
+        self._git_ignored.update(prefix + name for name in repo.ignored)
+        self._tracked.update(prefix + name for name in repo.tracked)
+        for holder in {(prefix + name).rpartition("/")[0] for name in repo.tracked}:
+            self._tracked.update((holder, *parents(holder)))
+
+
+def is_environment(folder: str) -> bool:
+    """Whether a folder is a virtual or conda environment."""
+    folder = to_os(folder)
+    marked = os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta")
+    return marked and os.path.lexists(f"{folder}/bin/python")

@@ -1,0 +1,126 @@
+"""What a path means to a run: workspace, temp folder, home, system or tool cache, and whether it is an artifact.
+
+Sealing and rerunning ask the same object, so they can't disagree. This is version 1 of the list in `docs/format.md`.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+from sealcase.format.paths import is_within, parents, seal_name
+from sealcase.format.predicate import Comparison, Context
+
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+SYSTEM_SETTINGS = tuple(
+    f"/etc/{name}"
+    for name in "ld.so.cache ld.so.conf ld.so.conf.d alternatives fonts mime.types protocols services os-release "
+    "debian_version locale.alias magic terminfo ssl/certs ssl/openssl.cnf pki/tls/certs pki/ca-trust".split()
+)
+"""The parts of /etc that belong to installed software. A sandbox shows the worker's own, like `SYSTEM_FOLDERS`."""
+MACHINE_PATHS = (
+    *("/proc", "/sys", "/dev", "/run", "/var/run", "/var/cache/fontconfig"),
+    *(f"/etc/{name}" for name in "passwd group hosts hostname host.conf resolv.conf nsswitch.conf gai.conf".split()),
+    *("/etc/mtab", "/etc/machine-id"),
+)
+"""These describe one machine. They are neither sealed nor taken from the worker."""
+
+_SYSTEM = tuple(f"{path}/" for path in (*SYSTEM_FOLDERS, *SYSTEM_SETTINGS, *MACHINE_PATHS))
+_NEVER_KEPT = re.compile(r"(?:^|/)(?:__pycache__|\.git)(?:/|\Z)")
+_TOOL_CACHE = re.compile(
+    r"(?:^|/)(?:\.pytest_cache|pytest-cache-files-[^/]+|\.mypy_cache|\.ruff_cache|\.hypothesis|\.eslintcache"
+    r"|\.coverage(?:\.[^/]+)?|node_modules/\.(?:cache|vite|vite-temp)"
+    r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)))(?:/|\Z)"
+)
+
+
+def is_never_kept(name: str) -> bool:
+    """Bytecode and git's own folder are neither stored nor restored as files."""
+    return _NEVER_KEPT.search(name) is not None
+
+
+def is_tool_cache(name: str) -> bool:
+    return _TOOL_CACHE.search(name) is not None
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Match paths against patterns in git's syntax. Give a folder with a slash at its end."""
+    if not patterns:
+        return lambda _: False
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+def glob_matcher(globs: Sequence[str], root: str) -> Callable[[str], bool]:
+    """Match absolute paths. A glob that starts with `/` is absolute; any other is in git's syntax, from `root`."""
+    absolute = matcher([glob for glob in globs if glob.startswith("/")])
+    relative = matcher([glob.replace("./", "/", glob.startswith("./")) for glob in globs if not glob.startswith("/")])
+    return lambda path: absolute(path) or (is_within(path, root) and relative(seal_name(path, root)))
+
+
+class Places:
+    """Takes absolute paths."""
+
+    def __init__(self, context: Context, comparison: Comparison, command: Sequence[str] = ()) -> None:
+        self.root = context.root
+        self._home = context.home
+        self._tmpdir = context.tmpdir
+        self.temp_folders = tuple(dict.fromkeys((context.tmpdir, "/tmp", "/var/tmp", "/dev/shm")))
+        self._command = " ".join(command)
+        self._sealignored = matcher(comparison.sealignore)
+        self.is_output = glob_matcher(comparison.outputs, context.root)
+
+    def inside(self, path: str) -> bool:
+        return is_within(path, self.root)
+
+    def name(self, path: str) -> str:
+        return seal_name(path, self.root)
+
+    def is_system(self, path: str) -> bool:
+        if not f"{path}/".startswith(_SYSTEM) or self.inside(path) or self.temp_folder(path):
+            return False
+        return self._home in ("/", *SYSTEM_FOLDERS) or not is_within(path, self._home)
+
+    def is_sealignored(self, path: str) -> bool:
+        return self.inside(path) and self._sealignored(self.name(path))
+
+    def temp_folder(self, path: str) -> str | None:
+        """The temp folder whose rules apply to a path.
+
+        A workspace or home may itself lie in a temp folder. Whatever shares their first step there is a neighbour.
+        """
+        if self.inside(path):
+            return None
+        for folder in self.temp_folders:
+            if path != folder and is_within(path, folder):
+                first_step = f"{folder}/{seal_name(path, folder).partition('/')[0]}"
+                if not is_within(self.root, first_step) and not is_within(self._home, first_step):
+                    return folder
+        return None
+
+    def is_artifact(self, path: str, *, tracked: bool = False) -> bool:
+        """Whether writing this path counts. `tracked` says that it is in the workspace's own tree."""
+        name = self.name(path)
+        if tracked or self.is_output(path):
+            return True
+        if is_never_kept(name) or is_tool_cache(name) or self.is_sealignored(path):
+            return False
+        if self.inside(path):
+            return True
+        if folder := self.temp_folder(path):
+            return not seal_name(path, folder).startswith(("pytest-of-", "node-compile-cache/", "hsperfdata_", "jest_"))
+        return not (is_within(path, self._home) and re.match(r"\.[^/]*/", seal_name(path, self._home)))
+
+    def is_optional(self, path: str) -> bool:
+        """A file left in the temp folder is compared only if both runs wrote it, unless the command names it."""
+        folder = self.temp_folder(path)
+        if folder is None or self.is_output(path):
+            return False
+        for named in (path, *parents(path)):
+            if named == folder:
+                return True
+            spellings = [named]
+            if folder == self._tmpdir:
+                spellings += [start + named[len(folder) :] for start in ("$TMPDIR", "${TMPDIR}", '$TMPDIR"')]
+            if any(re.search(re.escape(each) + r"(?![\w.-])", self._command) for each in spellings):
+                break
+        return False

@@ -1,0 +1,97 @@
+"""The seals in the local store, and what has been done with each."""
+
+import re
+import time
+from pathlib import Path
+
+from sealcase.errors import FormatError, SealcaseError, UsageError
+from sealcase.format.report import Report, Verdict
+from sealcase.format.seal import Seal
+from sealcase.store.durable import write_file
+from sealcase.store.local import LocalStore
+
+
+class Catalog:
+    def __init__(self, store: LocalStore) -> None:
+        self._store = store
+        self._index = store.index
+
+    def add(self, seal: Seal, *, root: str | None = None, queue_for: str | None = None) -> None:
+        """Add a seal whose blobs are committed. `root` is given only for a run made here, which `last` then means."""
+        write_file(self._path(seal.id), seal.document, self._store.folder / "tmp")
+        with self._store.transaction() as index:
+            index.execute("INSERT OR IGNORE INTO seals VALUES (NULL, ?, ?, ?)", (seal.id, root, time.time()))
+            if queue_for:
+                index.execute("INSERT OR IGNORE INTO pushes VALUES (?, ?, 0)", (seal.id, queue_for))
+
+    def load(self, seal_id: str) -> Seal:
+        """Read a seal, checking its signature and that it is the one asked for."""
+        from sealcase.format.parse import parse_seal
+
+        try:
+            seal = parse_seal(self._path(seal_id).read_bytes())
+        except FileNotFoundError:
+            raise FormatError(f"the file of seal {seal_id[:12]} is gone from the store", code="seal_lost") from None
+        if seal.id != seal_id:
+            raise FormatError(f"seal {seal_id[:12]} was altered: its content has another id", code="digest_mismatch")
+        return seal
+
+    def find(self, name: str, root: str) -> str | None:
+        """The id that `last`, an id or a prefix means here, or None when no seal held has that prefix."""
+        if name == "last":
+            if newest := self.ids(root=root, limit=1):
+                return newest[0]
+            raise SealcaseError(f"there is no seal of {root} yet.\nMake one with: sealcase run -- COMMAND")
+        query = "SELECT id FROM seals WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 5"
+        found: list[str] = [seal_id for (seal_id,) in self._index.execute(query, (id_prefix(name),))]
+        if len(found) > 1:
+            raise UsageError(f"{name} could mean {', '.join(each[:12] for each in found)}. Give more of the id.")
+        return found[0] if found else None
+
+    def ids(self, *, root: str | None = None, limit: int = -1) -> list[str]:
+        """Newest first."""
+        query = "SELECT id FROM seals WHERE ?1 IS NULL OR root = ?1 ORDER BY number DESC LIMIT ?2"
+        return [seal_id for (seal_id,) in self._index.execute(query, (root, limit))]
+
+    def added_before(self, moment: float) -> set[str]:
+        return {seal_id for (seal_id,) in self._index.execute("SELECT id FROM seals WHERE added < ?", (moment,))}
+
+    def unsent(self, server: str, *, queued_only: bool = False) -> list[str]:
+        """Oldest first. A seal is queued when it was made while this server was set."""
+        query = """SELECT id FROM seals LEFT JOIN pushes ON seal = id AND server = ?
+                   WHERE done = 0 OR (done IS NULL AND NOT ?) ORDER BY number"""
+        return [seal_id for (seal_id,) in self._index.execute(query, (server, queued_only))]
+
+    def sent(self) -> set[str]:
+        """The seals that some server holds whole."""
+        return {seal_id for (seal_id,) in self._index.execute("SELECT seal FROM pushes WHERE done")}
+
+    def mark_sent(self, seal_id: str, server: str) -> None:
+        self._index.execute("INSERT OR REPLACE INTO pushes VALUES (?, ?, 1)", (seal_id, server))
+
+    def unqueue(self, seal_id: str, server: str) -> None:
+        """Stop sending a refused seal after every run. `push` still tries it."""
+        self._index.execute("DELETE FROM pushes WHERE seal = ? AND server = ? AND NOT done", (seal_id, server))
+
+    def note_rerun(self, report: Report) -> None:
+        self._index.execute("INSERT INTO reruns VALUES (?, ?, ?)", (report.seal, report.verdict, time.time()))
+
+    def has_reproduced(self, seal_id: str) -> bool:
+        query = "SELECT 1 FROM reruns WHERE seal = ? AND verdict = ?"
+        return self._index.execute(query, (seal_id, Verdict.REPRODUCED.value)).fetchone() is not None
+
+    def remove(self, seal_id: str) -> None:
+        with self._store.transaction() as index:
+            for table, column in (("seals", "id"), ("pushes", "seal"), ("reruns", "seal")):
+                index.execute(f"DELETE FROM {table} WHERE {column} = ?", (seal_id,))
+        self._path(seal_id).unlink(missing_ok=True)
+
+    def _path(self, seal_id: str) -> Path:
+        return self._store.folder / "seals" / f"{seal_id}.json"
+
+
+def id_prefix(name: str) -> str:
+    prefix = name.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch(r"[0-9a-f]{1,64}", prefix):
+        raise UsageError(f"{name!r} is not a seal. Give its id, the start of its id, or `last`.")
+    return prefix

@@ -1,0 +1,101 @@
+"""Add blobs to the local store."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from sealcase.errors import BlobCorrupt
+from sealcase.format.digest import digest_of
+from sealcase.store.durable import new_file, publish
+from sealcase.store.local import LocalStore, Place
+from sealcase.store.pack import HEADER, MAX_PACKED, pack_entry
+
+_PACK_BYTES = 64 << 20
+
+
+class BlobWriter:
+    """What is put is durable and readable after `commit`. Leaving the `with` block drops the rest."""
+
+    def __init__(self, store: LocalStore) -> None:
+        self._store = store
+        self._pending: dict[str, Place] = {}
+        self._pack: tuple[Path, BinaryIO] | None = None
+        self._pack_name = ""
+        self._pack_size = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pack:
+            self._pack[0].unlink(missing_ok=True)
+            with suppress(OSError):
+                self._pack[1].close()
+
+    def holds(self, digest: str) -> bool:
+        return digest in self._pending or self._store.place(digest) is not None
+
+    def put(self, data: bytes) -> str:
+        digest = digest_of(data)
+        if self.holds(digest):
+            return digest
+        if len(data) > MAX_PACKED:
+            return self.put_stream([data])[0]
+        self.put_entry(digest, pack_entry(digest, data))
+        return digest
+
+    def put_entry(self, digest: str, entry: bytes) -> None:
+        """Add a pack entry that the caller has checked."""
+        if self._pack is None:
+            self._pack = new_file(self._store.folder / "tmp")
+            self._pack_name = os.urandom(10).hex()
+            self._pack_size = self._pack[1].write(HEADER)
+        self._pack[1].write(entry)
+        self._pending[digest] = Place(self._pack_name, self._pack_size, len(entry))
+        self._pack_size += len(entry)
+        if self._pack_size >= _PACK_BYTES:
+            self.commit()
+
+    def put_stream(self, pieces: Iterable[bytes], expected: str | None = None) -> tuple[str, int]:
+        """Store bytes of any length, and return their digest and size."""
+        rest, head, size = iter(pieces), [], 0
+        for piece in rest:
+            head.append(piece)
+            if (size := size + len(piece)) > MAX_PACKED:
+                return self._put_large(chain(head, rest), expected)
+        data = b"".join(head)
+        if expected and digest_of(data) != expected:
+            raise BlobCorrupt(expected)
+        return self.put(data), size
+
+    def _put_large(self, pieces: Iterable[bytes], expected: str | None) -> tuple[str, int]:
+        hasher, size = hashlib.sha256(), 0
+        draft, file = new_file(self._store.folder / "tmp")
+        try:
+            with file:
+                for piece in pieces:
+                    hasher.update(piece)
+                    size += file.write(piece)
+                digest = hasher.hexdigest()
+                if expected and digest != expected:
+                    raise BlobCorrupt(expected)
+                if not self.holds(digest):
+                    publish(file, draft, self._store.large_path(digest))
+                    self._pending[digest] = Place(None, 0, size)
+        finally:
+            draft.unlink(missing_ok=True)
+        return digest, size
+
+    def commit(self) -> None:
+        if self._pack:
+            publish(self._pack[1], self._pack[0], self._store.pack_path(self._pack_name))
+            self._pack = None
+        if self._pending:
+            rows = sorted((bytes.fromhex(digest), *place) for digest, place in self._pending.items())
+            with self._store.transaction() as index:
+                index.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)", rows)
+            self._pending.clear()
