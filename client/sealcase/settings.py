@@ -12,6 +12,7 @@ from sealcase.errors import FormatError, UsageError
 from sealcase.format.predicate import Tolerance
 from sealcase.format.strict_json import convert
 from sealcase.format.tree import MAX_FILES
+from sealcase.rerun.options import Limits
 
 T = TypeVar("T")
 
@@ -29,6 +30,12 @@ class CaptureLimits(Struct, frozen=True):
     def from_environ(cls, environ: Mapping[str, str] = os.environ) -> "CaptureLimits":
         given = {name: amount(f"SEALCASE_{name.upper()}", environ) for name in cls.__struct_fields__}
         return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+def rerun_limits(environ: Mapping[str, str] = os.environ) -> Limits:
+    """Each field of `Limits` may be set as `SEALCASE_RERUN_<FIELD>`."""
+    given = {name: amount(f"SEALCASE_RERUN_{name.upper()}", environ) for name in Limits.__struct_fields__}
+    return Limits(**{name: value for name, value in given.items() if value is not None})
 
 
 def amount(name: str, environ: Mapping[str, str] = os.environ) -> int | None:

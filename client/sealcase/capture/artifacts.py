@@ -78,11 +78,10 @@ class Artifacts:
             if self._places.is_system(path) or is_foreign(path) or self._was_compared(path):
                 continue
             status, earlier = lstat(path), self._state.earlier(path)
-            found = self._before.spare.get(path)
             if status is None or stat.S_ISDIR(status.st_mode):
                 if earlier and earlier.kind != FOLDER:
                     changes[path] = None
-            elif found is None or stamp(found.status) != stamp(status):
+            elif not self._state.is_unchanged(path, status):
                 changes[path] = status
         return changes
 
@@ -100,10 +99,9 @@ class Artifacts:
             name, status = self._places.name(path), changes[path]
             if status is None:
                 artifacts.append(Artifact(name, None, None, (), deleted=True))
-            elif entry := self._intake.take(path, status):
-                if entry.kind != FOLDER:
-                    sources = self._sources(log.sources(path)) if log and log.touched(path) else whole
-                    artifacts.append(self._written(path, status, entry, sources))
+            elif (entry := self._intake.take(path, status)) and entry.kind != FOLDER:
+                sources = self._sources(log.sources(path)) if log and log.touched(path) else whole
+                artifacts.append(self._written(path, status, entry, sources))
         return tuple(artifacts)
 
     def _written(self, path: str, status: os.stat_result, entry: Entry, sources: tuple[FileRef, ...]) -> Artifact:
@@ -113,7 +111,9 @@ class Artifacts:
             return Artifact(name, self._intake.writer.put(target), len(target), sources, link=True)
         digest = entry.ref if entry.kind in (FILE, TOO_LARGE) else self._intake.digest(path, status)
         if entry.kind == TOO_LARGE:
-            self.gaps.append(Gap("too_large", name, "It is past the limit for one stored file, so only its hash is kept."))
+            self.gaps.append(
+                Gap("too_large", name, "It is past the limit for one stored file, so only its hash is kept.")
+            )
         elif entry.kind == UNREAD:
             self.gaps.append(Gap("unreadable", name, f"This artifact was not sealed: {self._intake.unreadable[path]}."))
         executable = bool(entry.mode & stat.S_IXUSR)

@@ -123,7 +123,9 @@ def expand(globs: Sequence[str], root: str) -> dict[str, os.stat_result]:
 
 def _likely_outside(arguments: Sequence[str], cwd: str, places: Places, intake: Intake) -> dict[str, os.stat_result]:
     """Outside files that the command line names, or that an earlier run here overwrote."""
-    words = {word.strip("'\";()<>") for argument in arguments for word in (argument, *argument.replace("=", " ").split())}
+    words = {
+        word.strip("'\";()<>") for argument in arguments for word in (argument, *argument.replace("=", " ").split())
+    }
     named = [word for word in words if word.startswith(("/", "../", "~/")) and len(word) < 4096]
     paths = [from_os(os.path.realpath(os.path.join(to_os(cwd), os.path.expanduser(to_os(word))))) for word in named]
     remembered = intake.cache.recall(_OVERWRITTEN, 1, list[str]) or []

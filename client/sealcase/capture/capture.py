@@ -131,7 +131,9 @@ class Capture:
             state.take_scanned()
         intake.learn_from(filter(is_credential_path, changes))
         written = artifacts.describe(changes, log)
-        software = snapshot_software(programs, self._interpreters, log and log.read, places, request.environ, intake)
+        software = snapshot_software(
+            programs, self._interpreters, log.read if log else None, places, request.environ, intake
+        )
         everything = (*(f"{places.root}/{name}" for name in before.workspace), *state.entries)
         inputs = sealed_inputs(log.read if log else everything, state)
         state_tree, state_times = state.seal()
@@ -218,7 +220,9 @@ class Capture:
 
     def _receipt(self, command: Sequence[str], execution: Execution, runtime: str | None) -> Receipt:
         system, repo = os.uname(), self._before.scan.repos.get(".")
-        started, finished = (datetime.fromtimestamp(ns / 1e9, UTC) for ns in (execution.started_ns, execution.finished_ns))
+        started, finished = (
+            datetime.fromtimestamp(ns / 1e9, UTC) for ns in (execution.started_ns, execution.finished_ns)
+        )
         return Receipt(
             command=shlex.join(command),
             git_head=repo.head if repo else None,
@@ -254,7 +258,11 @@ class Capture:
         ]
         if reports:
             self._writer.commit()
-        junit = [outcomes for digest in reports if (outcomes := test_counts.junit_outcomes(self.store.read(digest))) is not None]
+        junit = [
+            outcomes
+            for digest in reports
+            if (outcomes := test_counts.junit_outcomes(self.store.read(digest))) is not None
+        ]
         streams = (execution.spools[name].tail(test_counts.TAIL_BYTES) for name in ("stdout", "stderr"))
         return test_counts.count_tests(streams, junit)
 

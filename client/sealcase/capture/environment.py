@@ -105,4 +105,5 @@ def _tools(
     if unknown := [path for path in paths if path not in known]:
         known.update(dict.fromkeys(unknown) | system_packages.owners(unknown))
         cache.note("system packages", version, known)
-    return tuple(Tool(path, *(known[path] or (None, None)), program=path in programs) for path in dict.fromkeys(paths))
+    owners = {path: known[path] or (None, None) for path in paths}
+    return tuple(Tool(path, package, version, path in programs) for path, (package, version) in owners.items())

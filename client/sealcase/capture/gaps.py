@@ -12,6 +12,7 @@ from sealcase.format.predicate import Gap
 from sealcase.format.tree import TOO_LARGE, UNREAD, WITHHELD, Entry
 
 _PER_KIND = 50
+_SCRATCH = re.compile(r"^/(?:dev|proc|run|var)/|/__pycache__")
 _IN_EVERY_SANDBOX = re.compile(r"/dev/(?:null|zero|full|u?random|tty|ptmx|std\w+|pts(?:/.*)?|fd(?:/.*)?|shm(?:/.*)?)")
 
 
@@ -19,7 +20,9 @@ def process_gaps(execution: Execution) -> Iterator[Gap]:
     if execution.typed:
         yield Gap("terminal_input", "stdin", "The command read from the terminal. What was typed is not sealed.")
     for name in execution.survivors:
-        yield Gap("background_process", name, "It was still running when the command ended. Its later work is not sealed.")
+        yield Gap(
+            "background_process", name, "It was still running when the command ended. Its later work is not sealed."
+        )
     for name, spool in execution.spools.items():
         if spool.problem:
             yield Gap("too_large", name, f"Only its first {spool.size:,} bytes are sealed: {spool.problem}.")
@@ -27,13 +30,14 @@ def process_gaps(execution: Execution) -> Iterator[Gap]:
 
 def trace_gaps(observer: Observer, places: Places) -> Iterator[Gap]:
     for address in observer.sockets.remote:
-        yield Gap("network", address, "The run reached for the network. A rerun has none, and the replies are not sealed.")
+        yield Gap(
+            "network", address, "The run reached for the network. A rerun has none, and the replies are not sealed."
+        )
     for path in sorted(observer.files.read | observer.files.written):
         if path.startswith("/dev/") and not _IN_EVERY_SANDBOX.fullmatch(path):
             yield Gap("device", path, "The run opened a device that a rerun doesn't have.")
-        elif path in observer.files.written and places.is_system(path) and not path.startswith(("/dev/", "/proc/")):
-            if "/__pycache__" not in path and not path.startswith(("/run/", "/var/")):
-                yield Gap("environment_changed", path, "The run changed the system, which is read-only in a rerun.")
+        elif path in observer.files.written and places.is_system(path) and not _SCRATCH.search(path):
+            yield Gap("environment_changed", path, "The run changed the system, which is read-only in a rerun.")
     for path in sorted(observer.foreign_pipes):
         yield Gap("device", path, "The run read from a pipe that it was handed. Only standard input is sealed.")
 
@@ -43,9 +47,13 @@ def input_gaps(inputs: Mapping[str, Entry], places: Places, intake: Intake, *, t
     for path, entry in sorted(inputs.items()):
         name = places.name(path)
         if entry.kind == WITHHELD and traced:
-            yield Gap("secret_file", name, f"The run read it, but it is withheld: it {_is_or_holds(intake.withheld[path])}.")
+            yield Gap(
+                "secret_file", name, f"The run read it, but it is withheld: it {_is_or_holds(intake.withheld[path])}."
+            )
         elif entry.kind == TOO_LARGE:
-            yield Gap("too_large", name, f"It is past the limit of {intake.max_file_bytes:,} bytes. Only its hash is kept.")
+            yield Gap(
+                "too_large", name, f"It is past the limit of {intake.max_file_bytes:,} bytes. Only its hash is kept."
+            )
         elif entry.kind == UNREAD and path in intake.unreadable:
             advice = "Mend that and run again, or list it in .sealignore."
             yield Gap("unreadable", name, f"It was not sealed: {intake.unreadable[path]}. {advice}")

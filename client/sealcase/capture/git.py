@@ -118,7 +118,8 @@ class Repo:
         return intake.tree({**objects, **dict(self._store_objects(blobs, intake)), **described})
 
     def _changes(self) -> tuple[list[IndexEntry], list[str], list[str], dict[str, str]]:
-        staged, dirty, intended, blobs = [], [], [], {}
+        staged, dirty, intended = [], [], []
+        blobs: dict[str, str] = {}
         for record in self._status:
             if record.startswith("1 "):
                 _, code, _, head_mode, mode, _, head_oid, oid, path = record.split(" ", 8)

@@ -51,7 +51,9 @@ class Intake:
                 if os.path.isfile(to_os(path)):
                     with open(to_os(path), "rb") as file:
                         text = os.fsdecode(file.read(CHUNK))
-                    values.update(dict.fromkeys((*values_in(path, text), *url_passwords(text)), path.rpartition("/")[2]))
+                    values.update(
+                        dict.fromkeys((*values_in(path, text), *url_passwords(text)), path.rpartition("/")[2])
+                    )
         self.learn(values)
 
     def tree(self, listing: Listing) -> str:

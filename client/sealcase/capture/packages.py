@@ -78,7 +78,9 @@ class EnvironmentSealer:
         size = sum(status.st_size for status in statuses.values())
         if source != "index":
             metadata = {path for path in statuses if is_within(path, f"{distribution.site}/{distribution.folder}")}
-            return Package(name, version, source, True, self._tree(statuses if size <= _WHOLE_BYTES else read | metadata))
+            return Package(
+                name, version, source, True, self._tree(statuses if size <= _WHOLE_BYTES else read | metadata)
+            )
         inside = [path for path in files if is_within(path, distribution.site)]
         edited = [
             path

@@ -72,7 +72,9 @@ def launch_arguments(program: str, arguments: Sequence[str]) -> list[str]:
             return list(arguments) if b"\0" in head else ["/bin/sh", program, *arguments[1:]]
         words = head[2:].partition(b"\n")[0].replace(b"\t", b" ").strip(b" ").split(b" ")
         if not os.path.exists(words[0]):
-            raise CannotStart(f"{arguments[0]} can't be run: its interpreter {os.fsdecode(words[0])!r} is missing.", 127)
+            raise CannotStart(
+                f"{arguments[0]} can't be run: its interpreter {os.fsdecode(words[0])!r} is missing.", 127
+            )
     return list(arguments)
 
 
@@ -109,8 +111,11 @@ def execute(
             )
         except OSError as error:
             raise CannotStart(f"{arguments[0]} can't be run: {error.strerror}.", 126) from None
-        for part in (stdin, *taps.values(), *([tracer] if tracer else [])):
-            part.start()
+        stdin.start()
+        for tap in taps.values():
+            tap.start()
+        if tracer:
+            tracer.start()
         ending = _wait(pid, timeout, list(taps.values()))
         finished = time.time_ns()
         stdin.finish()

@@ -68,7 +68,11 @@ def comparison_for(request: RunRequest, context: Context) -> Comparison:
         tolerance=tuple(Tolerance(from_os(each.path), each.absolute, each.relative) for each in rules.tolerance),
         sealignore=tuple(from_os(line) for line in lines if line.strip() and not line.startswith("#")),
     )
-    patterns = {".sealignore": comparison.sealignore, "--output": comparison.outputs, "sealcase.toml": comparison.ignore}
+    patterns = {
+        ".sealignore": comparison.sealignore,
+        "--output": comparison.outputs,
+        "sealcase.toml": comparison.ignore,
+    }
     for where, listed in patterns.items():
         try:
             matcher(listed)

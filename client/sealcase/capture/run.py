@@ -28,7 +28,6 @@ def run_and_seal(
     request: RunRequest,
     store_folder: Path,
     *,
-    queue_for: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> RunResult:
     """Raises `CannotStart` when there is no such command. `progress("")` means that the line must be cleared."""
@@ -52,16 +51,16 @@ def run_and_seal(
             arguments,
             request.environ,
             timeout=request.timeout,
-            scratch=capture and capture.store.folder / "tmp",
+            scratch=capture.store.folder / "tmp" if capture else None,
             max_stream_bytes=request.limits.max_file_bytes,
-            tracer=capture and capture.tracer,
+            tracer=capture.tracer if capture else None,
         )
         for spool in execution.spools.values():
             stack.callback(spool.close)
         try:
             if capture:
                 seal = capture.finish(execution)
-                Catalog(capture.store).add(seal, root=capture.context.root, queue_for=queue_for)
+                Catalog(capture.store).add(seal, root=capture.context.root)
                 return RunResult(execution.ending, seal, untraced_because=untraced)
         except Exception as error:
             problem = error

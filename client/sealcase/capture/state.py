@@ -14,7 +14,7 @@ from sealcase.capture.birth import born_ns
 from sealcase.capture.intake import Intake, describe, lstat
 from sealcase.capture.stat_cache import stamp
 from sealcase.capture.trace.files import FileLog
-from sealcase.format.paths import parents
+from sealcase.format.paths import is_within, parents
 from sealcase.format.places import Places, is_never_kept, is_tool_cache
 from sealcase.format.predicate import Gap
 from sealcase.format.text import from_os, to_os
@@ -48,6 +48,13 @@ class State:
             return entry
         return self.entries.get(path)
 
+    def is_unchanged(self, path: str, status: os.stat_result) -> bool:
+        """Opening for writing is not yet a change: SQLite does so for every query."""
+        if found := self._before.spare.get(path):
+            return stamp(found.status) == stamp(status)
+        moved = any(is_within(path, end) for ends in self._log.moved_folders for end in ends)
+        return not moved and (path not in self._log.written or status.st_ctime_ns < self._started_ns)
+
     def take_scanned(self) -> None:
         left_out = []
         for path, found in self._before.spare.items():
@@ -56,7 +63,9 @@ class State:
                 if found.entry.kind == UNREAD and found.status.st_size and self._places.inside(path):
                     left_out.append(path)
         if left_out:
-            message = f"{len(left_out):,} git-ignored files are past the budget, and without a trace any may have been read."
+            message = (
+                f"{len(left_out):,} git-ignored files are past the budget, and without a trace any may have been read."
+            )
             self.gaps.append(Gap("too_large", self._places.name(left_out[0]), f"{message} Name them with --input."))
 
     def take_traced(self, log: FileLog) -> None:
@@ -67,7 +76,10 @@ class State:
                 log.look(path)
         overwritten = [path for path in sorted(log.read) if self._is_state(path) and not self._take_read(path)]
         remember_overwritten(overwritten, self._intake)
-        names = {*log.seen, *(child for folder in log.listed if self._is_listable(folder) for child in self._list(folder))}
+        names = {
+            *log.seen,
+            *(child for folder in log.listed if self._is_listable(folder) for child in self._list(folder)),
+        }
         for path in sorted(names, key=len)[:_MAX_NAMES]:
             if path not in self.entries and self._is_state(path) and not self._places.is_sealignored(path):
                 self._take_name(path)
@@ -133,7 +145,7 @@ class State:
         elif self._places.is_sealignored(path):
             message = "The run read it, but .sealignore leaves it out. Name it with --input to seal it."
             self.gaps.append(Gap("left_out", self._places.name(path), message))
-        elif status and (stamp(status) == stamp(found.status) if found else not self._log.touched(path)):
+        elif status and self.is_unchanged(path, status):
             if entry := self._intake.take(path, status):
                 self._add(path, Found(status, entry))
         elif self._places.is_artifact(path) or path not in self._log.appended:
@@ -142,7 +154,7 @@ class State:
 
     def _note_lost(self, path: str, found: Found | None) -> bool:
         name = self._places.name(path)
-        if is_tool_cache(name) or (status := lstat(path)) is not None and not status.st_size and not found:
+        if is_tool_cache(name) or ((status := lstat(path)) is not None and not status.st_size and not found):
             return True
         if found:
             message = "The run read and then changed it, and it was past the budget for copies. Name it with --input."
@@ -169,7 +181,9 @@ class State:
         if self._is_state(path):
             self.entries[path] = found.entry
             # A folder outside changes with every neighbour, and its time would only make each seal's tree differ.
-            self._times[path] = 0 if found.entry.kind == FOLDER and not self._places.inside(path) else found.status.st_mtime_ns
+            self._times[path] = (
+                0 if found.entry.kind == FOLDER and not self._places.inside(path) else found.status.st_mtime_ns
+            )
 
     def files_outside(self) -> list[tuple[str, str]]:
         return [

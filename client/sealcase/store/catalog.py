@@ -16,13 +16,11 @@ class Catalog:
         self._store = store
         self._index = store.index
 
-    def add(self, seal: Seal, *, root: str | None = None, queue_for: str | None = None) -> None:
+    def add(self, seal: Seal, *, root: str | None = None) -> None:
         """Add a seal whose blobs are committed. `root` is given only for a run made here, which `last` then means."""
         write_file(self._path(seal.id), seal.document, self._store.folder / "tmp")
         with self._store.transaction() as index:
             index.execute("INSERT OR IGNORE INTO seals VALUES (NULL, ?, ?, ?)", (seal.id, root, time.time()))
-            if queue_for:
-                index.execute("INSERT OR IGNORE INTO pushes VALUES (?, ?, 0)", (seal.id, queue_for))
 
     def load(self, seal_id: str) -> Seal:
         """Read a seal, checking its signature and that it is the one asked for."""
@@ -57,7 +55,7 @@ class Catalog:
         return {seal_id for (seal_id,) in self._index.execute("SELECT id FROM seals WHERE added < ?", (moment,))}
 
     def unsent(self, server: str, *, queued_only: bool = False) -> list[str]:
-        """Oldest first. A seal is queued when it was made while this server was set."""
+        """Oldest first. A seal is queued when `run` could not send it."""
         query = """SELECT id FROM seals LEFT JOIN pushes ON seal = id AND server = ?
                    WHERE done = 0 OR (done IS NULL AND NOT ?) ORDER BY number"""
         return [seal_id for (seal_id,) in self._index.execute(query, (server, queued_only))]
@@ -68,6 +66,9 @@ class Catalog:
 
     def mark_sent(self, seal_id: str, server: str) -> None:
         self._index.execute("INSERT OR REPLACE INTO pushes VALUES (?, ?, 1)", (seal_id, server))
+
+    def queue(self, seal_id: str, server: str) -> None:
+        self._index.execute("INSERT OR IGNORE INTO pushes VALUES (?, ?, 0)", (seal_id, server))
 
     def unqueue(self, seal_id: str, server: str) -> None:
         """Stop sending a refused seal after every run. `push` still tries it."""

@@ -1,5 +1,7 @@
 """Which blobs a seal stands on. Pushing, pulling, exporting, trimming and the server's `missing` all ask here."""
 
+from collections.abc import Callable
+
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.digest import EMPTY
 from sealcase.format.seal import Seal
@@ -8,16 +10,19 @@ from sealcase.secrets.files import is_credential_path
 from sealcase.store.source import BlobSource, gather
 
 
-def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES) -> set[str]:
+def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES, known: set[str] | None = None) -> set[str]:
     """Every digest that the seal needs, less what it withholds.
 
     A folder that `source` can't give is included, but what lies below it is unknown: ask again once it has arrived.
+    To go through many seals, pass each the same `known`: a folder that an earlier one opened is then left out.
     """
     found = _blobs(seal)
-    level = _trees(seal)
+    known = set() if known is None else known
+    level = _trees(seal) - known
     opened: set[str] = set()
     while level:
         opened |= level
+        known |= level
         below: set[str] = set()
         for digest, pieces in source.stream_many(level - set(source.missing(level))):
             try:
@@ -29,8 +34,21 @@ def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES) -> se
             # Beside the workspace, a seal holds git's objects, packages and outside files.
             if len(found) + len(opened) > 2 * max_files + 1000:
                 raise FormatError(f"the seal is past the limit of {max_files:,} files", code="too_many_files")
-        level = below - opened
+        level = below - known
     return found | opened
+
+
+def unreadable(seal: Seal, source: BlobSource, progress: Callable[[str], None] = lambda _: None) -> tuple[int, list[BlobError]]:
+    """Read every blob of a seal. Returns how many there are, and what is wrong with any."""
+    digests, problems = sorted(referenced(seal, source)), []
+    for number, (_, pieces) in enumerate(source.stream_many(digests)):
+        progress(f"Checking: {number:,} of {len(digests):,} files")
+        try:
+            for _piece in pieces:
+                pass
+        except BlobError as error:
+            problems.append(error)
+    return len(digests), problems
 
 
 def _trees(seal: Seal) -> set[str]:

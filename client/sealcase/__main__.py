@@ -1,0 +1,5 @@
+import sys
+
+from sealcase.cli import main
+
+sys.exit(main())

@@ -1,0 +1,99 @@
+"""The `sealcase` command. Each subcommand is a module with `configure` and `main`, imported only when it is called."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from sealcase._version import __version__
+from sealcase.errors import SealcaseError, UsageError
+
+USAGE_ERROR, OWN_FAILURE = 64, 125
+
+COMMANDS = {
+    "run": "Run a command and seal it.",
+    "list": "List the seals in the local store.",
+    "show": "Show one seal.",
+    "verify": "Check a seal's or a bundle's signature and hashes.",
+    "restore": "Write a seal's workspace, as it was before the run, into a folder.",
+    "rerun": "Run a sealed command again in a throwaway copy, and compare.",
+    "diff": "Show what differs between two seals, by layer.",
+    "find": "Find the runs that made or read a file.",
+    "push": "Send the seals that the server doesn't have yet.",
+    "pull": "Fetch a seal and its files from the server.",
+    "export": "Write a seal and its files as one bundle.",
+    "import": "Add a bundle to the local store.",
+    "key": "Print this machine's public key.",
+    "doctor": "Say what this machine can capture and isolate.",
+    "gc": "Trim the local store.",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\nSee `{self.prog} --help`.")
+
+
+def parser_for(name: str) -> argparse.ArgumentParser:
+    parser = _Parser(prog=f"sealcase {name}", description=COMMANDS[name], allow_abbrev=False)
+    module = import_module(f"sealcase.cli.{name}" + "_" * (name == "import"))
+    module.configure(parser)
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    parser.add_argument("--verbose", action="store_true", help="show a traceback with our own failures")
+    parser.set_defaults(main=module.main)
+    return parser
+
+
+def _overview() -> str:
+    commands = "".join(f"  {name:<9}{summary}\n" for name, summary in COMMANDS.items())
+    return (
+        f"usage: sealcase COMMAND [options]\n\nSeal a command's run as evidence, and rerun it.\n\n{commands}\n"
+        "SEAL is an id, the start of one, or `last`. Each command has its own --help.\n"
+    )
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    if words and words[0] in COMMANDS:
+        arguments = parser_for(words[0]).parse_args(words[1:])
+        code: int = arguments.main(arguments)
+        return code
+    if list(words[:1]) in (["-h"], ["--help"], ["help"]):
+        print(_overview(), end="")
+    elif list(words) == ["--version"]:
+        print(f"sealcase {__version__}")
+    else:
+        raise UsageError((f"{words[0]!r} is not a command." if words else "name a command.") + f"\n\n{_overview()}".rstrip())
+    return 0
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    from sealcase.cli.terminal import prepare_streams, say
+
+    words = sys.argv[1:] if words is None else words
+    prepare_streams()
+    try:
+        code = _dispatch(words)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+    except Exception as error:
+        if "--verbose" in words:
+            import traceback
+
+            traceback.print_exc()
+        say(explained(error))
+        return USAGE_ERROR if isinstance(error, UsageError) else OWN_FAILURE
+    return code
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, SealcaseError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"{type(error).__name__}: {error}\nAdd --verbose to see where this happened."

@@ -1,0 +1,17 @@
+"""`sealcase key`"""
+
+import argparse
+
+from sealcase.cli.terminal import show, show_json
+from sealcase.store.local import LocalStore, store_folder
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The key pair is made on first use. Its private half never leaves the local store."
+
+
+def main(arguments: argparse.Namespace) -> int:
+    with LocalStore(store_folder()) as store:
+        key = store.signing_key().public
+    show_json({"keyid": key.keyid, "pem": key.pem}) if arguments.json else show(key.pem.rstrip())
+    return 0

@@ -1,0 +1,64 @@
+"""Fetch a seal and its bytes. The server is not trusted: ids, signatures and hashes are all checked here."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import msgspec
+
+from sealcase.errors import BlobCorrupt, FormatError, SealcaseError
+from sealcase.format.parse import parse_seal
+from sealcase.format.seal import Seal
+from sealcase.remote.connection import Refused, Server
+from sealcase.store.local import LocalStore
+from sealcase.store.pack import read_pack
+from sealcase.store.references import referenced
+from sealcase.store.source import CHUNK
+from sealcase.store.writer import BlobWriter
+
+_FETCHED_AT_ONCE = 1000
+
+
+def fetch_seal(server: Server, prefix: str) -> Seal:
+    try:
+        document = server.read(server.request("GET", f"/seals/{prefix}/document"))
+    except Refused as refusal:
+        if refusal.status == 404:
+            raise SealcaseError(f"no seal starts with {prefix}, here or at {server.url}.") from None
+        raise
+    seal = parse_seal(document)
+    if not seal.id.startswith(prefix):
+        raise FormatError(f"the server gave seal {seal.id[:12]} when asked for {prefix[:12]}", code="digest_mismatch")
+    return seal
+
+
+def fetch_blobs(seal: Seal, store: LocalStore, server: Server, progress: Callable[[str], None]) -> list[str]:
+    """Fetch what the local store lacks. Returns the digests that the server lacks too."""
+    asked: set[str] = set()
+    # Each round brings folders, which name the next round's files.
+    while wanted := sorted(set(absent := store.missing(referenced(seal, store))) - asked):
+        for start in range(0, len(wanted), _FETCHED_AT_ONCE):
+            progress(f"Fetching: {len(asked) + start:,} of {len(asked) + len(wanted):,} files")
+            _fetch(wanted[start : start + _FETCHED_AT_ONCE], store, server)
+        asked.update(wanted)
+    return absent
+
+
+def _fetch(digests: Sequence[str], store: LocalStore, server: Server) -> None:
+    left = set(digests)
+    with BlobWriter(store) as writer:
+        response = server.request("POST", "/blobs/fetch", msgspec.json.encode({"digests": digests}))
+        for packed in read_pack(partial(server.read, response)):
+            if packed.digest in left:
+                left.remove(packed.digest)
+                writer.put_entry(packed.digest, packed.entry)
+        writer.commit()
+        if left:
+            left -= set(server.json("POST", "/blobs/missing", {"digests": sorted(left)})["missing"])
+        for digest in sorted(left):
+            try:
+                response = server.request("GET", f"/blobs/{digest}")
+                writer.put_stream(iter(partial(server.read, response, CHUNK), b""), expected=digest)
+                writer.commit()
+            except (BlobCorrupt, Refused) as error:
+                if isinstance(error, Refused) and error.status not in (404, 410):
+                    raise

@@ -1,0 +1,147 @@
+"""Rerun a seal and judge it. A laptop and a worker both come through here."""
+
+import errno
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import structs
+
+from sealcase.errors import BlobError, FormatError, SealcaseError
+from sealcase.format.report import Cause, Report, Verdict
+from sealcase.format.seal import Seal
+from sealcase.format.text import from_os
+from sealcase.rerun.blocked import Blocked
+from sealcase.rerun.compare import Comparer, Differences, Scope
+from sealcase.rerun.environments import Built, build_environments
+from sealcase.rerun.jobs import job_folder
+from sealcase.rerun.options import RerunOptions
+from sealcase.rerun.result import Result, sealed_result
+from sealcase.rerun.sandbox import sandbox_problem
+from sealcase.rerun.sealed import SealedRun, load_run, require_bytes
+from sealcase.rerun.suspects import EXCUSING_GAPS, other_platform, require_programs
+from sealcase.rerun.trial import Trial
+from sealcase.rerun.unisolated import needs_sandbox
+from sealcase.store.source import BlobSource
+
+_MAX_OUTPUTS = 2000
+# Some formats keep times to two seconds, and a diagnostic run must not fall in the same tick as the first.
+_CLOCK_TICK = 2.0
+
+
+def rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
+    """Never raises: our own failures come back as the verdict `error`."""
+    return reported(seal, options, lambda: _rerun(seal, source, options))
+
+
+def reported(seal: Seal, options: RerunOptions, judge: Callable[[], Report]) -> Report:
+    """The report that `judge` gives, or one for whatever kept it from giving any."""
+    began = time.monotonic()
+    try:
+        report = judge()
+    except Exception as error:
+        verdict, causes = _obstacle(error)
+        report = Report(id="", seal=seal.id, verdict=verdict, causes=causes)
+    isolation = "sandbox" if options.sandbox else "none"
+    return structs.replace(
+        report, id=str(uuid.uuid4()), isolation=isolation, seconds=round(time.monotonic() - began, 3)
+    )
+
+
+def _obstacle(error: Exception) -> tuple[str, tuple[Cause, ...]]:
+    if isinstance(error, Blocked):
+        return Verdict.BLOCKED.value, error.causes
+    if isinstance(error, BlobError):
+        message = f"These sealed bytes are {error.state}. Push the seal again from a machine that holds it."
+        return Verdict.BLOCKED.value, (Cause("state", error.digest, message),)
+    if isinstance(error, FormatError) or (
+        isinstance(error, OSError) and error.errno in (errno.ENAMETOOLONG, errno.E2BIG)
+    ):
+        return Verdict.BLOCKED.value, (Cause("state", "seal", from_os(str(error))[:1000]),)
+    message = str(error) if isinstance(error, SealcaseError) else f"{type(error).__name__}: {error}"
+    return Verdict.ERROR.value, (Cause("environment", "sealcase", from_os(message)[:2000]),)
+
+
+class Bench:
+    """All that trials of one sealed run share. Making one checks that a fair trial is possible."""
+
+    def __init__(self, run: SealedRun, source: BlobSource, options: RerunOptions, folder: Path) -> None:
+        self.run, self.source, self.options, self._folder = run, source, options, folder
+        self._progress = options.progress or (lambda _: None)
+        if options.sandbox and (problem := sandbox_problem()):
+            raise SealcaseError(f"there is no sandbox: {problem}")
+        if not options.sandbox and (causes := needs_sandbox(run, source)):
+            raise Blocked(*causes)
+        require_programs(run)
+        self.environments: Sequence[Built] = build_environments(
+            run.seal, source, options.cache, read_only=options.sandbox, progress=self._progress
+        )
+
+    def trial(self) -> Trial:
+        self._progress("Restoring the files")
+        trial = Trial(self._folder / uuid.uuid4().hex[:8], self.run, self.environments, self.source, self.options)
+        self._progress("Running")
+        return trial
+
+    def comparer(self, first: Result, second: Result) -> Comparer:
+        seal = self.run.seal
+        scope = Scope(listed_only=seal.kind != "signed", saw_outside=seal.predicate.capture == "trace")
+        return Comparer(first, second, seal.predicate.comparison, self.run.places, scope)
+
+    def judge(self, result: Result, again: Callable[[], Result]) -> Report:
+        """Judge a trial's result against the seal. `again` runs the diagnostic trial, if one is called for."""
+        sealed = sealed_result(self.run.seal, self.source)
+        found = Differences() if result.limit else self.comparer(sealed, result).differences()
+        differences = [cause for built in self.environments for cause in built.differences]
+        report = Report(
+            id="",
+            seal=self.run.seal.id,
+            verdict=Verdict.REPRODUCED.value,
+            exit_code=result.exit_code,
+            stdout=found.stdout,
+            masked=tuple(sorted(found.masked)),
+            outputs=tuple(sorted(found.outputs, key=lambda output: output.status == "same")[:_MAX_OUTPUTS]),
+            stdout_diff=found.stdout_diff,
+            tests=result.tests,
+            rules=tuple(sorted(found.rules)),
+            notes=tuple(f"{cause.subject}: {cause.message}" for cause in differences[:20]),
+        )
+        if result.exit_code == sealed.exit_code and not found.found:
+            return report
+        from sealcase.rerun import explain
+
+        verdict = Verdict.CHANGED if result.exit_code == sealed.exit_code else Verdict.FAILED
+        known = explain.known_causes(self.run, self.source, sealed, result, differences)
+        symptoms = list(explain.symptoms(sealed, result, found))
+        if self._is_excused():
+            verdict = Verdict.BLOCKED
+        elif result.limit:
+            known, symptoms = symptoms + known, []
+        elif self.options.diagnose and result.finished:
+            time.sleep(max(_CLOCK_TICK - (datetime.now(UTC) - result.finished).total_seconds(), 0))
+            second = again()
+            varying = list(explain.nondeterminism(result, second, self.comparer(result, second)))
+            known = [*varying, *known] or [explain.steady_drift(self.run)]
+        stderr = explain.tail(result, result.stderr, 4000) or None
+        return structs.replace(report, verdict=verdict.value, causes=(*known, *symptoms), stderr_tail=stderr)
+
+    def _is_excused(self) -> bool:
+        has_gap = any(gap.kind in EXCUSING_GAPS for gap in self.run.seal.predicate.gaps)
+        return not self.options.reproduced_before and (has_gap or other_platform(self.run) is not None)
+
+
+@contextmanager
+def bench_for(seal: Seal, source: BlobSource, options: RerunOptions) -> Iterator[Bench]:
+    if reason := seal.why_not_rerunnable:
+        raise Blocked(Cause("state", "seal", reason))
+    require_bytes(seal, source, options.limits.files)
+    with job_folder(options.cache) as folder:
+        yield Bench(load_run(seal, source, options.limits.files), source, options, folder)
+
+
+def _rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
+    with bench_for(seal, source, options) as bench:
+        return bench.judge(bench.trial().run(), again=lambda: bench.trial().run())

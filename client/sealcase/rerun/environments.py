@@ -1,0 +1,207 @@
+"""Rebuild a sealed Python environment. Each is built once, kept under a key of all that goes into it, and reused."""
+
+import fcntl
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from sealcase.format.digest import digest_of
+from sealcase.format.predicate import Package, PythonEnvironment
+from sealcase.format.report import Cause
+from sealcase.format.seal import Seal
+from sealcase.format.tree import FILE
+from sealcase.rerun.blocked import Blocked
+from sealcase.rerun.installer import IndexDown, Installer, Unavailable
+from sealcase.rerun.planting import Planter, remove_tree
+from sealcase.rerun.pythons import BasePython, find_python
+from sealcase.store.source import BlobSource
+
+_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?")
+_VERSION = re.compile(r"\d[A-Za-z0-9.!+_-]*")
+_RANGE = re.compile(r"(?:(?:[<>]=?|[~=!]=) ?\d[A-Za-z0-9.*!+]*(?: ?, ?|\Z))*")
+# A name with such an ending would be read as the path of a file to install.
+_ARCHIVE = re.compile(r"\.(?:whl|zip|tar|tgz|tbz2?|txz|tlz|gz|bz2|xz|zst|lz|lzma)\Z", re.IGNORECASE)
+_SHEBANG = re.compile(rb"\A#!\S*/bin/(?:python|pypy)[\d.]*t?\n")
+_MOVABLE_SHEBANG = b"""#!/bin/sh\n'''exec' "$(dirname -- "$(realpath -- "$0")")/python" "$0" "$@"\n' '''\n"""
+_REMEDY = "Add it as a wheel to this machine's package index."
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    base: BasePython
+    packages: tuple[Package, ...]
+    loose_files: str | None = None
+    hidden_from_git: bool = True
+    resolve: bool = False
+    """Whether `packages` may be only some of what is needed, as in a plain seal."""
+    shared: bool
+
+
+class Built(Struct, frozen=True):
+    sealed: PythonEnvironment | None
+    base: BasePython
+    folder: Path
+    differences: tuple[Cause, ...]
+
+    @property
+    def site(self) -> Path:
+        return _site(self.folder)
+
+
+class _Record(Struct):
+    site_changed_ns: int
+    differences: tuple[Cause, ...]
+
+
+def build_environments(
+    seal: Seal, source: BlobSource, cache: Path, *, read_only: bool, progress: Callable[[str], None]
+) -> list[Built]:
+    snapshot, built = seal.predicate.env_snapshot, []
+    wanted: list[tuple[PythonEnvironment | None, str | None, Recipe]] = []
+    for python in snapshot.pythons[:16]:
+        # A system's own Python has whatever anyone installed. Only what the run used belongs to it.
+        packages = tuple(each for each in python.packages if python.virtual or each.used)
+        recipe = Recipe(
+            base=find_python(python.version, python.implementation),
+            packages=packages,
+            loose_files=python.loose_files,
+            hidden_from_git=python.hidden_from_git,
+            shared=read_only,
+        )
+        wanted.append((python, python.version, recipe))
+    if seal.kind == "plain" and (
+        snapshot.python_version or not snapshot.runtime or "python" in snapshot.runtime.lower()
+    ):
+        packages = tuple(Package(name, version, used=True) for name, version in sorted((snapshot.deps or {}).items()))
+        recipe = Recipe(base=find_python(snapshot.python_version), packages=packages, resolve=True, shared=read_only)
+        wanted.append((None, snapshot.python_version, recipe))
+    for sealed, version, recipe in wanted:
+        folder, differences = _cached(recipe, source, cache, progress)
+        if version and not f"{recipe.base.version}.".startswith(f"{version}."):
+            differences = (
+                Cause("environment", "python", f"{version} was sealed, {recipe.base.version} ran"),
+                *differences,
+            )
+        built.append(Built(sealed, recipe.base, folder, differences))
+    return built
+
+
+def _cached(
+    recipe: Recipe, source: BlobSource, cache: Path, progress: Callable[[str], None]
+) -> tuple[Path, tuple[Cause, ...]]:
+    # Which packages a run used matters only when one is unavailable, so runs that use different ones share a build.
+    whole = [(p.name, p.version, p.source, p.source != "index" and p.files, p.removed) for p in recipe.packages]
+    described = (msgspec.structs.replace(recipe, packages=()), os.stat(recipe.base.executable).st_mtime_ns)
+    homes = [
+        cache / "environments" / digest_of(msgspec.json.encode((described, each)))[:32]
+        for each in (whole, recipe.packages)
+    ]
+    homes[0].parent.mkdir(parents=True, exist_ok=True)
+    with open(homes[0].with_suffix(".lock"), "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for home in homes:
+            if record := _record(home):
+                os.utime(home)
+                return home / "env", record.differences
+        progress(f"Building an environment of Python {recipe.base.version} and {len(recipe.packages):,} packages")
+        draft = homes[0].with_suffix(".draft")
+        remove_tree(draft)
+        try:
+            differences, is_whole = _build(recipe, source, cache, draft / "env")
+            record = _Record(_site(draft / "env").stat().st_mtime_ns, differences)
+            (draft / "record.json").write_bytes(msgspec.json.encode(record))
+            home = homes[0 if is_whole else 1]
+            remove_tree(home)
+            draft.rename(home)
+        finally:
+            remove_tree(draft)
+        return home / "env", differences
+
+
+def _record(home: Path) -> _Record | None:
+    """None also when a rerun without a sandbox has installed or removed a package there."""
+    try:
+        record = msgspec.json.decode((home / "record.json").read_bytes(), type=_Record)
+        return record if _site(home / "env").stat().st_mtime_ns == record.site_changed_ns else None
+    except (OSError, msgspec.MsgspecError):
+        return None
+
+
+def _site(folder: Path) -> Path:
+    return next(folder.glob("lib/*/site-packages"), folder / "lib/site-packages")
+
+
+def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> tuple[tuple[Cause, ...], bool]:
+    """Returns how the build differs from the sealed environment, and whether the index had every pin."""
+    installer = Installer(cache, folder, recipe.base, shared=recipe.shared)
+    installer.create()
+    lacking = _install(installer, recipe)
+    planter, site = Planter(folder), f"/{_site(folder).relative_to(folder)}"
+    for name in ("_virtualenv.py", "_virtualenv.pth"):
+        planter.remove(f"{site}/{name}")
+    if not recipe.hidden_from_git:
+        planter.remove("/.gitignore")
+    copied = [each for each in recipe.packages if each.source != "index" or each.name in lacking]
+    _overlay(planter, site, (recipe.loose_files, *(each.files for each in copied)), source)
+    for name in (name for each in recipe.packages for name in each.removed if name.startswith("site/")):
+        planter.remove(site + name.removeprefix("site"))
+    (_site(folder) / "__pycache__").mkdir(exist_ok=True)
+    if recipe.packages:
+        installer.compile(_site(folder))
+    absent = (each for each in copied if not each.files and (each.name in lacking or each.source != "patched"))
+    message = "{} was sealed but not seen in use. No index has it, so the rerun went without it."
+    return tuple(Cause("environment", each.name, message.format(each.version)) for each in absent), not lacking
+
+
+def _install(installer: Installer, recipe: Recipe) -> set[str]:
+    """Returns the pins that the index could not give, but that the rerun can do without or has a copy of."""
+    pinned = {each.name: each for each in recipe.packages if each.source in ("index", "patched")}
+    requirements = {name: text for name, each in pinned.items() if (text := _requirement(each, recipe.resolve))}
+    lacking = pinned.keys() - requirements.keys()
+    _require_spares([pinned[name] for name in sorted(lacking)], "It is not a name and version that an index can give.")
+    while True:
+        try:
+            installer.install(requirements, resolve=recipe.resolve)
+            return lacking
+        except IndexDown:
+            if not all(_can_do_without(pinned[name]) for name in requirements):
+                raise
+            return set(pinned)
+        except Unavailable as error:
+            if error.name is None:
+                raise Blocked(Cause("environment", "deps", f"The packages can't be installed: {error}")) from None
+            _require_spares([pinned[error.name]], f"The index has no wheel of it for this machine ({error}).")
+            lacking.add(error.name)
+            del requirements[error.name]
+
+
+def _requirement(package: Package, may_be_range: bool) -> str | None:
+    if not _NAME.fullmatch(package.name) or _ARCHIVE.search(package.name) or _ARCHIVE.search(package.version):
+        return None
+    if _VERSION.fullmatch(package.version):
+        return f"{package.name}=={package.version}"
+    return package.name + package.version if may_be_range and _RANGE.fullmatch(package.version) else None
+
+
+def _can_do_without(package: Package) -> bool:
+    return not package.used or (package.source == "index" and package.files is not None)
+
+
+def _require_spares(packages: Sequence[Package], problem: str) -> None:
+    needed = [each for each in packages if not _can_do_without(each)]
+    if needed:
+        raise Blocked(*(Cause("environment", p.name, f"{p.version} was sealed. {problem} {_REMEDY}") for p in needed))
+
+
+def _overlay(planter: Planter, site: str, trees: Iterable[str | None], source: BlobSource) -> None:
+    for tree in filter(None, trees):
+        files = {name: entry for name, entry in source.listing(tree).items() if entry.kind == FILE}
+        inside = {site + name.removeprefix("site"): entry for name, entry in files.items() if name.startswith("site/")}
+        planter.plant(inside, source, replace=True)
+        for name, entry in files.items():
+            if re.fullmatch(r"bin/(?!python[\d.]*\Z)[^/]+", name):
+                script = _SHEBANG.sub(lambda _: _MOVABLE_SHEBANG, source.read(entry.ref))
+                planter.file(f"/{name}", [script], entry.mode, replace=True)

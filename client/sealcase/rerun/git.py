@@ -1,0 +1,139 @@
+"""Rebuild a repository around restored files, so that git gives the answers that it gave the sealed run.
+
+We write git's files ourselves. Running git on a stranger's files, outside the sandbox, could run their filters.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from sealcase.errors import FormatError
+from sealcase.format.git_state import EXTRA_FILES, STATE_FILE, GitState, is_safe_setting, object_path
+from sealcase.format.text import from_bytes, to_bytes
+from sealcase.format.tree import FILE, LINK, MAX_FILES, Entry
+from sealcase.rerun.git_files import Staged, encode_index, object_id, tree_entries, write_pack
+from sealcase.rerun.planting import Planter
+from sealcase.store.source import BlobSource, gather
+
+_TREE_MODE, _MAX_BLOB = 0o40000, 64 << 20
+_REF = re.compile(r"refs/[^\0- ~^:?*\[\\\x7f]+")
+
+
+def restore_repository(
+    planter: Planter, folder: str, tree: str, files: Mapping[str, Entry], source: BlobSource
+) -> None:
+    """`files` holds the entries already planted and dated, by the planter's paths, as is `folder`."""
+    listing = source.listing(tree)
+    try:
+        state = msgspec.json.decode(source.read(listing[STATE_FILE].ref), type=GitState)
+        if state.object_format not in ("sha1", "sha256"):
+            raise ValueError(f"unknown object format {state.object_format[:20]!r}")
+        index = list(_index(planter, folder, state, _head_files(state, listing, source), files))
+    except (KeyError, ValueError, msgspec.MsgspecError) as error:
+        raise FormatError(f"the sealed git repository is not valid: {error}", code="invalid_tree") from None
+    refs = sorted((name, oid) for name, oid in state.refs.items() if _REF.fullmatch(name))
+    texts = {
+        "HEAD": f"ref: {state.branch}\n" if state.branch and _REF.fullmatch(state.branch) else f"{state.head}\n",
+        "config": _config(state),
+        "packed-refs": "".join(f"{oid} {name}\n" for name, oid in refs),
+        "shallow": "".join(f"{oid}\n" for oid in state.shallow),
+        **{name: text for name, text in state.files.items() if name in EXTRA_FILES},
+    }
+    for name in ("refs/heads", "refs/tags", "objects/info"):
+        planter.folder(f"{folder}/.git/{name}")
+    for name, text in texts.items():
+        if text:
+            planter.file(f"{folder}/.git/{name}", [to_bytes(text)])
+    objects = _objects(planter, folder, listing, index, files, source)
+    write_pack(Path(planter.folder(f"{folder}/.git/objects/pack")), state.object_format, objects)
+    planter.file(f"{folder}/.git/index", [encode_index(state.object_format, index)])
+
+
+def _head_files(state: GitState, listing: Mapping[str, Entry], source: BlobSource) -> dict[str, tuple[int, bytes]]:
+    """Each path of HEAD with its mode and id. An object that held a secret was not sealed, and then we know less."""
+    commit = listing.get(object_path(state.head, "commit")) if state.head else None
+    pending = [("", source.read(commit.ref).split(maxsplit=2)[1].decode())] if commit else []
+    files, visited = {}, 0
+    while pending:
+        prefix, oid = pending.pop()
+        if (held := listing.get(object_path(oid, "tree"))) is None:
+            continue
+        for mode, name, child in tree_entries(source.read(held.ref), len(oid) // 2):
+            if (visited := visited + 1) > MAX_FILES or len(prefix) > 4096:
+                raise ValueError("its tree is too large")
+            if mode == _TREE_MODE:
+                pending.append((f"{prefix}{from_bytes(name)}/", child.hex()))
+            else:
+                files[prefix + from_bytes(name)] = (mode & 0o177777, child)
+    return files
+
+
+def _index(
+    planter: Planter, folder: str, state: GitState, head: Mapping[str, tuple[int, bytes]], files: Mapping[str, Entry]
+) -> Iterator[Staged]:
+    changed = {entry.path for entry in state.staged}
+    rows = [(path, 0, mode, oid) for path, (mode, oid) in head.items() if path not in changed]
+    rows += [(entry.path, entry.stage, entry.mode, bytes.fromhex(entry.oid)) for entry in state.staged if entry.mode]
+    dirty, assumed, skipped = set(state.dirty), set(state.assume_unchanged), set(state.skip_worktree)
+    for path, stage, mode, oid in rows:
+        is_clean = path not in dirty and not stage and f"{folder}/{path}" in files
+        status = os.lstat(planter.at(f"{folder}/{path}")) if is_clean else None
+        yield Staged(to_bytes(path), stage, mode, oid, status, path in assumed, path in skipped)
+    for path in state.intent_to_add:
+        entry = files.get(f"{folder}/{path}")
+        mode = 0o100755 if entry and entry.mode & 0o100 else 0o100644
+        yield Staged(to_bytes(path), 0, mode, object_id(state.object_format, "blob", b""), None, intent_to_add=True)
+
+
+def _objects(
+    planter: Planter,
+    folder: str,
+    listing: Mapping[str, Entry],
+    index: list[Staged],
+    files: Mapping[str, Entry],
+    source: BlobSource,
+) -> Iterator[tuple[str, bytes]]:
+    yield "blob", b""
+    kinds: dict[str, set[str]] = {}
+    for name, entry in listing.items():
+        if entry.kind == FILE and name.startswith("objects/"):
+            kinds.setdefault(entry.ref, set()).add(name.rpartition(".")[2])
+    for digest, pieces in source.stream_many(kinds):
+        data = gather(digest, pieces)
+        yield from ((kind, data) for kind in kinds[digest])
+    for staged in index:
+        path = f"{folder}/{from_bytes(staged.path)}"
+        if staged.status and files[path].kind == LINK:
+            yield "blob", to_bytes(files[path].ref)
+        elif (
+            staged.status
+            and files[path].kind == FILE
+            and staged.status.st_size <= _MAX_BLOB
+            and os.access(planter.at(path), os.R_OK)
+        ):
+            data = Path(planter.at(path)).read_bytes()
+            yield "blob", data
+            if b"\r\n" in data and b"\0" not in data:
+                # Git may hold it with its line endings converted.
+                yield "blob", data.replace(b"\r\n", b"\n")
+
+
+def _config(state: GitState) -> str:
+    # Only a file's size and mtime survive a restore, so git must go by those.
+    settings = [
+        ("core.repositoryformatversion", "1" if state.object_format == "sha256" else "0"),
+        *([("extensions.objectformat", "sha256")] if state.object_format == "sha256" else []),
+        *((key, value) for key, value in state.config if is_safe_setting(key)),
+        ("core.checkstat", "minimal"),
+        ("core.trustctime", "false"),
+    ]
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        quoted = re.sub(r'["\\]', r"\\\g<0>", re.sub("[\0-\x1f\ufffd]", " ", value))
+        lines += [f'[{section} "{subsection}"]' if subsection else f"[{section}]", f'\t{name} = "{quoted}"']
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,137 @@
+"""What may differ between two runs' output without their results differing. This is version 1 in `docs/format.md`.
+
+Each mask is narrow on purpose: one that swallowed a result would have us call a changed run reproduced.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from sealcase.format.places import Places
+from sealcase.format.test_counts import TERMINAL_CODES
+from sealcase.format.text import from_bytes, to_bytes
+
+_NUMBER = rb"\d+(?:[.,]\d+)?(?:e-\d+)?"
+_UNIT = rb"(?:[nuc]s|\xc2\xb5s|\xce\xbcs|ms|s|[mun]?secs?|(?:milli|micro|nano)?seconds?)"
+_SPAN = rb"(?!(?:1\d|20)\d0s)(?:\d+h ?)?(?:\d+m(?:in)? ?)?" + _NUMBER + rb" ?" + _UNIT + rb"(?![\w/=]|\.\w)"
+_DURATION = re.compile(
+    # Some runners print a test's time only when it was slow, and pytest pads its last line to the terminal's width.
+    rb" \((?:" + _SPAN + rb"|\d+:\d\d:\d\d)\)|, estimated " + _SPAN + rb"|(?<![\w.,$%-])" + _SPAN
+    + rb"|(?P<kept>(?i:\b(?:duration|elapsed|took)(?:[ _]?(?:time|ms|s|secs?|seconds))?)[\"']?(?: ?[:=] ?| ))"
+    + rb"\d+\.\d+(?:e-\d+)?(?![\w.%]| ?(?!" + _UNIT + rb"\b)[A-Za-z])(?: ?" + _UNIT + rb"\b)?"
+    + rb"|(?P<key>\bduration_ms:? )\d+\b"
+)  # fmt: skip
+_PADDING = re.compile(rb"^=+( .*\0duration\0.* )=+(?=\r?$)", re.MULTILINE)
+
+_MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTH = rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_WEEKDAY = rb"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
+_HOUR = rb"(?:[01]?\d|2[0-3]):[0-5]\d"
+_SECOND = rb":[0-6]\d(?:[.,]\d{1,9})?"
+_HALF = rb"(?:(?: |\xe2\x80\xaf)[AP]M)?"
+_TIME = _HOUR + rb"(?:" + _SECOND + rb")?" + _HALF
+_CLOCK = re.compile(
+    rb"(?<![\d:.])(?:"
+    rb"(?P<iso>\d{4}[-/]\d\d[-/]\d\d)(?P<iso_time>[T _]" + _TIME + rb")?"
+    + rb"|(?P<slashed>\d\d?[/.]\d\d?[/.]\d{4}),? " + _TIME
+    + rb"|(?P<named>" + _WEEKDAY + rb"(?:" + _MONTH
+    + rb" +\d\d?(?:,? \d{4})?|\d\d?[ /]" + _MONTH + rb"[ /]\d{4})),?[ :]"
+    + _TIME + rb"(?P<year>(?: [A-Z]{2,5})? \d{4}\b)?"
+    + rb"|" + _HOUR + _SECOND + _HALF + rb")(?!\d|:\w)"
+)  # fmt: skip
+
+_ADDRESS = re.compile(
+    rb"(?<= at )0x[0-9a-fA-F]{6,16}\b"
+    rb"|\b0x(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|c000[0-9a-f]{6})\b"
+    rb"|(?<= id=')\d{9,16}(?='>)"
+    rb"|(?P<host>\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:)(?P<port>[3-6]\d{4})\b"
+)
+_FIRST_CHOSEN_PORT = 32768
+_ANY_ZONE = timedelta(hours=14)
+
+
+class Mask(NamedTuple):
+    name: str
+    pattern: re.Pattern[bytes]
+    replace: Callable[[re.Match[bytes]], bytes]
+
+
+class Masks:
+    """The masks for a pair of runs. `windows` gives when each began and ended."""
+
+    def __init__(self, places: Places, windows: Sequence[tuple[datetime | None, datetime | None]]) -> None:
+        self._places = places
+        spans = [
+            (start or end, end)
+            for start, end in windows
+            if end and 1 < end.year < 9999 and 1 < (start or end).year < 9999
+        ]
+        self._near = {day for start, end in spans for day in _days(start - _ANY_ZONE, end + _ANY_ZONE)}
+        own = [set(_days(start, end)) for start, end in spans]
+        # A bare date is a reading of the clock only if it is each run's own, and those differ.
+        self._own = set().union(*own) if any(days != own[0] for days in own) else set()
+        folders = b"|".join(re.escape(to_bytes(folder)) for folder in places.temp_folders)
+        temporary = re.compile(rb"(?<![\w.-])(?:" + folders + rb")/[^\s'\"`()\[\]<>,;:|]+")
+        self._masks = (
+            Mask("terminal", TERMINAL_CODES, lambda _: b""),
+            Mask("temporary_path", temporary, self._temporary),
+            Mask("duration", _DURATION, _duration),
+            Mask("clock_time", _CLOCK, self._clock),
+            Mask("address", _ADDRESS, _address),
+        )
+
+    def apply(self, first: bytes, second: bytes) -> tuple[bytes, bytes, list[str]]:
+        """Both texts masked, and the names of the masks that hid a difference."""
+        # A mask leaves its name between NULs, so the texts' own are set apart first.
+        texts, needed = [text.replace(b"\0", b"\0\0") for text in (first, second)], []
+        for mask in self._masks:
+            hidden = [[m[0] for m in mask.pattern.finditer(text) if mask.replace(m) != m[0]] for text in texts]
+            needed += [mask.name] if hidden[0] != hidden[1] else []
+            texts = [mask.pattern.sub(mask.replace, text) for text in texts]
+        first, second = (_PADDING.sub(rb"=\1=", text) for text in texts)
+        return first, second, needed
+
+    def _temporary(self, match: re.Match[bytes]) -> bytes:
+        return b"\0temporary path\0" if self._places.temp_folder(from_bytes(match[0])) else match[0]
+
+    def _clock(self, match: re.Match[bytes]) -> bytes:
+        """A time with a date far from both runs is data."""
+        dated = match["iso"] or match["slashed"] or match["named"]
+        days = self._own if match["iso"] and not match["iso_time"] else self._near
+        return b"\0clock time\0" if not dated or any(_is_day(match, day) for day in days) else match[0]
+
+
+def _days(start: datetime, end: datetime) -> Iterator[date]:
+    return (start.date() + timedelta(days) for days in range(min((end.date() - start.date()).days, 31) + 1))
+
+
+def _is_day(match: re.Match[bytes], day: date) -> bool:
+    text = match["iso"] or match["slashed"] or match["named"] + (match["year"] or b"")
+    numbers = [int(each) for each in re.findall(rb"\d+", text)]
+    if match["iso"]:
+        return numbers == [day.year, day.month, day.day]
+    if match["slashed"]:
+        return numbers in ([day.month, day.day, day.year], [day.day, day.month, day.year])
+    with suppress(IndexError):
+        is_month = re.findall(_MONTH, text)[0][:3].lower() == _MONTHS[day.month - 1]
+        return is_month and numbers in ([day.day], [day.day, day.year])
+    return False
+
+
+def _duration(match: re.Match[bytes]) -> bytes:
+    if match[0].startswith((b" (", b", ")):
+        return b""
+    return (match["kept"] or match["key"] or b"") + b"\0duration\0"
+
+
+def _address(match: re.Match[bytes]) -> bytes:
+    if match["port"] and int(match["port"]) < _FIRST_CHOSEN_PORT:
+        return match[0]
+    return (match["host"] or b"") + b"\0address\0"
+
+
+def readable(masked: bytes) -> bytes:
+    """A masked text with its masks spelled for people."""
+    return re.sub(rb"\0([a-z ]*)\0", lambda match: b"<%b>" % match[1] if match[1] else b"\0", masked)

@@ -1,0 +1,158 @@
+"""Bundles: one seal with all its bytes, in one file that can be written and read as a stream.
+
+After `HEADER` come records, each a kind (1 byte), a length (8 bytes, big-endian) and that many bytes:
+
+    S  the seal's document; the first record, and the only one of its kind
+    A  an attachment: its name, a newline, and its bytes
+    P  a small blob, as one entry of a pack
+    B  a piece of a large blob: its SHA-256 (32 bytes), then the piece; the pieces of one blob follow each other
+    E  the SHA-256 of every byte before this record; the last record
+"""
+
+import hashlib
+import os
+import re
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+from sealcase.errors import BlobMissing, FormatError
+from sealcase.format.parse import parse_seal
+from sealcase.format.seal import Seal
+from sealcase.store.pack import MAX_PACKED, pack_entry, unpack_entry
+from sealcase.store.references import referenced
+from sealcase.store.source import CHUNK, BlobSource, checked
+
+HEADER = b"SEALBNDL\x01"
+MEDIA_TYPE = "application/vnd.sealcase.bundle"
+
+_RECORD = struct.Struct(">cQ")
+_LONGEST = {b"S": 256 << 20, b"A": 64 << 20, b"P": MAX_PACKED + 64, b"B": CHUNK + 32, b"E": 32}
+_MAX_ATTACHED_BYTES = 256 << 20
+_NAME = re.compile(rb"[A-Za-z0-9][\w./-]{0,199}")
+
+
+def write_bundle(
+    seal: Seal, source: BlobSource, attachments: Mapping[str, bytes] | None = None, *, leave_out: Iterable[str] = ()
+) -> Iterator[bytes]:
+    """Raises `BlobError` for any blob that `source` can't give, unless it is in `leave_out`."""
+    hasher = hashlib.sha256(HEADER)
+    yield HEADER
+    attached = ((b"A", name.encode() + b"\n" + data) for name, data in (attachments or {}).items())
+    digests = sorted(referenced(seal, source).difference(leave_out))
+    for kind, data in chain([(b"S", seal.document)], attached, _blob_records(digests, source)):
+        record = _RECORD.pack(kind, len(data)) + data
+        hasher.update(record)
+        yield record
+    yield _RECORD.pack(b"E", 32) + hasher.digest()
+
+
+def _blob_records(digests: list[str], source: BlobSource) -> Iterator[tuple[bytes, bytes]]:
+    for digest, pieces in source.stream_many(digests):
+        head = b""
+        while len(head) <= MAX_PACKED and (piece := next(pieces, None)) is not None:
+            head += piece
+        if len(head) <= MAX_PACKED:
+            yield b"P", pack_entry(digest, head)
+            continue
+        for piece in chain([head], pieces):
+            for start in range(0, len(piece), CHUNK):
+                yield b"B", bytes.fromhex(digest) + piece[start : start + CHUNK]
+
+
+def is_bundle(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(HEADER) - 1) == HEADER[:-1]
+
+
+class Bundle(BlobSource):
+    """Opening one checks its layout, its checksum and its seal's signature. Each blob is checked when it is read."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb")
+        self.attachments: dict[str, bytes] = {}
+        self._small: dict[str, tuple[int, int]] = {}
+        self._large: dict[str, list[tuple[int, int]]] = {}
+        try:
+            self.seal = parse_seal(self._index())
+            needed = referenced(self.seal, self)
+            if stray := sorted((self._small.keys() | self._large.keys()) - needed):
+                raise _invalid(f"it holds blob {stray[0]}, which its seal doesn't name")
+        except BaseException:
+            self._file.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    @property
+    def digests(self) -> list[str]:
+        return [*self._small, *self._large]
+
+    def missing(self, digests: Iterable[str]) -> list[str]:
+        return [digest for digest in digests if digest not in self._small and digest not in self._large]
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        if digest in self._small:
+            yield unpack_entry(digest, self._at(*self._small[digest]))
+        elif digest in self._large:
+            yield from checked(digest, (self._at(*place) for place in self._large[digest]))
+        else:
+            raise BlobMissing(digest)
+
+    def _at(self, start: int, length: int) -> bytes:
+        return os.pread(self._file.fileno(), length, start)
+
+    def _index(self) -> bytes:
+        """Note where each blob lies, and return the seal's document."""
+        records, attached, previous = self._records(), 0, ""
+        kind, _, document = next(records, (b"E", 0, b""))
+        if kind != b"S":
+            raise _invalid("it doesn't begin with a seal")
+        for kind, start, data in records:
+            if kind == b"A":
+                name, _, content = data.partition(b"\n")
+                attached += len(data) + 1024
+                if not _NAME.fullmatch(name) or name.decode() in self.attachments or attached > _MAX_ATTACHED_BYTES:
+                    raise _invalid("an attachment is misnamed, repeated or too large")
+                self.attachments[name.decode()] = content
+                continue
+            digest = (data[2:34] if kind == b"P" else data[:32]).hex()
+            goes_on = kind == b"B" and digest == previous and digest in self._large
+            if kind == b"S" or len(digest) != 64 or not (goes_on or self.missing([digest])):
+                raise _invalid(f"the record at byte {start:,} is cut short or repeats another")
+            if kind == b"P":
+                self._small[digest] = (start, len(data))
+            else:
+                self._large.setdefault(digest, []).append((start + 32, len(data) - 32))
+            previous = digest
+        return document
+
+    def _records(self) -> Iterator[tuple[bytes, int, bytes]]:
+        header = self._file.read(len(HEADER))
+        if header != HEADER:
+            is_later = header[:-1] == HEADER[:-1]
+            raise _invalid("it is of a version that this release doesn't read" if is_later else "it lacks the header")
+        hasher = hashlib.sha256(header)
+        while len(head := self._file.read(_RECORD.size)) == _RECORD.size:
+            (kind, length), start = _RECORD.unpack(head), self._file.tell()
+            if length > _LONGEST.get(kind, -1):
+                raise _invalid(f"the record at byte {start:,} has an unknown kind or is too long")
+            if len(data := self._file.read(length)) < length:
+                break
+            if kind == b"E":
+                if data != hasher.digest() or self._file.read(1):
+                    raise _invalid("its checksum doesn't match, so it was altered or damaged")
+                return
+            hasher.update(head + data)
+            yield kind, start, data
+        raise _invalid("it is cut short")
+
+
+def _invalid(problem: str) -> FormatError:
+    return FormatError(f"this is not a sound bundle: {problem}", code="invalid_bundle")
