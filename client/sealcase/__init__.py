@@ -5,12 +5,43 @@ from sealcase._version import __version__
 # Type checkers take this name for true, and `typing` itself is slow to import.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sealcase.api import Client, NotSealed, Run
+    from sealcase.errors import SealcaseError
+    from sealcase.format.predicate import Artifact, FileRef, Gap, TestCounts
+    from sealcase.format.report import Cause, Output, Report
     from sealcase.recording.block import record
     from sealcase.recording.tools import ReplayMiss, tool
+    from sealcase.rerun.seal_diff import Difference
 
-__all__ = ["ReplayMiss", "__version__", "record", "tool"]
+__all__ = [
+    "Artifact",
+    "Cause",
+    "Client",
+    "Difference",
+    "FileRef",
+    "Gap",
+    "NotSealed",
+    "Output",
+    "ReplayMiss",
+    "Report",
+    "Run",
+    "SealcaseError",
+    "TestCounts",
+    "__version__",
+    "record",
+    "tool",
+]
 
-_LAZY = {"ReplayMiss": "recording.tools", "record": "recording.block", "tool": "recording.tools"}
+_HOMES = {
+    "api": "Client NotSealed Run",
+    "errors": "SealcaseError",
+    "format.predicate": "Artifact FileRef Gap TestCounts",
+    "format.report": "Cause Output Report",
+    "recording.block": "record",
+    "recording.tools": "ReplayMiss tool",
+    "rerun.seal_diff": "Difference",
+}
+_LAZY = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> object:

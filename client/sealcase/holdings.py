@@ -61,7 +61,7 @@ class Holdings:
         return self.server
 
     def seal(self, name: str, *, whole: bool = False) -> Seal:
-        """The seal that `last`, an id or a prefix names. With `whole`, its bytes are fetched too, as far as they exist."""
+        """The seal that `last`, an id or a prefix names. With `whole`, what bytes exist are fetched too."""
         held = self.catalog.find(name, self.root)
         if held is None and self.server is None:
             advice = "See `sealcase list`, or set SEALCASE_URL and SEALCASE_TOKEN to fetch it."
@@ -108,7 +108,9 @@ class Holdings:
         self.catalog.mark_sent(seal_id, server.url)
         return pushed
 
-    def rerun_options(self, seal: Seal, *, sandbox: bool = True, trust: bool = False, diagnose: bool = True) -> "RerunOptions":
+    def rerun_options(
+        self, seal: Seal, *, sandbox: bool = True, trust: bool = False, diagnose: bool = True
+    ) -> "RerunOptions":
         """In a sandbox if one is wanted and works. Without one, another key's command runs only if it is trusted."""
         from sealcase.rerun.options import RerunOptions
         from sealcase.rerun.sandbox import sandbox_problem

@@ -64,7 +64,9 @@ def _dispatch(words: Sequence[str]) -> int:
     elif list(words) == ["--version"]:
         print(f"sealcase {__version__}")
     else:
-        raise UsageError((f"{words[0]!r} is not a command." if words else "name a command.") + f"\n\n{_overview()}".rstrip())
+        raise UsageError(
+            (f"{words[0]!r} is not a command." if words else "name a command.") + f"\n\n{_overview()}".rstrip()
+        )
     return 0
 
 

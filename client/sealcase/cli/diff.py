@@ -21,7 +21,10 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json({"a": first.id, "b": second.id, "differences": differences})
     else:
-        show(f"{first.id[:12]} -> {second.id[:12]}" + ("" if differences else ": nothing that the runs used or made differs"))
+        show(
+            f"{first.id[:12]} -> {second.id[:12]}"
+            + ("" if differences else ": nothing that the runs used or made differs")
+        )
         for layer, listed in groupby(differences, lambda each: each.layer):
             show("", layer.capitalize())
             for each in listed:

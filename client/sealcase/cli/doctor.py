@@ -96,4 +96,7 @@ def _server() -> tuple[str, str]:
             return "ok", "None is set, so seals stay here. SEALCASE_URL and SEALCASE_TOKEN name one."
         server.patient = False
         server.json("POST", "/blobs/missing", {"digests": []})
-        return "ok", f"{server.url} takes the token; {counted(len(holdings.catalog.unsent(server.url)), 'seal')} not sent"
+        return (
+            "ok",
+            f"{server.url} takes the token; {counted(len(holdings.catalog.unsent(server.url)), 'seal')} not sent",
+        )

@@ -38,5 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
         finally:
             draft.unlink(missing_ok=True)
     name = from_os(str(arguments.output))
-    show_json({"id": seal.id, "file": name, "bytes": written}) if arguments.json else show(f"Wrote {name}, {size(written)}")
+    show_json({"id": seal.id, "file": name, "bytes": written}) if arguments.json else show(
+        f"Wrote {name}, {size(written)}"
+    )
     return 0

@@ -29,7 +29,9 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json({"sha256": digest, "runs": runs})
     elif runs:
-        rows = [(run["role"].replace("_", " "), run["id"][:12], run["path"], one_line(run["command"], 60)) for run in runs]
+        rows = [
+            (run["role"].replace("_", " "), run["id"][:12], run["path"], one_line(run["command"], 60)) for run in runs
+        ]
         show(*table([("ROLE", "SEAL", "PATH", "COMMAND"), *rows]))
     else:
         show(f"No run made or read {digest}.")

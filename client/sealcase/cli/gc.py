@@ -41,7 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
         show_json({"removed": trimmed, "kept_unsent": sorted(spared - forget), "dry_run": arguments.dry_run})
         return 0
     gone = f"{counted(len(trimmed.seals), 'seal')}, {counted(trimmed.blobs, 'blob')} ({size(trimmed.bytes)})"
-    show(f"{'Would remove' if arguments.dry_run else 'Removed'} {gone} and {counted(trimmed.environments, 'environment')}.")
+    verb = "Would remove" if arguments.dry_run else "Removed"
+    show(f"{verb} {gone} and {counted(trimmed.environments, 'environment')}.")
     if spared - forget:
         show(f"Kept {counted(len(spared - forget), 'seal')} that no server has. Push them first, or add --unsent.")
     return 0

@@ -14,6 +14,8 @@ def main(arguments: argparse.Namespace) -> int:
     with Holdings(progress=Progress()) as holdings:
         seal, absent = holdings.pull(arguments.seal)
     if absent:
-        say(f"the server lacks {counted(len(absent), 'file')} of this seal. Push it again from a machine that has them.")
+        say(
+            f"the server lacks {counted(len(absent), 'file')} of this seal. Push it again from a machine that has them."
+        )
     show_json({"id": seal.id, "missing": absent}) if arguments.json else show(seal.id)
     return 1 if absent else 0

@@ -37,7 +37,9 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json({"pushed": pushed, "failed": [{"id": key, "reason": reason} for key, reason in failed.items()]})
     elif pushed or not failed:
-        lines = (f"{each.id[:12]}  {counted(each.blobs, 'new file')}, {size(each.bytes)}  {each.url}" for each in pushed)
+        lines = (
+            f"{each.id[:12]}  {counted(each.blobs, 'new file')}, {size(each.bytes)}  {each.url}" for each in pushed
+        )
         show(*(lines if pushed else ["The server has every seal."]))
     return OWN_FAILURE if failed else 0
 
@@ -74,4 +76,6 @@ def _push_queued(holdings: Holdings, seal_id: str) -> str | None:
 
 
 def _concerns_every_seal(error: SealcaseError) -> bool:
-    return isinstance(error, ServerDown) or (isinstance(error, Refused) and (error.status < 400 or 400 < error.status < 406))
+    return isinstance(error, ServerDown) or (
+        isinstance(error, Refused) and (error.status < 400 or 400 < error.status < 406)
+    )

@@ -73,7 +73,9 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
             raise UsageError(f"--label takes KEY=VALUE, got {label!r}.")
     for name in arguments.env:
         if "=" in name:
-            raise UsageError(f"--env takes only a name. Set the variable first: {name.partition('=')[0]}=… sealcase run …")
+            raise UsageError(
+                f"--env takes only a name. Set the variable first: {name.partition('=')[0]}=… sealcase run …"
+            )
         if looks_secret(name):
             say(f"--env {name} looks like a secret, so only its name is sealed.")
     return RunRequest(

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from sealcase.cli.terminal import counted, one_line, show, show_json, size, table
-from sealcase.errors import UsageError
 from sealcase.format.predicate import Artifact
 from sealcase.format.seal import Seal
 from sealcase.format.test_counts import describe_counts
@@ -17,7 +16,9 @@ _ROWS = 40
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("seal", metavar="SEAL")
     what = parser.add_mutually_exclusive_group()
-    what.add_argument("--envelope", action="store_true", help="print the DSSE envelope, or a plain seal as it was posted")
+    what.add_argument(
+        "--envelope", action="store_true", help="print the DSSE envelope, or a plain seal as it was posted"
+    )
     what.add_argument("--stream", choices=("stdin", "stdout", "stderr"), help="print a sealed stream")
     what.add_argument("--artifact", metavar="PATH", help="print an artifact's bytes")
 
@@ -28,30 +29,30 @@ def main(arguments: argparse.Namespace) -> int:
         if arguments.envelope:
             sys.stdout.buffer.write(seal.document.rstrip(b"\n") + b"\n" if seal.kind == "signed" else seal.document)
         elif arguments.stream or arguments.artifact:
-            sys.stdout.buffer.writelines(holdings.store.stream(_digest(seal, arguments.stream, arguments.artifact)))
+            sys.stdout.buffer.writelines(
+                holdings.store.stream(seal.output_digest(arguments.artifact, arguments.stream))
+            )
         else:
             show_json(seal.as_json()) if arguments.json else show(*_described(seal))
     return 0
 
 
-def _digest(seal: Seal, stream: str | None, path: str | None) -> str:
-    held = {artifact.path: artifact.sha256 for artifact in seal.written if not artifact.withheld}
-    digest: str | None = getattr(seal.predicate.streams, stream) if stream else held.get(path or "")
-    if digest is None:
-        raise UsageError(f"seal {seal.id[:12]} holds no bytes of {stream or path}. See `sealcase show {seal.id[:12]}`.")
-    return digest
-
-
 def _described(seal: Seal) -> Iterator[str]:
     predicate = seal.predicate
-    receipt, snapshot, context, recording = predicate.receipt, predicate.env_snapshot, predicate.context, predicate.recording
+    receipt, snapshot, context, recording = (
+        predicate.receipt,
+        predicate.env_snapshot,
+        predicate.context,
+        predicate.recording,
+    )
     facts = {
         "Seal": seal.id,
         "Claim": predicate.claim,
         "Command": receipt.command,
         "Ended": f"exit {receipt.exit_code}" if receipt.outcome == "exited" else receipt.outcome,
         "Tests": predicate.tests and describe_counts(predicate.tests),
-        "Finished": receipt.finished_utc and receipt.finished_utc + (f", after {seal.seconds:.2f} s" if seal.seconds else ""),
+        "Finished": receipt.finished_utc
+        and receipt.finished_utc + (f", after {seal.seconds:.2f} s" if seal.seconds else ""),
         "Folder": context and context.cwd,
         "Commit": receipt.git_head,
         "Host": ", ".join(filter(None, (receipt.hostname, receipt.kernel))),
@@ -65,7 +66,9 @@ def _described(seal: Seal) -> Iterator[str]:
     yield from table((name, str(value)) for name, value in facts.items() if value)
     yield from _section("Gaps", [(gap.kind, gap.subject, gap.message) for gap in predicate.gaps])
     yield from _section("Artifacts", list(map(_artifact, predicate.artifact_seal)))
-    yield from _section("Read outside the workspace", [(each.path or "", (each.sha256 or "")[:12]) for each in predicate.outside])
+    yield from _section(
+        "Read outside the workspace", [(each.path or "", (each.sha256 or "")[:12]) for each in predicate.outside]
+    )
     yield from _section("Withheld", [(each.path, each.reason) for each in predicate.withheld])
 
 
@@ -84,4 +87,9 @@ def _artifact(artifact: Artifact) -> tuple[str, ...]:
         for each in artifact.source_inputs or ()
     ]
     origin = f"withheld: {artifact.withheld}" if artifact.withheld else f"from {', '.join(names)}" if names else ""
-    return artifact.path, (artifact.sha256 or "no hash")[:12], "" if artifact.size is None else size(artifact.size), one_line(origin, 100)
+    return (
+        artifact.path,
+        (artifact.sha256 or "no hash")[:12],
+        "" if artifact.size is None else size(artifact.size),
+        one_line(origin, 100),
+    )

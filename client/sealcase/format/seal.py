@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from sealcase.errors import UsageError
 from sealcase.format.envelope import PublicKey
 from sealcase.format.predicate import Artifact, FileRef, Predicate
 from sealcase.format.times import parse_time
@@ -81,6 +82,17 @@ class Seal(Struct, frozen=True, kw_only=True):
         if self.kind == "plain" and not (self.written and all(artifact.sha256 for artifact in self.written)):
             return "A plain seal needs at least one artifact, and a hash for each, to be compared."
         return None
+
+    def output_digest(self, artifact: str | None, stream: str) -> str:
+        """The digest of an artifact's stored bytes or, without one, of a stream's."""
+        if artifact is None:
+            held = structs.asdict(self.predicate.streams)
+        else:
+            held = {each.path: each.sha256 for each in self.written if not each.withheld}
+        digest: str | None = held.get(artifact or stream)
+        if digest is None:
+            raise UsageError(f"seal {self.id[:12]} holds no bytes of {artifact or stream}. See `sealcase show`.")
+        return digest
 
     def as_json(self) -> dict[str, Any]:
         return {**self.fields, "id": self.id}

@@ -137,7 +137,9 @@ class Server:
         elif response.status < 400:
             # Following it would hand the token to another address.
             detail = f"it points to {printable(response.getheader('Location', '?'))}. Correct SEALCASE_URL."
-        return Refused(response.status, str(problem.get("code", "")), f"the server answered {response.status}: {detail}")
+        return Refused(
+            response.status, str(problem.get("code", "")), f"the server answered {response.status}: {detail}"
+        )
 
 
 def _secure_connection(host: str, port: int | None) -> http.client.HTTPSConnection:

@@ -32,7 +32,9 @@ def push(seal: Seal, store: LocalStore, server: Server, progress: Callable[[str]
     needed = sorted(referenced(seal, store))
     wanted: set[str] = set()
     for start in range(0, len(needed), _ASKED_AT_ONCE):
-        wanted.update(server.json("POST", "/blobs/missing", {"digests": needed[start : start + _ASKED_AT_ONCE]})["missing"])
+        wanted.update(
+            server.json("POST", "/blobs/missing", {"digests": needed[start : start + _ASKED_AT_ONCE]})["missing"]
+        )
     sender = _Sender(store, server, progress)
     for _ in range(_ROUNDS):
         sender.send(wanted.intersection(needed) - sender.lost)
@@ -43,7 +45,9 @@ def push(seal: Seal, store: LocalStore, server: Server, progress: Callable[[str]
         if not wanted:
             return Pushed(seal.id, answer["url"], sender.blobs, sender.bytes)
         if not wanted.intersection(needed) - sender.lost:
-            raise Incomplete(f"{len(wanted):,} of the files of {seal.id[:12]} are neither on the server nor whole here.")
+            raise Incomplete(
+                f"{len(wanted):,} of the files of {seal.id[:12]} are neither on the server nor whole here."
+            )
     raise ServerDown(f"the server still lacks {len(wanted):,} files of {seal.id[:12]} after they were sent.")
 
 

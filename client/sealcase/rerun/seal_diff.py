@@ -58,13 +58,16 @@ def _command(run: SealedRun) -> dict[str, str | None]:
 
 def _recording(seal: Seal) -> dict[str, str | None]:
     held = seal.predicate.recording
-    return {"recording": held and f"{held.steps} steps of {', '.join(held.models) or 'no model'} ({held.sha256[:12]})"}
+    return {"recording": f"{held.steps} steps of {', '.join(held.models)} ({held.sha256[:12]})" if held else None}
 
 
 def _environment(seal: Seal, *both: Seal) -> dict[str, str | None]:
     predicate = seal.predicate
     snapshot, context = predicate.env_snapshot, predicate.context
-    described: dict[str, str | None] = {"runtime": snapshot.runtime, "platform": context and f"{context.os} {context.arch}"}
+    described: dict[str, str | None] = {
+        "runtime": snapshot.runtime,
+        "platform": f"{context.os} {context.arch}" if context else None,
+    }
     described["node"] = snapshot.node_version if snapshot.python_version else None
     pythons = [python for each in both for python in each.predicate.env_snapshot.pythons]
     used = {package.name for python in pythons for package in python.packages if package.used}
@@ -84,7 +87,9 @@ def _state(first: SealedRun, second: SealedRun, old: Result, new: Result) -> Ite
     names = sorted({run.places.name(path) for run in (first, second) for path in run.used})
     diffs_left = _MAX_DIFFS
     for name in names:
-        before, after = (run.entries.get(name if name.startswith("/") else f"{run.context.root}/{name}") for run in (first, second))
+        before, after = (
+            run.entries.get(name if name.startswith("/") else f"{run.context.root}/{name}") for run in (first, second)
+        )
         if before and after and _identity(before) == _identity(after):
             continue
         if before is None or after is None:
@@ -102,7 +107,9 @@ def _state(first: SealedRun, second: SealedRun, old: Result, new: Result) -> Ite
             yield Difference("state", name, "changed", diff)
     inputs = [run.seal.predicate.streams.stdin for run in (first, second)]
     if inputs[0] != inputs[1] and all(inputs):
-        yield Difference("state", "stdin", "changed", content_diff("", old.read(inputs[0]) or b"", new.read(inputs[1]) or b""))
+        yield Difference(
+            "state", "stdin", "changed", content_diff("", old.read(inputs[0]) or b"", new.read(inputs[1]) or b"")
+        )
     yield from _changes("state", *({"git_head": run.seal.predicate.receipt.git_head} for run in (first, second)))
 
 

@@ -34,7 +34,11 @@ class Finder:
         yield from (("made", artifact.path) for artifact in seal.written if artifact.sha256 == digest)
         named = [file for artifact in predicate.artifact_seal for file in artifact.source_inputs or () if not file.tree]
         yield from (("read", file.path or "") for file in named if file.sha256 == digest)
-        if predicate.streams.stdin == digest and predicate.context and predicate.context.stdin not in ("none", "terminal"):
+        if (
+            predicate.streams.stdin == digest
+            and predicate.context
+            and predicate.context.stdin not in ("none", "terminal")
+        ):
             yield "read", "(stdin)"
         if predicate.files.inputs:
             yield from (("read", f"/{path}".removeprefix(f"{root}/")) for path in self._below(predicate.files.inputs))

@@ -38,7 +38,9 @@ def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES, known
     return found | opened
 
 
-def unreadable(seal: Seal, source: BlobSource, progress: Callable[[str], None] = lambda _: None) -> tuple[int, list[BlobError]]:
+def unreadable(
+    seal: Seal, source: BlobSource, progress: Callable[[str], None] = lambda _: None
+) -> tuple[int, list[BlobError]]:
     """Read every blob of a seal. Returns how many there are, and what is wrong with any."""
     digests, problems = sorted(referenced(seal, source)), []
     for number, (_, pieces) in enumerate(source.stream_many(digests)):

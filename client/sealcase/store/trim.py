@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from sealcase.errors import BlobError, FormatError, SealcaseError
+from sealcase.rerun.planting import remove_tree
 from sealcase.store.catalog import Catalog
 from sealcase.store.local import LocalStore, Place
-from sealcase.rerun.planting import remove_tree
 from sealcase.store.pack import HEADER
 from sealcase.store.references import referenced
 from sealcase.store.writer import BlobWriter
@@ -62,7 +62,9 @@ def _live(store: LocalStore, seal_ids: list[str]) -> set[str]:
         except FormatError as error:
             problem = str(error)
         if problem:
-            remedy = f"Mend it with `sealcase pull {seal_id[:12]}`, or drop it with `sealcase gc --forget {seal_id[:12]}`."
+            remedy = (
+                f"Mend it with `sealcase pull {seal_id[:12]}`, or drop it with `sealcase gc --forget {seal_id[:12]}`."
+            )
             raise SealcaseError(f"nothing was removed, since seal {seal_id[:12]} is damaged: {problem}.\n{remedy}")
         live |= needed
     return live
@@ -78,7 +80,9 @@ def _repack(store: LocalStore, places: dict[str, Place]) -> None:
     small = {name for name, size in sizes.items() if size < 1 << 20}
     with BlobWriter(store) as writer:
         for name, size in sizes.items():
-            if size > len(HEADER) + sum(places[digest].length for digest in packs[name]) or (name in small and len(small) > 1):
+            if size > len(HEADER) + sum(places[digest].length for digest in packs[name]) or (
+                name in small and len(small) > 1
+            ):
                 for digest in packs[name]:
                     try:
                         writer.put_entry(digest, store.packed(digest, places[digest])[1])

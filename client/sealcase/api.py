@@ -1,0 +1,166 @@
+"""The Python API: run, load, rerun and compare."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from sealcase.errors import SealcaseError, UsageError
+from sealcase.format.predicate import Artifact, Gap, TestCounts
+from sealcase.format.report import Report
+from sealcase.format.seal import Seal
+from sealcase.holdings import Holdings
+from sealcase.rerun.seal_diff import Difference, diff_seals
+from sealcase.store.local import store_folder
+
+StrPath = str | os.PathLike[str]
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """A sealed run. `Client.read` gives its streams and artifacts."""
+
+    id: str
+    command: tuple[str, ...]
+    claim: str | None
+    labels: Mapping[str, str]
+    exit_code: int | None
+    """None unless `outcome` is `exited`."""
+    outcome: str
+    artifacts: tuple[Artifact, ...]
+    gaps: tuple[Gap, ...]
+    tests: tuple[TestCounts, ...]
+    fields: Mapping[str, Any]
+    """All of the seal, as `sealcase show --json` prints it."""
+
+    def __repr__(self) -> str:
+        return f"Run({self.id[:12]}, {self.command!r}, exit_code={self.exit_code})"
+
+
+class NotSealed(SealcaseError):
+    """There is no seal. The command may have run all the same, and `process` holds how that went."""
+
+    def __init__(self, process: "subprocess.CompletedProcess[bytes]") -> None:
+        said = (process.stderr or b"").decode(errors="replace").rpartition("sealcase: ")[2].strip()
+        super().__init__(said or "the run was not sealed; standard error says why")
+        self.process = process
+
+
+class Client:
+    """`home`, `url` and `token` default to SEALCASE_HOME, SEALCASE_URL and SEALCASE_TOKEN. Threads may share one.
+
+    `cwd` is where commands run, and the workspace that `"last"` speaks of.
+    """
+
+    def __init__(
+        self,
+        cwd: StrPath | None = None,
+        *,
+        home: StrPath | None = None,
+        url: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        self._cwd = os.path.abspath(cwd or os.getcwd())
+        given = {"SEALCASE_HOME": os.path.abspath(home or store_folder()), "SEALCASE_URL": url, "SEALCASE_TOKEN": token}
+        self._settings = {name: value for name, value in os.environ.items() if name.startswith("SEALCASE_")}
+        self._settings.update((name, value) for name, value in given.items() if value is not None)
+
+    def run(
+        self,
+        command: Sequence[StrPath],
+        *,
+        claim: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        environ: Mapping[str, str] | None = None,
+        allow_env: Sequence[str] = (),
+        inputs: Sequence[str] = (),
+        outputs: Sequence[str] = (),
+        stdin: bytes | None = None,
+        timeout: float | None = None,
+        ignore_stdout: bool = False,
+        trace: bool = True,
+        record: bool = False,
+        echo: bool = False,
+    ) -> Run:
+        """Run a command and seal it, as `sealcase run` does. A command that fails is sealed like any other.
+
+        `environ` replaces this process's variables. With `echo`, the command's output passes through to ours.
+        """
+        lists = {"command": command, "allow_env": allow_env, "inputs": inputs, "outputs": outputs}
+        if texts := [name for name, value in lists.items() if isinstance(value, str | bytes)]:
+            raise UsageError(f"{texts[0]} must be a list, not one string.")
+        options = [f"--label={key}={value}" for key, value in (labels or {}).items()]
+        options += [
+            f"--{flag}={each}"
+            for flag, listed in (("env", allow_env), ("input", inputs), ("output", outputs))
+            for each in listed
+        ]
+        options += [
+            f"--{flag}={value}" for flag, value in (("claim", claim), ("timeout", timeout)) if value is not None
+        ]
+        switches = {"--ignore-stdout": ignore_stdout, "--no-trace": not trace, "--record": record}
+        options += [flag for flag, is_on in switches.items() if is_on]
+        # Watching a command takes over signals and orphans, which a library must not do to its host.
+        with tempfile.TemporaryDirectory(prefix="sealcase-") as folder:
+            id_file = Path(folder, "id")
+            process = subprocess.run(
+                [sys.executable, "-P", "-m", "sealcase", "run", *options, f"--id-file={id_file}", "--", *command],
+                cwd=self._cwd,
+                env={**(os.environ if environ is None else environ), **self._settings},
+                input=stdin,
+                stdin=subprocess.DEVNULL if stdin is None else None,
+                capture_output=not echo,
+            )
+            if not id_file.exists():
+                raise NotSealed(process)
+            return self.load(id_file.read_text().strip())
+
+    def load(self, seal: str = "last") -> Run:
+        """The run that an id, the start of one, or `"last"` names. One that isn't held here is fetched."""
+        with self._holdings() as holdings:
+            return _run(holdings.seal(seal))
+
+    def read(self, run: Run | str, artifact: str | None = None, *, stream: str = "stdout") -> bytes:
+        """The bytes of an artifact or, without one, of a stream. Secrets in a stream are masked."""
+        with self._holdings() as holdings:
+            seal = holdings.seal(_name(run), whole=True)
+            return b"".join(holdings.store.stream(seal.output_digest(artifact, stream)))
+
+    def rerun(self, run: Run | str, *, sandbox: bool = True, trust: bool = False, diagnose: bool = True) -> Report:
+        """Rerun in a throwaway copy, as `sealcase rerun` does. Every verdict comes back as a report."""
+        with self._holdings() as holdings:
+            seal = holdings.seal(_name(run), whole=True)
+            return holdings.rerun(seal, holdings.rerun_options(seal, sandbox=sandbox, trust=trust, diagnose=diagnose))
+
+    def compare(self, first: Run | str, second: Run | str) -> list[Difference]:
+        """What differs between two runs, by layer, as `sealcase diff` shows it."""
+        with self._holdings() as holdings:
+            old, new = (holdings.seal(_name(each), whole=True) for each in (first, second))
+            return diff_seals(old, new, holdings.store)
+
+    def _holdings(self) -> Holdings:
+        return Holdings(self._settings, self._cwd)
+
+
+def _name(run: Run | str) -> str:
+    return run if isinstance(run, str) else run.id
+
+
+def _run(seal: Seal) -> Run:
+    predicate = seal.predicate
+    return Run(
+        id=seal.id,
+        command=predicate.entry_command,
+        claim=predicate.claim,
+        labels=predicate.labels,
+        exit_code=predicate.receipt.exit_code,
+        outcome=predicate.receipt.outcome,
+        artifacts=predicate.artifact_seal,
+        gaps=predicate.gaps,
+        tests=predicate.tests,
+        fields=seal.as_json(),
+    )
