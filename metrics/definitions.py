@@ -69,7 +69,7 @@ METRICS = (
     Metric(
         name="rerun_delta_rate",
         title="Reruns whose results changed",
-        counts="reruns with the same exit code",
+        counts="compared reruns",
         numerator="changed",
         denominator=("reproduced", "changed"),
         higher_is_better=False,

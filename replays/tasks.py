@@ -4,7 +4,7 @@ import logging
 import mmap
 from typing import Any
 
-from celery import Celery
+from celery import Celery, Task
 from celery.signals import worker_shutting_down
 from django.conf import settings
 from kombu.exceptions import OperationalError
@@ -32,6 +32,15 @@ app.conf.update(
 _stopping = mmap.mmap(-1, 1)
 
 log = logging.getLogger(__name__)
+
+
+@app.task(name="work", bind=True)
+def work(task: "Task[[], None]") -> None:
+    # The web process sends this task, and has no use for the rerun engine.
+    from replays.worker import work_once
+
+    if work_once(str(task.request.hostname), lambda: bool(_stopping[0]), claimed=wake):
+        wake()
 
 
 def wake() -> None:

@@ -13,6 +13,7 @@ from http.client import HTTPConnection, HTTPException
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from replays import worker
 from sealcase_server import upkeep
 from seals.storage.objects import object_store
 from seals.storage.writing import remove_stale_uploads
@@ -42,20 +43,20 @@ def free_port(host: str, port: int) -> int:
         raise CommandError(f"Can't listen on {host}:{port}: {error}. Choose another with --port.") from None
 
 
-def serve(host: str, port: int, ready: Callable[[str], None]) -> None:
-    """`ready` is called with the address once requests are answered."""
+def serve(host: str, port: int, ready: Callable[[str, Callable[[], bool]], None]) -> None:
+    """`ready` is called once requests are answered, with the address and a way to ask whether a signal has come."""
     signalled: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signalled.append(number))
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     stop = threading.Event()
     web = subprocess.Popen([sys.executable, "-P", "-m", "sealcase_server.web", host, str(port)], stdin=subprocess.PIPE)
-    threads = [] if settings.REDIS_URL else upkeep.start(stop)
+    threads = [] if settings.REDIS_URL else [*upkeep.start(stop), *worker.start_embedded(stop)]
     announced = False
     try:
         while not signalled and web.poll() is None:
             if not announced and (announced := _answers(local, port)):
-                ready(f"http://[{local}]:{port}/" if ":" in local else f"http://{local}:{port}/")
+                ready(f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}", lambda: bool(signalled))
             time.sleep(0.1)
     finally:
         stop.set()

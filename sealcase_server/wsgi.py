@@ -23,7 +23,7 @@ def application(environ: dict[str, Any], start_response: StartResponse) -> Itera
     # Most HTTP clients read no answer until they have sent everything. If we hung up on the rest of a refused body,
     # they would report a broken pipe instead of our reason.
     is_refused = response.status_code >= 400 and environ["REQUEST_METHOD"] in ("POST", "PUT")
-    if is_refused and environ.get("SERVER_SOFTWARE") == "granian" and _drainers.acquire(blocking=False):
+    if is_refused and environ.get("SERVER_SOFTWARE") == "Granian" and _drainers.acquire(blocking=False):
         threading.Thread(target=_drain, args=[environ["wsgi.input"]], daemon=True).start()
     return response
 

@@ -1,5 +1,6 @@
 """The little that we ask of an object store. An object is written once, under a name that is never used again."""
 
+import os
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -47,3 +48,7 @@ def _open(bucket: str, endpoint: str, data_dir: Path) -> ObjectStore:
     from seals.storage.files import FileStore
 
     return FileStore(data_dir / "objects")
+
+
+# A worker's processes are forked. If they shared the S3 client's open connections, each would read the other's answers.
+os.register_at_fork(after_in_child=_open.cache_clear)

@@ -1,18 +1,16 @@
 """PostgreSQL, Redis and an S3 server. Each yields the variables that point Sealcase at it."""
 
-import json
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.services.processes import clean_environment, free_ports, is_listening, running
 from tests.services.programs import need
 
-_S3_KEY, _S3_SECRET = "test-access", "test-secret-of-no-value"
+_S3_KEYS = {"AWS_ACCESS_KEY_ID": "test-access", "AWS_SECRET_ACCESS_KEY": "test-secret-of-no-value"}
 
 
 @contextmanager
@@ -54,22 +52,18 @@ def s3():
         f"{part}.port{kind}": next(ports) for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
     }
     with tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder:
-        credentials = [{"accessKey": _S3_KEY, "secretKey": _S3_SECRET}]
-        identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
-        Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
         command = [
-            *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.config=s3.json"),
+            *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
             *("-master.telemetry=false", "-master.peers=none", "-s3.port.iceberg=0", "-volume.preStopSeconds=0"),
             *("-master.volumeSizeLimitMB=256", "-volume.max=100"),
             *(f"-{name}={port}" for name, port in chosen.items()),
         ]
-        options = {"cwd": folder, "env": clean_environment(folder)}
+        options = {"cwd": folder, "env": clean_environment(folder, **_S3_KEYS)}
         with running(command, f"{folder}/log", lambda: is_listening(chosen["s3.port"]), signal.SIGKILL, **options):
             yield {
                 "SEALCASE_S3_BUCKET": "sealcase",
                 "SEALCASE_S3_ENDPOINT": f"http://127.0.0.1:{chosen['s3.port']}",
-                "AWS_ACCESS_KEY_ID": _S3_KEY,
-                "AWS_SECRET_ACCESS_KEY": _S3_SECRET,
+                **_S3_KEYS,
                 "AWS_DEFAULT_REGION": "us-east-1",
                 "AWS_EC2_METADATA_DISABLED": "true",
             }

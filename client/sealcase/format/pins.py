@@ -1,6 +1,7 @@
 """Read the `deps` of a plain seal: a list, a map or `pip freeze` text."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from sealcase.errors import FormatError
@@ -19,24 +20,33 @@ def package_key(name: str) -> str:
 
 
 def parse_deps(value: Any, field: str) -> dict[str, str]:
-    """Map each name to its version. What is not an exact version (a range, an address) stays as it was written."""
+    """Map each name to its version. What is not an exact version (a range, an address) stays as it was written.
+
+    A name with several versions, as npm allows, keeps them all, so that none is mistaken for the one that ran.
+    """
+    versions: dict[str, dict[str, None]] = {}
+    for name, version in _pins(value, field):
+        versions.setdefault(name, {})[version] = None
+    return {name: " or ".join(filter(None, given)) for name, given in versions.items()}
+
+
+def _pins(value: Any, field: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
-        return dict(_pair(name, version, f"{field}.{name}") for name, version in value.items())
-    if isinstance(value, str):
+        yield from (_pair(name, version, f"{field}.{name}") for name, version in value.items())
+    elif isinstance(value, str):
         lines = value.lstrip("\ufeff").replace("\\\r\n", " ").replace("\\\n", " ").splitlines()
-        return dict(pin for line in lines if (pin := _line(line, field)))
-    if not isinstance(value, list):
+        yield from (pin for line in lines if (pin := _line(line, field)))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            where = f"{field}[{index}]"
+            if isinstance(item, dict) and isinstance(item.get("name"), str):
+                yield _pair(item["name"], item.get("version"), where)
+            elif isinstance(item, str):
+                yield from _pins(item, where)
+            else:
+                raise FormatError("expected text such as 'six==1.16.0'", field=where)
+    else:
         raise FormatError("expected a list, a map or `pip freeze` text", field=field)
-    pins: dict[str, str] = {}
-    for index, item in enumerate(value):
-        where = f"{field}[{index}]"
-        if isinstance(item, dict) and isinstance(item.get("name"), str):
-            pins.update([_pair(item["name"], item.get("version"), where)])
-        elif not isinstance(item, str):
-            raise FormatError("expected text such as 'six==1.16.0'", field=where)
-        elif pin := _line(item, where):
-            pins.update([pin])
-    return pins
 
 
 def _pair(name: str, version: Any, field: str) -> tuple[str, str]:

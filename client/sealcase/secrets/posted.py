@@ -1,5 +1,7 @@
 """Refuse a posted seal that holds a secret, before anything of it is stored."""
 
+import re
+
 from sealcase.errors import FormatError
 from sealcase.format.seal import Seal
 from sealcase.format.strict_json import leaves, loads
@@ -8,17 +10,24 @@ from sealcase.secrets.scanner import Scanner, secret_values, url_passwords
 
 _SHAPES = Scanner()
 _ANY_DEPTH = 1 << 30
+# In a field of the poster's own, `key` or `token` may mean anything. A variable's name or one of these words can't.
+_NAMES_A_SECRET = re.compile(r"[A-Z][A-Z0-9_]+|(?i:.*(?:password|secret|api[-_]?key|(?:access|api|auth)[-_]?token))")
+# There the keys are the names of files and packages.
+_LISTINGS = ("env_snapshot.workdir", "env_snapshot.deps", "artifact_seal")
 
 
 def refuse_secrets(seal: Seal) -> None:
     """Raise `FormatError` with the code `secret_found`. It names the field and never repeats the value."""
     documents = [seal.fields, loads(seal.document, _ANY_DEPTH)] if seal.kind == "signed" else [seal.fields]
     for document in documents:
-        for field, _, leaf in leaves(document, _ANY_DEPTH):
+        for field, key, leaf in leaves(document, _ANY_DEPTH):
             if isinstance(leaf, str) and not (seal.kind == "signed" and field == "payload"):
                 what = _SHAPES.find(leaf.encode()) or (url_passwords(leaf) and "a password in a URL")
                 if what:
                     raise _refusal(field, what)
+                is_named = seal.kind != "signed" and _NAMES_A_SECRET.fullmatch(key) and not field.startswith(_LISTINGS)
+                if is_named and secret_values({key: leaf}):
+                    raise _refusal(field, "a value under a secret-looking name")
     variables = {name: value for name, value in (seal.predicate.env_snapshot.env or {}).items() if value}
     for name in secret_values(variables).values():
         raise _refusal(f"env_snapshot.env.{name}", "the value of a secret-looking variable")

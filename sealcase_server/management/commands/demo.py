@@ -1,0 +1,51 @@
+import os
+import sys
+import time
+import webbrowser
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandParser
+
+from sealcase_server import demo, serving
+
+_READY = """
+The demo is at {url}
+  Name:     {user}
+  Password: {login.password}
+
+To seal a command of your own into team {login.team}, in another terminal:
+  export SEALCASE_URL={url} SEALCASE_TOKEN={login.token}
+  {client} run --claim "It says hello" -- echo hello
+
+Its data is in {data}. Ctrl-C stops it."""
+
+
+class Command(BaseCommand):
+    help = "Serve example runs, really sealed and really rerun, from a data folder of their own."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        serving.add_address_options(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        port = serving.free_port(options["host"], options["port"])
+        serving.prepare()
+        serving.serve(options["host"], port, self._fill)
+
+    def _fill(self, url: str, stopping: Callable[[], bool]) -> None:
+        login = demo.set_up(url, self._say, stopping)
+        while not stopping() and demo.has_reruns_left():
+            time.sleep(0.2)
+        if stopping():
+            return
+        client = os.path.join(os.path.dirname(sys.executable), "sealcase")
+        self._say(_READY.format(url=url, user=demo.USER, login=login, client=client, data=settings.DATA_DIR))
+        # Without a screen, Python would start a text browser in this terminal.
+        has_screen = sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+        if has_screen and sys.stdout.isatty():
+            webbrowser.open(url)
+
+    def _say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()

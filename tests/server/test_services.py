@@ -1,0 +1,71 @@
+"""The processes of `docker-compose.yml`, on real PostgreSQL, Redis and SeaweedFS."""
+
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import redis
+
+from sealcase.format.digest import digest_of
+from tests.services import story
+from tests.services.deployment import deployed, need_sandbox
+from tests.services.programs import need
+from tests.services.samples import plain_seal
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    need_sandbox()
+    with deployed(tmp_path_factory.mktemp("services"), services=True, SEALCASE_RERUN_LEASE_SECONDS="4") as server:
+        yield server
+
+
+def test_the_story(server, tmp_path):
+    @contextmanager
+    def workers():
+        with server.process("worker"), server.process("beat"):
+            yield
+
+    story.tell(server, tmp_path / "machine", workers)
+    assert not (server.folder / "data" / "objects").exists()
+    assert not (server.folder / "data" / "sealcase.sqlite3").exists()
+
+
+def test_a_rerun_outlives_a_stopped_worker_a_killed_one_and_a_flushed_redis(server):
+    agent = server.team("faults")
+    files = {"job.sh": b"sleep 5; echo out > out.txt"}
+    for data in (*files.values(), b"out\n"):
+        agent.call("PUT", f"blobs/{digest_of(data)}", data)
+    seal_id = agent.call("POST", "seals", plain_seal(files))[1]["id"]
+    with server.process("beat"):
+        for stop in (signal.SIGTERM, signal.SIGKILL):
+            with server.process("worker", stop=stop):
+                agent.latest_rerun(seal_id, "running")
+            agent.latest_rerun(seal_id, "queued")
+        redis.Redis.from_url(server.variables["SEALCASE_REDIS_URL"]).flushall()
+        with server.process("worker"):
+            report = agent.latest_rerun(seal_id)
+    assert (report["verdict"], report["attempt"]) == ("reproduced", 3)
+    rate = agent.get("teams/faults/metrics")["replay_success_rate"]
+    assert (rate["numerator"], rate["denominator"]) == (1, 1)
+
+
+def test_the_compose_file_starts_the_same_commands_with_the_same_settings(server, clean_env):
+    command = [
+        need("docker-compose"),
+        "-f",
+        Path(__file__).parents[2] / "docker-compose.yml",
+        "config",
+        "--format=json",
+    ]
+    secrets = {"POSTGRES_PASSWORD": "one", "S3_SECRET": "two"}
+    services = json.loads(subprocess.check_output(command, env=clean_env | secrets))["services"]
+    ours = {name: service for name, service in services.items() if "build" in service}
+    assert [ours[name]["command"][0] for name in ("web", "worker", "beat")] == ["serve", "worker", "beat"]
+    for service in ours.values():
+        assert {name for name, value in service["environment"].items() if value} <= set(server.variables)
+        assert service["cap_drop"] == ["ALL"]
+        assert not service.get("privileged")

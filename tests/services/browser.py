@@ -1,0 +1,30 @@
+"""Chromium, watching for what no page may do: log an error, or ask another host for anything."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from tests.services.programs import need
+
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@contextmanager
+def browsing(url, **context):
+    """Yield a page whose addresses are relative to `url`. `context` goes to Playwright's `new_context`."""
+    chromium, faults = need("chromium"), []
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=_QUIET) as browser:
+        page = browser.new_context(base_url=url, **context).new_page()
+        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(url) or faults.append(f"asked for {request.url}"))
+        yield page
+    assert faults == []
+
+
+def log_in(page, name, password):
+    page.goto("/")
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
+    page.get_by_role("heading", name="Board").wait_for()

@@ -1,0 +1,127 @@
+"""A whole server as real processes, started with the operator's commands, and an agent's machine to go with it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sealcase.rerun.sandbox import sandbox_problem
+from tests.services import backends
+from tests.services.processes import clean_environment, free_ports, is_listening, running, wait_for
+from tests.services.programs import unavailable
+
+PROGRAMS = Path(sys.executable).parent
+
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass
+class Deployment:
+    url: str
+    folder: Path
+    variables: dict
+    programs: Path
+
+    def manage(self, *words, stdin=""):
+        command = [self.programs / "sealcase-server", *words]
+        done = subprocess.run(command, env=self.variables, cwd=self.folder, input=stdin, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def process(self, *words, **options):
+        command = [self.programs / "sealcase-server", *words]
+        return running(command, self.folder / f"{words[0]}.log", env=self.variables, cwd=self.folder, **options)
+
+    def team(self, slug, role="agent"):
+        return Caller(self, slug, self.manage("create_token", "--team", slug, "--role", role))
+
+
+@dataclass
+class Caller:
+    server: Deployment
+    team: str
+    token: str
+
+    def call(self, method, route, body=None):
+        """The status and the JSON. A body that is a dict goes as JSON."""
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        headers = {"Authorization": f"Bearer {self.token}"}
+        request = urllib.request.Request(f"{self.server.url}/api/v1/{route}", data, headers, method=method)
+        try:
+            with _direct.open(request, timeout=60) as answer:
+                return answer.status, json.load(answer)
+        except urllib.error.HTTPError as error:
+            return error.code, json.load(error)
+
+    def get(self, route):
+        status, answer = self.call("GET", route)
+        assert status == 200, answer
+        return answer
+
+    def latest_rerun(self, seal_id, state="done"):
+        """Wait until the seal's latest rerun is in this state, and return its report."""
+
+        def report():
+            latest = self.get(f"seals/{seal_id}/reruns")["results"][:1]
+            return latest[0] if latest and latest[0]["state"] == state else None
+
+        return wait_for(report, f"a rerun to be {state} (see {self.server.folder})")
+
+
+class Machine:
+    """An agent's machine: a project, a home and the client, all below one folder."""
+
+    def __init__(self, folder, caller):
+        self.folder, self.project, self.caller = folder, folder / "project", caller
+        self.project.mkdir(parents=True)
+        self.variables = clean_environment(
+            folder / "home",
+            PATH=f"{self.project}/.venv/bin:/usr/local/bin:/usr/bin:/bin",
+            SEALCASE_URL=caller.server.url,
+            SEALCASE_TOKEN=caller.token,
+        )
+
+    def run(self, *words, check=True):
+        done = subprocess.run(
+            words, cwd=self.project, env=self.variables, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def sealcase(self, *words, check=True):
+        return self.run(self.caller.server.programs / "sealcase", *words, check=check)
+
+    def seal(self, *words):
+        """`sealcase run`. Returns the seal's id."""
+        self.sealcase("run", *words)
+        return json.loads(self.sealcase("show", "last", "--json").stdout)["id"]
+
+    def wipe(self):
+        shutil.rmtree(self.folder)
+
+
+@contextmanager
+def deployed(folder, *, services=False, programs=PROGRAMS, **variables):
+    """Run `serve` alone, or with `services` on PostgreSQL, Redis and S3, where `worker` and `beat` are the test's."""
+    # The folder that a server starts from may hold modules named like ours.
+    for name in ("metrics", "teams", "celery"):
+        (folder / f"{name}.py").write_text("raise SystemExit('a module of the user was imported')\n")
+    (port,) = free_ports(1)
+    with ExitStack() as stack:
+        for backend in (backends.postgres, backends.redis, backends.s3) if services else ():
+            variables |= stack.enter_context(backend())
+        variables = {"SEALCASE_DATA_DIR": str(folder / "data"), "SEALCASE_WEB_WORKERS": "1", **variables}
+        variables = clean_environment(folder / "home", PATH="/usr/local/bin:/usr/bin:/bin", **variables)
+        server = Deployment(f"http://127.0.0.1:{port}", folder, variables, programs)
+        stack.enter_context(server.process("serve", "--port", port, ready=lambda: is_listening(port)))
+        yield server
+
+
+def need_sandbox():
+    if problem := sandbox_problem():
+        unavailable(f"no sandbox: {problem}")
