@@ -12,6 +12,7 @@ from sealcase.store.source import CHUNK
 from sealcase_server.command import configure
 
 _MAX_DRAINED = 64 << 20
+_DRAIN_SECONDS = 1.5
 _drainers = threading.Semaphore(16)
 
 configure()
@@ -24,7 +25,10 @@ def application(environ: dict[str, Any], start_response: StartResponse) -> Itera
     # they would report a broken pipe instead of our reason.
     is_refused = response.status_code >= 400 and environ["REQUEST_METHOD"] in ("POST", "PUT")
     if is_refused and environ.get("SERVER_SOFTWARE") == "Granian" and _drainers.acquire(blocking=False):
-        threading.Thread(target=_drain, args=[environ["wsgi.input"]], daemon=True).start()
+        drainer = threading.Thread(target=_drain, args=[environ["wsgi.input"]], daemon=True)
+        drainer.start()
+        # The answer ends a connection that asked to be closed, so it waits for the body, but never long.
+        drainer.join(_DRAIN_SECONDS)
     return response
 
 
