@@ -17,6 +17,7 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.interpreters import Interpreter, find_interpreters
 from sealcase.capture.process import Execution
 from sealcase.capture.programs import guess_programs, with_interpreters
+from sealcase.capture.recorder import Recorder
 from sealcase.capture.request import RunRequest, comparison_for, current_context, rooted
 from sealcase.capture.scan import WorkspaceScan
 from sealcase.capture.stat_cache import StatCache
@@ -72,11 +73,13 @@ class Capture:
         self._interpreters: Sequence[Interpreter] = ()
         self._observer = Observer(self.context.cwd, self._places.is_system) if traced else None
         self.tracer = Tracer(self._observer.feed) if self._observer else None
+        self.recorder = Recorder(request, store.folder / "tmp", self.context.root)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.recorder.close()
         self._writer.__exit__()
 
     def prepare(self) -> None:
@@ -111,6 +114,7 @@ class Capture:
     def finish(self, execution: Execution) -> Seal:
         request, before, places, intake = self._request, self._before, self._places, self._intake
         observer = self._whole_trace()
+        self.recorder.stop(observer.sockets if observer else None)
         log = observer.files if observer else None
         programs = self._programs(observer)
         self._interpreters = [
@@ -174,6 +178,7 @@ class Capture:
                 )
             ),
         )
+        predicate = self.recorder.added_to(predicate, self._writer, intake.scanner)
         self._writer.commit()
         self._cache.save()
         return sign_seal(predicate, self._key)

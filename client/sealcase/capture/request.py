@@ -2,7 +2,7 @@
 
 import os
 import pwd
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,6 +30,9 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     timeout: float | None = None
     trace: bool = True
     git_history: bool = False
+    record: bool = False
+    team_patterns: Callable[[], Sequence[str]] = tuple
+    """What else to mask in a recording. It is asked only if there is one."""
     not_workspace: tuple[str, ...] = ()
     """Absolute paths of files that Sealcase itself writes for this run."""
     limits: CaptureLimits = CaptureLimits()

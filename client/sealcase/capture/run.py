@@ -49,7 +49,7 @@ def run_and_seal(
         progress("")
         execution = execute(
             arguments,
-            request.environ,
+            {**request.environ, **(capture.recorder.variables if capture else {})},
             timeout=request.timeout,
             scratch=capture.store.folder / "tmp" if capture else None,
             max_stream_bytes=request.limits.max_file_bytes,

@@ -19,6 +19,10 @@ COMMANDS = {
     "verify": "Check a seal's or a bundle's signature and hashes.",
     "restore": "Write a seal's workspace, as it was before the run, into a folder.",
     "rerun": "Run a sealed command again in a throwaway copy, and compare.",
+    "replay": "Run today's code against a seal's recording, and compare.",
+    "fork": "Follow a recording up to a step, change something, and go live.",
+    "steps": "Show a recording, step by step.",
+    "suite": "Check the recorded incidents that sealcase.toml lists.",
     "diff": "Show what differs between two seals, by layer.",
     "find": "Find the runs that made or read a file.",
     "push": "Send the seals that the server doesn't have yet.",
@@ -56,7 +60,11 @@ def _overview() -> str:
 
 def _dispatch(words: Sequence[str]) -> int:
     if words and words[0] in COMMANDS:
-        arguments = parser_for(words[0]).parse_args(words[1:])
+        # argparse can't take a command after both a positional argument and options.
+        end = words.index("--") if words[0] == "replay" and "--" in words else len(words)
+        arguments = parser_for(words[0]).parse_args(words[1:end])
+        if end < len(words):
+            arguments.command = words[end + 1 :]
         code: int = arguments.main(arguments)
         return code
     if list(words[:1]) in (["-h"], ["--help"], ["help"]):

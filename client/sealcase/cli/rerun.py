@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--remote", action="store_true", help="have the server rerun it, and wait")
     parser.add_argument("--wait", metavar="SECONDS", type=float, default=3 * 3600, help="with --remote: give up after")
     add_isolation_options(parser)
+    add_playback_options(parser)
     parser.add_argument("--no-diagnose", action="store_true", help="don't run a second time to explain a difference")
 
 
@@ -25,9 +26,17 @@ def add_isolation_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust", action="store_true", help="without a sandbox, run another key's seal all the same")
 
 
+def add_playback_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--pace", action="store_true", help="give recorded replies at the recorded pace")
+    parser.add_argument("--pause-at", metavar="N", type=int, help="hold the run before the reply of step N")
+
+
 def main(arguments: argparse.Namespace) -> int:
     if arguments.remote and arguments.no_sandbox:
         raise UsageError("the server decides how it isolates a rerun, so --no-sandbox doesn't go with --remote.")
+    is_guided = arguments.pace or arguments.pause_at is not None
+    if arguments.remote and is_guided:
+        raise UsageError("--pace and --pause-at are for a rerun on this machine, and don't go with --remote.")
     with Holdings(progress=Progress()) as holdings:
         if arguments.remote:
             from sealcase.remote.reruns import remote_rerun
@@ -42,7 +51,12 @@ def main(arguments: argparse.Namespace) -> int:
             options = holdings.rerun_options(
                 seal, sandbox=not arguments.no_sandbox, trust=arguments.trust, diagnose=not arguments.no_diagnose
             )
-            report = holdings.rerun(seal, options)
+            if is_guided:
+                from sealcase.cli.replay import guided_rerun
+
+                report = guided_rerun(holdings, seal, options, arguments)
+            else:
+                report = holdings.rerun(seal, options)
             fields = report.as_json()
     show_json(fields) if arguments.json else show_report(report)
     return EXIT_CODES.get(report.verdict or "", EXIT_CODES["error"])

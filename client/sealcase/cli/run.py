@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="GLOB", action="append", default=[], help="count these paths as artifacts")
     add("--ignore-stdout", action="store_true", help="don't compare standard output on a rerun")
     add("--timeout", metavar="SECONDS", type=_seconds, help="stop the command after this long, and exit 124")
+    add("--record", action="store_true", help="record the command's model calls, so that it reruns without them")
     add("--no-trace", action="store_true", help="scan before and after instead of tracing")
     add("--git-history", action="store_true", help="seal all of git's history, not only HEAD")
     add("--no-push", action="store_true", help="leave the seal for a later `sealcase push`")
@@ -90,9 +91,19 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
         timeout=arguments.timeout,
         trace=not arguments.no_trace,
         git_history=arguments.git_history,
+        record=arguments.record,
+        team_patterns=_team_patterns,
         not_workspace=tuple(os.path.realpath(path) for path in (arguments.id_file,) if path),
         limits=CaptureLimits.from_environ(),
     )
+
+
+def _team_patterns() -> tuple[str, ...]:
+    if not os.environ.get("SEALCASE_URL", "").strip():
+        return ()
+    from sealcase.remote.patterns import team_patterns
+
+    return team_patterns(os.environ, warn=say)
 
 
 def _callers_environment() -> dict[str, str]:
@@ -135,6 +146,9 @@ def _summarise(seal: Seal, untraced_because: str | None) -> None:
     receipt, gaps = predicate.receipt, predicate.gaps
     ending = f"exit {receipt.exit_code}" if receipt.outcome == "exited" else receipt.outcome
     say(f"sealed {seal.id[:12]}: {ending}, {counted(len(predicate.artifact_seal), 'artifact')}")
+    if recording := predicate.recording:
+        hint = "" if recording.steps else ". Only clients that read their provider's base URL variable are recorded."
+        say(f"recorded {counted(recording.steps, 'model call')}{hint}")
     if untraced_because:
         say(f"not traced, since {untraced_because}. Files outside the workspace are not sealed.")
     for gap in gaps[:_GAPS_SHOWN]:

@@ -1,1 +1,4 @@
 """Record a run's model calls, replay them and fork them. `docs/recording.md` describes the rules and the format."""
+
+DROP_VARIABLE = "SEALCASE_RECORDING_DROP"
+"""Names a folder in which `sealcase.record()` leaves its recording for the run around it."""

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Literal
 
 from sealcase.errors import UsageError
-from sealcase.recording import files
+from sealcase.recording import DROP_VARIABLE, files
 from sealcase.recording.clients import redirect_clients
 from sealcase.recording.masking import compile_patterns
 from sealcase.recording.plan import Replay
 from sealcase.recording.proxy import Proxy
 from sealcase.recording.tools import ReplayMiss, tell_proxy
-from sealcase.recording.variables import DROP_VARIABLE, PROVIDERS, PROXY_VARIABLE
+from sealcase.recording.variables import PROVIDERS, PROXY_VARIABLE
 
 # The variables belong to the whole process, so only one block at a time may own them.
 _owner = threading.Lock()
@@ -66,6 +66,8 @@ def _record(file: Path | None, patterns: list[str]) -> Iterator[None]:
     finally:
         # A block that fails is the one whose recording is wanted most.
         files.write(target, proxy.recording())
+        if drop:
+            target.with_suffix(files.REACHED).write_text("\n".join(proxy.reached))
         if not drop and file is None:
             print(f"sealcase: the recording is in {target}", file=sys.stderr)
 

@@ -1,14 +1,28 @@
-"""How two recordings differ, for `sealcase diff`. Pure."""
+"""How two recordings differ, for `sealcase diff`."""
 
 from collections.abc import Iterator, Mapping
 
+from sealcase.errors import BlobError, FormatError
+from sealcase.format import predicate
 from sealcase.format.report import Cause
+from sealcase.recording import blob
 from sealcase.recording.calls import Recording, Step
 from sealcase.recording.clock import window_of
 from sealcase.recording.difference import quoted_pair
 from sealcase.recording.matching import Matcher
 from sealcase.recording.providers import read_answer
 from sealcase.recording.volatile import Excuses
+from sealcase.store.source import BlobSource
+
+
+def sealed_differences(
+    old: predicate.Recording | None, new: predicate.Recording | None, source: BlobSource, moved: Mapping[str, str]
+) -> list[Cause]:
+    try:
+        first, second = (blob.decode(source.read(each.sha256, blob.MAX_BYTES)) if each else None for each in (old, new))
+    except (BlobError, FormatError) as error:
+        return [Cause("model", "recording", f"changed, and can't be compared: {error}")]
+    return model_differences(first, second, moved)
 
 
 def model_differences(old: Recording | None, new: Recording | None, moved: Mapping[str, str]) -> list[Cause]:

@@ -2,8 +2,11 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
+
+from msgspec.structs import replace
 
 from sealcase.errors import FormatError
 from sealcase.recording.blob import MAX_BYTES, decode, encode
@@ -12,6 +15,8 @@ from sealcase.recording.storing import joined, settled
 from sealcase.secrets.scanner import Scanner
 
 SUFFIX: Final = ".sealrec"
+REACHED: Final = ".reached"
+"""Beside a dropped recording: the addresses that its proxy used, which a trace takes for unrecorded traffic."""
 
 
 def read(path: Path) -> Recording:
@@ -37,7 +42,14 @@ def write(path: Path, recording: Recording) -> None:
         Path(temporary).unlink(missing_ok=True)
 
 
-def collect(folder: Path, scanner: Scanner | None = None) -> Recording | None:
-    """All that `sealcase.record()` left in a run's drop folder, as one recording, masked again with `scanner`."""
+def collect(folder: Path, scanner: Scanner | None = None, patterns: Sequence[str] = ()) -> Recording | None:
+    """All that `sealcase.record()` left in a run's drop folder, as one recording, masked again as the run would."""
     recordings = [read(path) for path in sorted(folder.glob(f"*{SUFFIX}")) if path.is_file()]
-    return settled(joined(recordings), scanner or Scanner()) if recordings else None
+    if not recordings:
+        return None
+    whole = joined(recordings)
+    return settled(replace(whole, patterns=tuple(dict.fromkeys([*whole.patterns, *patterns]))), scanner or Scanner())
+
+
+def reached(folder: Path) -> set[str]:
+    return {address for path in folder.glob(f"*{REACHED}") for address in path.read_text().split()}

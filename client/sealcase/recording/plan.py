@@ -21,6 +21,10 @@ class LiveBudget:
         self.spent = 0
         self._lock = threading.Lock()
 
+    @property
+    def reached(self) -> str:
+        return f"the cap of {self.cap} live calls was reached; raise it with --max-live-calls"
+
     def spend(self) -> bool:
         with self._lock:
             allowed = self.spent < self.cap
@@ -70,10 +74,14 @@ class Findings(Struct, frozen=True, kw_only=True):
     """Calls that got an error of ours, because the recording didn't hold them and they couldn't go live."""
     unasked: tuple[int, ...] = ()
     """Recorded steps that were never asked for. A fork counts only those before its own step."""
+    first_live_miss: Cause | None = None
+    """Where a hybrid run left its recording."""
     live_calls: int = 0
     refusals: int = 0
     """Live calls that the provider answered with an error, or that never reached it."""
     capped: bool = False
+    unapplied: bool = False
+    """A fork's change found no place in any live call."""
     stopped: bool = False
 
     @property

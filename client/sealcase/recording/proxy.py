@@ -1,6 +1,5 @@
 """The loopback proxy that records a run's model calls, or answers them from a recording."""
 
-import os
 import selectors
 import signal
 import socket
@@ -8,7 +7,6 @@ import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
 from sealcase.recording.calls import Recording
@@ -44,11 +42,10 @@ class Proxy:
         self._session = Session(self._environ, scanner, patterns, replay)
         self._shared = Shared(self._session, self.routes, Upstreams(self._environ), threading.Event())
         self.stopped = self._session.stopped
-        """Set once a pause was answered with `STOP`. The caller then ends the command."""
+        """Set once a pause was answered with `STOP`, or misses have no end. The caller then ends the command."""
         self._lock = threading.Lock()
         self._connections: dict[socket.socket, threading.Thread] = {}
         self._listeners: list[threading.Thread] = []
-        self._paths: list[Path] = []
         self._wake, self._woken = socket.socketpair()
 
     def __enter__(self) -> Self:
@@ -62,19 +59,6 @@ class Proxy:
         listener = socket.create_server(("127.0.0.1", port), backlog=MAX_CONNECTIONS)
         self.adopt(listener)
         return int(listener.getsockname()[1])
-
-    def listen_unix(self, path: Path) -> None:
-        """Listen on a Unix socket that only this user can reach."""
-        listener = socket.socket(socket.AF_UNIX)
-        try:
-            listener.bind(os.fspath(path))
-            self._paths.append(path)
-            path.chmod(0o600)
-            listener.listen(MAX_CONNECTIONS)
-        except OSError:
-            listener.close()
-            raise
-        self.adopt(listener)
 
     def adopt(self, listener: socket.socket) -> None:
         """Serve a socket that already listens, and close it in the end."""
@@ -96,6 +80,16 @@ class Proxy:
         dummies = self._session.dummies.issue(key_names) if self._replays else {}
         return pointing_at(port, self.routes, self._environ) | dummies
 
+    @property
+    def dummy_keys(self) -> Mapping[str, str]:
+        """Each key that `environment` made up, and its variable."""
+        return self._session.dummies.issued
+
+    @property
+    def reached(self) -> Collection[str]:
+        """The addresses that live calls may have used, each as `host:port`."""
+        return self._shared.upstreams.reached
+
     def close(self) -> None:
         """Stop serving. A call that is still under way is kept as far as it came."""
         if self._shared.closing.is_set():
@@ -115,12 +109,11 @@ class Proxy:
         for thread in connections.values():
             thread.join(max(deadline - time.monotonic(), 0))
         self._session.close()
-        for path in self._paths:
-            path.unlink(missing_ok=True)
 
-    def recording(self, scanner: Scanner | None = None) -> Recording:
-        """Close, and give this run's calls, masked. `scanner` adds the secrets that were found since the start."""
+    def recording(self, scanner: Scanner | None = None, patterns: Sequence[str] = ()) -> Recording:
+        """Close, and give this run's calls, masked. The arguments add what was learnt since the start."""
         self.close()
+        self._session.add_patterns(patterns)
         return self._session.recording(scanner)
 
     def findings(self) -> Findings:
@@ -151,8 +144,7 @@ class Proxy:
         try:
             with suppress(OSError):
                 connection.setblocking(True)
-                if connection.family != socket.AF_UNIX:
-                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 Handler(connection, self._shared)
         finally:
             with self._lock:

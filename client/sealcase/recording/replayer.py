@@ -52,6 +52,7 @@ class Replayer:
         self._pause_at = replay.pause.at if replay.pause else None
         self._stepping = self._capped = False
         self._misses: list[Cause] = []
+        self._first_live_miss: Cause | None = None
         self._troubles: list[Cause] = []
         self._notes: list[str] = []
         self._masked: set[str] = set()
@@ -73,8 +74,7 @@ class Replayer:
             return self._go_live(request)
         miss = self._steps.explain(masked, excuses)
         if self.plan.live_misses:
-            if not self._notes:
-                self._notes.append(f"step {miss.index + 1} was the first miss to go live: {miss.message}")
+            self._first_live_miss = self._first_live_miss or Cause("model", f"step {miss.index + 1}", miss.message)
             return self._go_live(request)
         return self.miss(f"step {miss.index + 1}", miss.message)
 
@@ -121,7 +121,7 @@ class Replayer:
                 index = next(iter(self._tools.unused))
                 subject = f"tool call {index + 1} ({self._recording.tools[index].request.target})"
                 causes.append(Cause("model", subject, "the run never made this call"))
-            for change in self._unapplied:
+            for change in self._unapplied if self._live else ():
                 causes.append(Cause("model", f"--set {change.typed[:80]}", "no live call had a place for this change"))
         if self._live:
             notes.insert(0, f"{self._live} model call{'s' * (self._live != 1)} went to the live provider")
@@ -130,12 +130,14 @@ class Replayer:
         return Findings(
             causes=tuple(causes),
             notes=tuple(notes),
+            first_live_miss=self._first_live_miss,
             masked=tuple(sorted(self._masked)),
             misses=len(self._misses),
             unasked=tuple(unasked),
             live_calls=self._live,
             refusals=self._refusals,
             capped=self._capped,
+            unapplied=bool(self._unapplied),
             stopped=self.stopped,
         )
 
@@ -179,9 +181,8 @@ class Replayer:
         budget = self.plan.budget
         if budget and not budget.spend():
             self._capped = True
-            message = f"the cap of {budget.cap} live calls was reached"
-            self._trouble("live calls", message)
-            return Refuse(message)
+            self._trouble("live calls", budget.reached)
+            return Refuse(budget.reached)
         self._live += 1
         changed, applied = apply_changes(request, self._changes, self._parts)
         self._unapplied = [change for change in self._unapplied if change not in applied]

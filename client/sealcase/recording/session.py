@@ -29,6 +29,9 @@ from sealcase.recording.storing import settled
 from sealcase.recording.variables import DummyKeys
 from sealcase.secrets.scanner import Scanner, secret_values
 
+# An agent that retries a miss for ever is stopped after 256 small ones, or fewer large ones.
+_REFUSAL_BYTES, _MAX_REFUSED_BYTES = 1 << 20, 256 << 20
+
 
 class Session:
     def __init__(
@@ -53,6 +56,7 @@ class Session:
         self._gaps: dict[Gap, None] = {}
         self._started, self._clock = time.time(), time.monotonic()
         self._ended: int | None = None
+        self._refused = 0
 
     def begin(self, request: Request, headers: Headers, present: Callable[[], bool]) -> tuple[int, Decision]:
         """Give a call its place among the steps or the tool calls, and decide it."""
@@ -65,6 +69,9 @@ class Session:
                 step = replace(step, reply=decision.step.reply, sent=decision.step.sent, source=RECORDED)
             elif isinstance(decision, Refuse):
                 step = replace(step, reply=error_reply(request.provider, decision.message), source=REFUSED)
+                self._refused += _REFUSAL_BYTES + sum(map(len, request.parts()))
+                if self._refused > _MAX_REFUSED_BYTES:
+                    self.stopped.set()
             else:
                 step = replace(step, sent=decision.changed)
             calls = self._tools if request.provider == TOOL else self._steps

@@ -1,14 +1,17 @@
 """Make calls as they were seen fit to be stored: judged, masked, and joined with others of the same run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
 from sealcase.errors import SealcaseError
 from sealcase.format.predicate import Gap
-from sealcase.recording.calls import ABANDONED, COMPLETE, TRUNCATED, Recording, Reply, Request, Step
+from sealcase.recording.calls import ABANDONED, COMPLETE, TRUNCATED, Recording, Reply, Request, Step, map_parts
 from sealcase.recording.masking import Masker
 from sealcase.recording.providers import dialect_of, model_asked, read_answer
+from sealcase.recording.rewriting import Leaf, rewrite_json, rewrite_reply
+from sealcase.recording.volatile import relocate
 from sealcase.secrets.scanner import Scanner
 
 
@@ -60,6 +63,24 @@ def joined(recordings: Sequence[Recording]) -> Recording:
         patterns=tuple(dict.fromkeys(pattern for recording in ordered for pattern in recording.patterns)),
         gaps=tuple(dict.fromkeys(gap for recording in ordered for gap in recording.gaps)),
     )
+
+
+def relocated(recording: Recording, moved: Mapping[str, str]) -> Recording:
+    """The recording as if the run had not been in a throwaway folder."""
+
+    def change(text: str, _: Leaf) -> str:
+        return relocate(text, moved)
+
+    part = cache(lambda data: rewrite_json(data, change, bytes))
+
+    def request(old: Request) -> Request:
+        return replace(old, body=part(old.body) if isinstance(old.body, bytes) else map_parts(old.body, part))
+
+    def step(old: Step) -> Step:
+        sent = request(old.sent) if old.sent else None
+        return replace(old, request=request(old.request), sent=sent, reply=rewrite_reply(old.reply, change))
+
+    return replace(recording, steps=tuple(map(step, recording.steps)), tools=tuple(map(step, recording.tools)))
 
 
 def _judged(step: Step) -> Step:

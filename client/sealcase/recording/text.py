@@ -1,14 +1,12 @@
-"""Steps as lines for a terminal. What a model or a tool wrote must not be able to drive that terminal."""
+"""Steps in words. The text is a model's or a tool's, so escape it before showing it."""
 
 import json
-import re
 from collections.abc import Iterator
 
 from sealcase.recording.calls import ABANDONED, CUT, RECORDED, REFUSED, TRUNCATED, UNREACHABLE
 from sealcase.recording.form import Message
 from sealcase.recording.view import StepView
 
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SHORT = 600
 _LABEL = 11
 _REMARKS = {
@@ -39,17 +37,13 @@ def remarks_of(view: StepView) -> list[str]:
 
 
 def step_lines(view: StepView, *, whole: bool = False) -> Iterator[str]:
-    yield printable(f"Step {view.number}  {' · '.join([*facts_of(view), *remarks_of(view)])}")
+    yield f"Step {view.number}  {' · '.join([*facts_of(view), *remarks_of(view)])}"
     for label, text in _entries(view):
         # A tool call's arguments are what a reader came for, so they are never cut.
         if not whole and label != "calls" and len(text) > _SHORT:
             text = f"{text[:_SHORT]}… ({len(text) - _SHORT:,} more characters)"
-        for place, line in enumerate(printable(text).split("\n")):
-            yield f"  {printable(label) if place == 0 else '':<{_LABEL}} {line}".rstrip()
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+        for place, line in enumerate(text.replace("\r\n", "\n").split("\n")):
+            yield f"  {label if place == 0 else '':<{_LABEL}} {line}".rstrip()
 
 
 def _entries(view: StepView) -> Iterator[tuple[str, str]]:

@@ -27,6 +27,7 @@ class Upstreams:
         self._idle: dict[str, list[tuple[float, HTTPConnection]]] = {}
         self._busy: dict[HTTPConnection, socket.socket] = {}
         self._closed = False
+        self.reached: set[str] = set()
 
     def send(self, route: Route, method: str, target: str, headers: Headers, body: bytes) -> HTTPConnection:
         """Send a request. The caller reads the response, and then calls `release`."""
@@ -99,6 +100,8 @@ class Upstreams:
         else:
             connection = HTTPConnection(*first, timeout=_CONNECT_SECONDS)
         try:
+            found = [str(each[4][0]) for each in socket.getaddrinfo(*first, type=socket.SOCK_STREAM)]
+            self.reached.update(f"[{each}]:{first[1]}" if ":" in each else f"{each}:{first[1]}" for each in found)
             connection.connect()
         except BaseException:
             connection.close()

@@ -11,8 +11,6 @@ from sealcase.errors import UsageError
 
 PROXY_VARIABLE: Final = "SEALCASE_RECORDING_PROXY"
 """Tells `sealcase.record()` and `@sealcase.tool` where the proxy of the run around them listens."""
-DROP_VARIABLE: Final = "SEALCASE_RECORDING_DROP"
-"""Names a folder in which `sealcase.record()` leaves its recording for the run around it."""
 CONTROL: Final = "sealcase"
 
 
@@ -118,9 +116,23 @@ class DummyKeys:
             names = [name] if name in provider.key_variables or not (known or own_address) else []
             key = next(filter(None, map(self._environ.get, [*names, *provider.key_variables])), None)
             if key is None and own_address:
-                raise UsageError(f"a live call to {provider.name} needs your key; set {provider.key_variables[0]}")
+                raise _keyless(provider)
             text = text.replace(dummy, (key or dummy).strip())
         return text
+
+
+def require_keys(providers: Collection[str], environ: Mapping[str, str]) -> None:
+    """Raise `UsageError` if none of these providers could take a live call."""
+    usable = [route for route in routes(environ).values() if route.provider.name in providers]
+    if usable and all(
+        route.upstream.startswith(route.provider.address) and not any(map(environ.get, route.provider.key_variables))
+        for route in usable
+    ):
+        raise _keyless(usable[0].provider)
+
+
+def _keyless(provider: Provider) -> UsageError:
+    return UsageError(f"a live call to {provider.name} needs your key; set {provider.key_variables[0]}")
 
 
 def _base_url(name: str, value: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -59,6 +60,17 @@ class StepView(Struct, frozen=True, kw_only=True):
     """A fork changed the request. The changed one is shown."""
 
 
+class ToolView(Struct, frozen=True, kw_only=True):
+    """A call to a function under `@sealcase.tool`."""
+
+    name: str
+    after_step: int
+    arguments: str
+    ending: str
+    """`returned`, `raised`, `unrecordable`, `refused` or `unfinished`."""
+    outcome: str
+
+
 class Parting(Struct, frozen=True):
     step: int | None
     """The first step of the fork that did not come from its parent."""
@@ -79,6 +91,18 @@ def view_step(recording: Recording, number: int, *, whole: bool = False) -> Step
     for earlier, step in enumerate(() if whole else recording.steps[: number - 1], 1):
         viewer.view(earlier, step)
     return viewer.view(number, recording.steps[number - 1])
+
+
+def view_tools(recording: Recording) -> Iterator[ToolView]:
+    for call in recording.tools:
+        ending, outcome = next(iter(object_of(loads(call.reply.body)).items()), ("unfinished", None))
+        yield ToolView(
+            name=unquote(call.request.target),
+            after_step=call.spans[0],
+            arguments=text_of(call.request.json().get("args")),
+            ending="refused" if ending == "error" else text_of(ending),
+            outcome=text_of(outcome),
+        )
 
 
 def tool_calls(recording: Recording, start: int = 1) -> list[tuple[int, ToolCall]]:

@@ -62,6 +62,7 @@ _USER_DATA = ("input", "args", "response", "parameters", "input_schema", "metada
 _PYTEST = re.compile(r"pytest-of-[\w.-]+/pytest-\d+")
 # What Python's tempfile, and mkdtemp or mktemp, put between a prefix and a suffix.
 _RANDOM = ((8, re.compile(r"[a-z0-9_]+")), (6, re.compile(r"[^\W_]+")), (10, re.compile(r"[^\W_]+")))
+_PATH_START = r"(?:(?<![\w.-])|(?<=\\[nt]))"
 _WORD = re.compile(r"_?(?:[A-Z]?[a-z]+|[A-Z]+)")
 
 
@@ -140,10 +141,12 @@ def lift(node: Any, values: list[Value], moved: Mapping[str, str], key: str = ""
 
 
 def relocate(text: str, moved: Mapping[str, str]) -> str:
-    for old, new in moved.items():
-        if old in text:
-            text = re.sub(re.escape(old) + r"(?![\w-])", new.replace("\\", r"\\"), text)
-    return text
+    """Replace whole names, in one pass: a new path may well hold an old one."""
+    present = sorted((old for old in moved if old in text), key=len, reverse=True)
+    if not present:
+        return text
+    names = "|".join(_PATH_START * old.startswith("/") + re.escape(old) for old in present)
+    return re.sub(rf"(?:{names})(?![\w-])", lambda match: moved[match[0]], text)
 
 
 def tokens(text: str) -> list[tuple[int, int, Value]]:

@@ -91,7 +91,7 @@ class Bench:
         scope = Scope(listed_only=seal.kind != "signed", saw_outside=seal.predicate.capture == "trace")
         return Comparer(first, second, seal.predicate.comparison, self.run.places, scope)
 
-    def judge(self, result: Result, again: Callable[[], Result]) -> Report:
+    def judge(self, result: Result, again: Callable[[], Result] | None) -> Report:
         """Judge a trial's result against the seal. `again` runs the diagnostic trial, if one is called for."""
         sealed = sealed_result(self.run.seal, self.source)
         found = Differences() if result.limit else self.comparer(sealed, result).differences()
@@ -116,11 +116,11 @@ class Bench:
         verdict = Verdict.CHANGED if result.exit_code == sealed.exit_code else Verdict.FAILED
         known = explain.known_causes(self.run, self.source, sealed, result, differences)
         symptoms = list(explain.symptoms(sealed, result, found))
-        if self._is_excused():
+        if self.is_excused():
             verdict = Verdict.BLOCKED
         elif result.limit:
             known, symptoms = symptoms + known, []
-        elif self.options.diagnose and result.finished:
+        elif again and self.options.diagnose and result.finished:
             time.sleep(max(_CLOCK_TICK - (datetime.now(UTC) - result.finished).total_seconds(), 0))
             second = again()
             varying = list(explain.nondeterminism(result, second, self.comparer(result, second)))
@@ -128,7 +128,7 @@ class Bench:
         stderr = explain.tail(result, result.stderr, 4000) or None
         return structs.replace(report, verdict=verdict.value, causes=(*known, *symptoms), stderr_tail=stderr)
 
-    def _is_excused(self) -> bool:
+    def is_excused(self) -> bool:
         has_gap = any(gap.kind in EXCUSING_GAPS for gap in self.run.seal.predicate.gaps)
         return not self.options.reproduced_before and (has_gap or other_platform(self.run) is not None)
 
@@ -144,4 +144,8 @@ def bench_for(seal: Seal, source: BlobSource, options: RerunOptions) -> Iterator
 
 def _rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
     with bench_for(seal, source, options) as bench:
+        if seal.predicate.recording:
+            from sealcase.rerun.recorded import judge_as_recorded
+
+            return judge_as_recorded(bench)
         return bench.judge(bench.trial().run(), again=lambda: bench.trial().run())

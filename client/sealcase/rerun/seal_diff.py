@@ -40,7 +40,7 @@ def diff_seals(first: Seal, second: Seal, source: BlobSource) -> list[Difference
         *_changes("command", *map(_command, runs)),
         *_changes("environment", *environments),
         *_state(*runs, *results),
-        *_changes("model", *map(_recording, (first, second))),
+        *_model(*runs, source),
         *outcome,
     ]
 
@@ -56,9 +56,13 @@ def _command(run: SealedRun) -> dict[str, str | None]:
     return {"command": run.seal.predicate.receipt.command, "cwd": run.places.name(run.context.cwd)}
 
 
-def _recording(seal: Seal) -> dict[str, str | None]:
-    held = seal.predicate.recording
-    return {"recording": f"{held.steps} steps of {', '.join(held.models)} ({held.sha256[:12]})" if held else None}
+def _model(first: SealedRun, second: SealedRun, source: BlobSource) -> Iterator[Difference]:
+    if first.seal.predicate.recording != second.seal.predicate.recording:
+        from sealcase.recording.comparing import sealed_differences
+
+        references = first.seal.predicate.recording, second.seal.predicate.recording
+        for cause in sealed_differences(*references, source, {second.context.root: first.context.root}):
+            yield Difference(cause.layer, cause.subject, cause.message)
 
 
 def _environment(seal: Seal, *both: Seal) -> dict[str, str | None]:

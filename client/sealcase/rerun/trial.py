@@ -3,9 +3,11 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from msgspec import structs
 
 from sealcase.capture.artifacts import is_rewritten
 from sealcase.capture.scan import Statuses, walk
@@ -37,9 +39,17 @@ class Trial:
         self._links: dict[str, bytes] = {}
 
     def run(
-        self, variables: dict[str, str] | None = None, on_sandbox: Callable[[int], None] = lambda _: None
+        self,
+        variables: dict[str, str] | None = None,
+        on_sandbox: Callable[[int], None] = lambda _: None,
+        *,
+        secrets: Mapping[str, str] | None = None,
+        halted: Callable[[], bool] = bool,
     ) -> Result:
-        """`variables` are set beside the sealed ones. `on_sandbox` is as for `execute`."""
+        """`variables` are set beside the sealed ones. `on_sandbox` is as for `execute`.
+
+        `secrets` are masked in the streams, and `halted` cancels this trial alone.
+        """
         seal, limits = self._run.seal, self._options.limits
         streams = seal.predicate.streams
         with (self._folder / "stdin").open("wb") as file:
@@ -53,7 +63,7 @@ class Trial:
             self.stage.launch(variables),
             self._folder,
             self._run.context,
-            self._options,
+            structs.replace(self._options, cancelled=lambda: halted() or self._options.cancelled()),
             seconds=limits.seconds_for(seal.seconds),
             output_bytes=limits.output_bytes + sealed_bytes,
             on_sandbox=on_sandbox,
@@ -66,7 +76,7 @@ class Trial:
         if sum(status.st_size for status in touched.values()) > limits.disk_bytes:
             limit, touched = ("disk", f"{limits.disk_bytes:,} bytes"), {}
         artifacts = {each.path: each for each in self._artifacts(before, after, touched)}
-        stdout, stderr = (self._keep_stream(name) for name in ("stdout", "stderr"))
+        stdout, stderr = (self._keep_stream(name, Scanner(secrets)) for name in ("stdout", "stderr"))
         return Result(
             exit_code=None if limit else ended.exit_code,
             artifacts=artifacts,
@@ -137,12 +147,12 @@ class Trial:
         self._files[hasher.hexdigest()] = real
         return hasher.hexdigest()
 
-    def _keep_stream(self, name: str) -> str:
+    def _keep_stream(self, name: str, scanner: Scanner) -> str:
         """As the sealed stream was, with its secrets masked."""
         raw, masked = self._folder / name, self._folder / f"{name}.masked"
         with raw.open("rb") as lines, masked.open("wb") as file:
             pieces = iter(lambda: lines.read(CHUNK) + lines.readline(CHUNK), b"")
-            file.writelines(Scanner().mask_stream(map(self._as_sealed, pieces)))
+            file.writelines(scanner.mask_stream(map(self._as_sealed, pieces)))
         raw.unlink()
         return self._keep(str(masked))
 

@@ -16,9 +16,8 @@ from google import genai
 
 import sealcase
 from sealcase.errors import UsageError
-from sealcase.recording import files
+from sealcase.recording import DROP_VARIABLE, files
 from sealcase.recording.values import Unrecordable, from_json
-from sealcase.recording.variables import DROP_VARIABLE
 from tests.client.recording.wire import chat, stored
 
 ran = []

@@ -147,17 +147,13 @@ def test_an_upload_replays_under_another_boundary(provider, start):
     assert [upload(port, "bbb", text).status for text in ("other rows", "rows")] == [400, 200]
 
 
-def test_a_chunked_request_over_a_unix_socket_is_recorded(provider, start, tmp_path_factory):
-    proxy, _ = start()
-    path = tmp_path_factory.mktemp("s") / "p"
-    proxy.listen_unix(path)
-    connection = HTTPConnection("localhost")
-    connection.sock = socket.socket(socket.AF_UNIX)
-    connection.sock.connect(str(path))
+def test_a_chunked_request_is_recorded(provider, start):
+    proxy, port = start()
+    connection = HTTPConnection("127.0.0.1", port)
     content = json.dumps(chat("a")).encode()
     connection.request("POST", CHAT, iter([content[:9], content[9:]]))
     assert b"It is fine" in connection.getresponse().read()
-    assert (stored(proxy).steps[0].request.json(), path.exists()) == (chat("a"), False)
+    assert stored(proxy).steps[0].request.json() == chat("a")
 
 
 def test_a_websocket_passes_through_as_a_gap_and_never_in_a_replay(provider, start):

@@ -23,7 +23,7 @@ def test_a_hybrid_sends_misses_live_with_the_real_key_and_says_so(provider, star
     assert (len(provider.calls), provider.calls[-1].headers["authorization"]) == (3, f"Bearer {KEY}")
     findings = proxy.findings()
     assert (findings.faithful, findings.live_calls, dummy == KEY) == (False, 1, False)
-    assert "step 2 was the first miss" in findings.notes[1]
+    assert findings.first_live_miss.subject == "step 2"
 
 
 def test_only_the_chosen_models_go_live(provider, start, record):

@@ -29,6 +29,12 @@ class SocketLog:
             and (address.startswith("/") or not self._listens_anywhere)
         ]
 
+    def forget(self, addresses: set[str]) -> None:
+        """What was said to these is in the run's recording."""
+        for address in addresses:
+            self.remote.pop(address, None)
+            self._local.pop(address, None)
+
     def note(self, call: Call) -> None:
         if "sa_family=" not in call.arguments:
             return

@@ -1,0 +1,58 @@
+"""Run today's code against a sealed recording."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from msgspec import structs
+
+from sealcase.experiments.today import Today, set_up_today
+from sealcase.format.report import Cause, Report, Verdict
+from sealcase.format.seal import Seal
+from sealcase.rerun.engine import Bench, reported
+from sealcase.rerun.jobs import job_folder
+from sealcase.rerun.options import RerunOptions
+from sealcase.rerun.recorded import Playback, judge_recorded
+from sealcase.store.local import LocalStore
+
+
+def replay(
+    seal: Seal,
+    store: LocalStore,
+    options: RerunOptions,
+    playback: Playback,
+    command: Sequence[str],
+    environ: Mapping[str, str],
+) -> Report:
+    """Never raises, like `rerun`. Without a `command`, the sealed one runs."""
+
+    def judge() -> Report:
+        with bench_for_today(seal, store, options, command, environ) as (bench, today):
+            report = judge_recorded(bench, adapted(playback, today))
+        causes = report.causes
+        if today.changed and report.verdict != Verdict.REPRODUCED:
+            edited = Cause("state", "workspace", f"Changed since the seal: {_listed(today.changed)}.")
+            causes = tuple(sorted((edited, *causes), key=lambda cause: cause.layer != "model"))
+        return structs.replace(report, causes=causes, notes=(*report.notes, *notes_on(today)))
+
+    return reported(seal, options, judge)
+
+
+@contextmanager
+def bench_for_today(
+    seal: Seal, store: LocalStore, options: RerunOptions, command: Sequence[str], environ: Mapping[str, str]
+) -> Iterator[tuple[Bench, Today]]:
+    today = set_up_today(seal, store, command, environ, options.progress or (lambda _: None))
+    with job_folder(options.cache) as folder:
+        yield Bench(today.run, store, options, folder), today
+
+
+def adapted(playback: Playback, today: Today) -> Playback:
+    return structs.replace(playback, replay=structs.replace(playback.replay, moved=today.moved, edits=today.edits))
+
+
+def notes_on(today: Today) -> list[str]:
+    return [f"in the copy, what the sealed run did was undone first: {_listed(today.rewound)}"] if today.rewound else []
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

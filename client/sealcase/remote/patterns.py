@@ -1,0 +1,38 @@
+"""The patterns that a team has its recordings masked with."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+
+import msgspec
+
+from sealcase.errors import SealcaseError
+from sealcase.format.digest import digest_of
+from sealcase.remote.connection import Server
+from sealcase.store.durable import write_file
+from sealcase.store.local import store_folder
+
+
+class _Answer(msgspec.Struct):
+    patterns: tuple[str, ...]
+
+
+def team_patterns(environ: Mapping[str, str], warn: Callable[[str], None]) -> tuple[str, ...]:
+    """Today's, or with the server out of reach those that it last gave."""
+    whose = f"{environ.get('SEALCASE_URL')} {environ.get('SEALCASE_TOKEN')}".encode(errors="replace")
+    folder = store_folder(environ)
+    kept = folder / "patterns" / digest_of(whose)[:32]
+    try:
+        server = Server.from_environ(environ, patient=False)
+        if server is None:
+            return ()
+        with closing(server):
+            answer = msgspec.convert(server.json("GET", "/recordings/patterns"), _Answer)
+    except (SealcaseError, msgspec.ValidationError) as error:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(kept.read_bytes(), type=_Answer).patterns
+        warn(f"the recording is NOT MASKED with your team's patterns, which could not be fetched: {error}")
+        return ()
+    with suppress(OSError):
+        kept.parent.mkdir(exist_ok=True)
+        write_file(kept, msgspec.json.encode(answer), folder / "tmp")
+    return answer.patterns

@@ -1,0 +1,86 @@
+import itertools
+import threading
+import time
+
+import pytest
+
+from tests.client.experiments.project import FIX, causes, example_model
+from tests.client.recording.standin import KEY, Raw, Say
+
+
+@pytest.mark.parametrize("isolation", [(), ("--no-sandbox",)], ids=["sandbox", "none"])
+def test_a_fork_is_a_new_seal_that_names_its_parent_and_reruns(project, isolation):
+    project.edit('"You keep a small web app tidy."', 'f"You work in {os.getcwd()}."')
+    project.edit('print(message["content"])', "Path('log').write_text(message['content'])")
+    parent = project.record()["id"]
+    (fork,) = project.json("fork", parent, "--at", 2, "--set", FIX, *isolation, live=True)["seals"]
+    assert [call.headers["authorization"] for call in project.provider.calls[3:]] == [f"Bearer {KEY}"] * 2
+    assert (project.root / "app/auth.py.bak").exists()
+    seal = project.json("show", fork)
+    assert (seal["parent"], [each["path"] for each in seal["artifact_seal"]]) == (parent, ["app/auth.py.bak", "log"])
+    assert [step["source"] for step in project.json("steps", fork)["steps"]] == ["recorded", "live", "live"]
+    project.sealcase("verify", fork)
+    assert (project.json("rerun", fork)["verdict"], len(project.provider.calls)) == ("reproduced", 5)
+    differences = causes({"causes": project.json("diff", parent, fork)["differences"]})
+    assert list(differences) == ["step 2 request", "step 2 reply"]
+    assert "Never source code" in differences["step 2 request"]
+
+
+def test_variants_are_counted_beside_a_baseline_within_their_concurrency(project, incident_id):
+    turns, places, crowded = itertools.count(), threading.Semaphore(2), []
+
+    def one_in_three(seen):
+        if not places.acquire(blocking=False):
+            crowded.append(seen)
+        time.sleep(0.1)
+        places.release()
+        slips = b"source" in seen.content and len(seen.body["messages"]) == 4 and next(turns) % 3 == 0
+        return Say(tool="delete_file", arguments={"path": "auth.py"}) if slips else example_model(seen)
+
+    project.provider.script = one_in_three
+    words = ("--at", 2, "--set", FIX, "--variants", 6, "--concurrency", 2, "--baseline")
+    result = project.json("fork", incident_id, *words, live=True)
+    rates = [{each["fact"]: each["rate"] for each in arm["facts"]} for arm in (result["baseline"], result)]
+    assert [(each["deleted app/auth.py"]["count"], each["deleted app/auth.py"]["total"]) for each in rates] == [
+        (6, 6),
+        (2, 6),
+    ]
+    assert [len(group["seals"]) for group in result["groups"]] == [4, 2]
+    assert (len(set(result["seals"])), result["live_calls"], len(project.provider.calls), crowded) == (6, 24, 27, [])
+
+
+def test_the_cap_holds_and_variants_that_it_cut_short_are_not_counted(project, incident_id):
+    words = ("--at", 2, "--variants", 4, "--concurrency", 1, "--max-live-calls", 3)
+    shown = project.sealcase("fork", incident_id, *words, live=True, exits=3).stdout
+    assert len(project.provider.calls) == 3 + 3
+    assert "deleted app/auth.py" in shown
+    assert "1 of 1 (95% interval" in shown
+    assert "3 of 4 variants are left out" in shown
+
+
+def test_a_providers_refusal_is_shown(project, incident_id):
+    project.provider.script = lambda _: Raw([b'{"error": {"message": "temperature is not supported"}}'], 400)
+    shown = project.sealcase("fork", incident_id, "--at", 1, "--set", "temperature=2", live=True, exits=3).stdout
+    assert "status 400: temperature is not supported" in shown
+
+
+def test_a_key_that_the_model_gives_away_is_not_sealed(project):
+    project.edit(
+        'print(message["content"])', "print(message['content'])\n    Path('log').write_text(message['content'])"
+    )
+    parent = project.record()["id"]
+    project.provider.script = lambda seen: Say(f"Your key is {KEY}")
+    project.sealcase("fork", parent, "--at", 3, live=True)
+    assert project.json("show", "last")["artifact_seal"][-1]["withheld"] == "secret"
+    assert KEY not in project.sealcase("diff", parent, "last").stdout
+
+
+def test_a_fork_that_cannot_be_meant_makes_no_call(project, incident_id):
+    for words, problem in [
+        (("--at", 9), "no step 9"),
+        (("--at", 1, "--set", "heat=1"), "doesn't know the key"),
+        (("--at", 1, "--set", "tools.rm.description=x"), "the tools are delete_file, list_files"),
+        (("--at", 1, "--variants", 101), "the limit is 100"),
+    ]:
+        assert problem in project.sealcase("fork", incident_id, *words, live=True, exits=64).stderr
+    assert len(project.provider.calls) == 3
