@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from sealcase.capture.intake import Intake, describe, lstat
+from sealcase.capture.nearby import Held
 from sealcase.capture.scan import WorkspaceScan, walk
 from sealcase.capture.stat_cache import wait_for_tick
 from sealcase.format.places import Places, glob_matcher, is_tool_cache
@@ -36,6 +37,7 @@ class Before(Struct, frozen=True, kw_only=True):
     wanted: frozenset[str]
     """Those of `spare` to seal even if the run doesn't read them."""
     git: dict[str, str]
+    nearby: dict[str, Held]
 
 
 def take_before(
@@ -48,6 +50,7 @@ def take_before(
     arguments: Sequence[str],
     inputs: Sequence[str],
     budget: int,
+    nearby: dict[str, Held],
 ) -> Before:
     root = scan.root
     ignored = {f"{root}/{name}": scan.statuses[name] for name in scan.ignored}
@@ -70,8 +73,11 @@ def take_before(
         spare=spare,
         wanted=frozenset(wanted),
         git=git,
+        nearby=nearby,
     )
-    wait_for_tick([*scan.statuses.values(), *likely.values(), *wanted.values()])
+    wait_for_tick(
+        [*scan.statuses.values(), *likely.values(), *wanted.values(), *(each.status for each in nearby.values())]
+    )
     return before
 
 

@@ -15,6 +15,7 @@ from sealcase.capture.before import take_before
 from sealcase.capture.environment import snapshot_software
 from sealcase.capture.intake import Intake
 from sealcase.capture.interpreters import Interpreter, find_interpreters
+from sealcase.capture.nearby import Held, hold_nearby
 from sealcase.capture.process import Execution
 from sealcase.capture.programs import guess_programs, with_interpreters
 from sealcase.capture.recorder import Recorder
@@ -71,7 +72,8 @@ class Capture:
         self._bytes_read = 0
         self._ours = (from_os(str(store.folder)), *map(from_os, request.not_workspace))
         self._interpreters: Sequence[Interpreter] = ()
-        self._observer = Observer(self.context.cwd, self._places.is_system) if traced else None
+        bytecode = from_os(os.path.realpath(moved)) if (moved := request.environ.get("PYTHONPYCACHEPREFIX")) else None
+        self._observer = Observer(self.context.cwd, self._places.is_system, bytecode) if traced else None
         self.tracer = Tracer(self._observer.feed) if self._observer else None
         self.recorder = Recorder(request, store.folder / "tmp", self.context.root)
 
@@ -109,7 +111,13 @@ class Capture:
             arguments=[from_os(each) for each in request.arguments],
             inputs=inputs,
             budget=request.limits.ignored_bytes,
+            nearby=self._hold_nearby() if self._observer else {},
         )
+
+    def _hold_nearby(self) -> dict[str, Held]:
+        context, places = self.context, self._places
+        folders = (context.tmpdir, context.home, f"{context.home}/.cache", context.root.rpartition("/")[0] or "/")
+        return hold_nearby(folders, lambda path: path == context.root or path in self._ours or places.is_system(path))
 
     def finish(self, execution: Execution) -> Seal:
         request, before, places, intake = self._request, self._before, self._places, self._intake
@@ -165,7 +173,7 @@ class Capture:
             services=tuple(observer.sockets.services[:50]) if observer else (),
             tests=self._count_tests(execution, written),
             capture="trace" if log else "scan",
-            comparison=self._comparison,
+            comparison=structs.replace(self._comparison, caches=self._caches_written(log)),
             gaps=gaps.shortlist(
                 (
                     *gaps.process_gaps(execution),
@@ -197,6 +205,11 @@ class Capture:
         if observer:
             return with_interpreters(observer.executed, environ, guess=False)
         return guess_programs(self._program, list(map(from_os, self._request.arguments)), environ, self.context.root)
+
+    def _caches_written(self, log: FileLog | None) -> tuple[str, ...]:
+        """The others are left out, since of their variables only the names may be kept."""
+        written = log.written if log else ()
+        return tuple(cache for cache in self._comparison.caches if any(is_within(path, cache) for path in written))
 
     def _is_foreign(self, path: str) -> bool:
         folders = (*self._ours, *(each for repo in self._before.scan.repos.values() for each in repo.git_folders))

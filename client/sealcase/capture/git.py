@@ -11,7 +11,15 @@ import msgspec
 
 from sealcase.capture.intake import Intake
 from sealcase.errors import SealcaseError
-from sealcase.format.git_state import EXTRA_FILES, STATE_FILE, GitState, IndexEntry, is_safe_setting, object_path
+from sealcase.format.git_state import (
+    EXTRA_FILES,
+    STATE_FILE,
+    GitState,
+    IndexEntry,
+    Upstream,
+    is_safe_setting,
+    object_path,
+)
 from sealcase.format.text import from_bytes, from_os, to_os
 from sealcase.format.tree import FILE, Entry
 from sealcase.secrets.files import is_credential_path
@@ -81,6 +89,11 @@ class Repo:
         headers = dict(record[2:].partition(" ")[::2] for record in self._status if record.startswith("# "))
         self.head = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
         self._branch = None if headers["branch.head"] == "(detached)" else f"refs/heads/{headers['branch.head']}"
+        self._upstream = None
+        if distance := re.fullmatch(r"\+(\d{1,5}) -(\d{1,5})", headers.get("branch.ab", "")):
+            is_local = f"branch.{headers['branch.head']}.remote\n." in self._config
+            ref = f"refs/{'heads' if is_local else 'remotes'}/{headers['branch.upstream']}"
+            self._upstream = Upstream(ref, int(distance[1]), int(distance[2]))
 
     def seal(self, intake: Intake) -> str:
         """Store the repository's state, and return the digest of its tree."""
@@ -101,6 +114,7 @@ class Repo:
             branch=self._branch,
             refs=refs,
             shallow=tuple(shallow),
+            upstream=self._upstream,
             config=(
                 # Git lengthens short ids as a repository grows, and the restored one is small.
                 ("core.abbrev", str(abbreviation)),

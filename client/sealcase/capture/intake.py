@@ -82,6 +82,14 @@ class Intake:
             self.unreadable[path] = str(problem)
             return Entry(UNREAD, mode, status.st_size, "")
 
+    def take_held(self, path: str, status: os.stat_result, data: bytes) -> Entry:
+        """Store the bytes that a file had earlier."""
+        mode = stat.S_IMODE(status.st_mode)
+        if what := self.scanner.find(data):
+            self.withheld[path] = f"holds {what}"
+            return Entry(WITHHELD, mode, len(data), fingerprint(hashlib.sha256(data).hexdigest()))
+        return Entry(FILE, mode, len(data), self.writer.put(data))
+
     def digest(self, path: str, status: os.stat_result) -> str | None:
         """A file's hash, without storing it."""
         if digest := self.cache.digest(path, status, stored=False):

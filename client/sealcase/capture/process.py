@@ -127,7 +127,8 @@ def execute(
         for source, target in (*held, (trace, subprocess.DEVNULL)):
             if source is not None:
                 _hand_over(source, target)
-                survivors = survivors or ["a process that holds its output"] * (target != subprocess.DEVNULL)
+                # On Linux every orphan is our child, and a holder that isn't among them is the tracer.
+                survivors = survivors or ["a process that holds its output"] * (sys.platform != "linux")
         # A signal that went to our whole group reached the command already, and must not cost us its seal.
         while pending := signal.sigpending() & _AWAITED:
             signal.sigwait(pending)

@@ -10,10 +10,16 @@ from msgspec import Struct, field
 
 from sealcase.capture.git import workspace_root
 from sealcase.errors import UsageError
+from sealcase.format.paths import is_within
 from sealcase.format.places import matcher
 from sealcase.format.predicate import Comparison, Context, Tolerance
 from sealcase.format.text import from_os, to_os
 from sealcase.settings import CaptureLimits, compare_rules, read_text_file
+
+_CACHE_VARIABLES = (
+    "XDG_CACHE_HOME XDG_STATE_HOME UV_CACHE_DIR PIP_CACHE_DIR POETRY_CACHE_DIR PYTHONPYCACHEPREFIX MPLCONFIGDIR "
+    "NUMBA_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE YARN_CACHE_FOLDER GOCACHE CCACHE_DIR CARGO_HOME"
+).split()
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):
@@ -70,6 +76,7 @@ def comparison_for(request: RunRequest, context: Context) -> Comparison:
         mask=tuple(map(from_os, rules.mask)),
         tolerance=tuple(Tolerance(from_os(each.path), each.absolute, each.relative) for each in rules.tolerance),
         sealignore=tuple(from_os(line) for line in lines if line.strip() and not line.startswith("#")),
+        caches=_moved_caches(request.environ, context),
     )
     patterns = {
         ".sealignore": comparison.sealignore,
@@ -82,6 +89,13 @@ def comparison_for(request: RunRequest, context: Context) -> Comparison:
         except ValueError as error:
             raise UsageError(f"{where}: {error}") from None
     return comparison
+
+
+def _moved_caches(environ: Mapping[str, str], context: Context) -> tuple[str, ...]:
+    """A variable that names the temp folder or home itself doesn't make all that lies there a cache."""
+    folders = {from_os(os.path.realpath(value)) for name in _CACHE_VARIABLES if (value := environ.get(name))}
+    wider = (context.root, context.home, context.tmpdir, "/tmp")
+    return tuple(sorted(folder for folder in folders if not any(is_within(each, folder) for each in wider)))
 
 
 def rooted(globs: tuple[str, ...], context: Context) -> tuple[str, ...]:

@@ -50,7 +50,7 @@ class State:
 
     def is_unchanged(self, path: str, status: os.stat_result) -> bool:
         """Opening for writing is not yet a change: SQLite does so for every query."""
-        if found := self._before.spare.get(path):
+        if found := self._before.spare.get(path) or self._before.nearby.get(path):
             return stamp(found.status) == stamp(status)
         moved = any(is_within(path, end) for ends in self._log.moved_folders for end in ends)
         return not moved and (path not in self._log.written or status.st_ctime_ns < self._started_ns)
@@ -83,6 +83,10 @@ class State:
         for path in sorted(names, key=len)[:_MAX_NAMES]:
             if path not in self.entries and self._is_state(path) and not self._places.is_sealignored(path):
                 self._take_name(path)
+        for path in names:
+            # The folder shows in a listing, though what it holds is never kept.
+            if path.endswith("/__pycache__") and not self._is_foreign(path) and self._is_old_folder(path):
+                self.entries[path], self._times[path] = PLAIN_FOLDER, 0
         for folder in {folder for path in log.written for folder in parents(path)}:
             if folder not in self.entries and self._is_state(folder) and self._existed(folder):
                 self._take_name(folder)
@@ -103,6 +107,11 @@ class State:
             return False
         return not self._places.is_system(path) and not self._is_foreign(path)
 
+    def _is_old_folder(self, path: str) -> bool:
+        if path in self._log.written or self._places.is_system(path) or self._places.is_sealignored(path):
+            return False
+        return (status := lstat(path)) is not None and stat.S_ISDIR(status.st_mode)
+
     def _is_listable(self, folder: str) -> bool:
         return not self._places.is_system(folder) and not self._is_foreign(folder) and not is_never_kept(folder)
 
@@ -114,7 +123,7 @@ class State:
             return []
 
     def _existed(self, path: str) -> bool:
-        if path in self._before.spare:
+        if path in self._before.spare or path in self._before.nearby:
             return True
         if path in self._log.created or self._was_scanned(path):
             return False
@@ -132,7 +141,7 @@ class State:
         return not any(folder in self._before.scan.unwalked for folder in (name, *parents(name)))
 
     def _take_read(self, path: str) -> bool:
-        """Returns False when the file was overwritten before we could copy it."""
+        """Returns False for an outside file that the run went on to overwrite."""
         found = self._before.spare.get(path)
         if found and found.entry.kind != UNREAD:
             self._add(path, found)
@@ -148,13 +157,20 @@ class State:
         elif status and self.is_unchanged(path, status):
             if entry := self._intake.take(path, status):
                 self._add(path, Found(status, entry))
+        elif held := self._before.nearby.get(path):
+            self._add(path, Found(held.status, self._intake.take_held(path, held.status, held.data)))
+            return False
         elif self._places.is_artifact(path) or path not in self._log.appended:
             return self._note_lost(path, found)
         return True
 
     def _note_lost(self, path: str, found: Found | None) -> bool:
         name = self._places.name(path)
-        if is_tool_cache(name) or ((status := lstat(path)) is not None and not status.st_size and not found):
+        if (
+            is_tool_cache(name)
+            or self._places.is_scratch(path)
+            or ((status := lstat(path)) is not None and not status.st_size and not found)
+        ):
             return True
         if found:
             message = "The run read and then changed it, and it was past the budget for copies. Name it with --input."

@@ -30,6 +30,14 @@ class IndexEntry(Struct, frozen=True):
     stage: Annotated[int, Meta(ge=0, le=3)] = 0
 
 
+class Upstream(Struct, frozen=True):
+    """How far the branch is from the one that it follows, which `git status` tells."""
+
+    ref: str
+    ahead: Annotated[int, Meta(ge=0, le=100_000)]
+    behind: Annotated[int, Meta(ge=0, le=100_000)]
+
+
 class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     object_format: str
     head: ObjectId | None
@@ -37,6 +45,7 @@ class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     refs: dict[str, ObjectId]
     shallow: tuple[ObjectId, ...] = ()
     """The commits whose parents are not kept."""
+    upstream: Upstream | None = None
     config: tuple[tuple[str, str], ...] = ()
     staged: tuple[IndexEntry, ...] = ()
     dirty: tuple[str, ...] = ()

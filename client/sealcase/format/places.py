@@ -30,6 +30,7 @@ _TOOL_CACHE = re.compile(
     r"|\.coverage(?:\.[^/]+)?|node_modules/\.(?:cache|vite|vite-temp)"
     r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)))(?:/|\Z)"
 )
+_TEMP_CACHE = re.compile(r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+)/")
 
 
 def is_never_kept(name: str) -> bool:
@@ -64,6 +65,7 @@ class Places:
         self.root = context.root
         self._home = context.home
         self._tmpdir = context.tmpdir
+        self._caches = comparison.caches
         self.temp_folders = tuple(dict.fromkeys((context.tmpdir, "/tmp", "/var/tmp", "/dev/shm")))
         self._command = " ".join(command)
         self._sealignored = matcher(comparison.sealignore)
@@ -97,6 +99,12 @@ class Places:
                     return folder
         return None
 
+    def is_scratch(self, path: str) -> bool:
+        """Whether a path outside the workspace is a tool's own, in the temp folder or in a cache that was moved."""
+        if (folder := self.temp_folder(path)) and _TEMP_CACHE.match(seal_name(path, folder)):
+            return True
+        return not self.inside(path) and any(is_within(path, cache) for cache in self._caches)
+
     def is_artifact(self, path: str, *, tracked: bool = False) -> bool:
         """Whether writing this path counts. `tracked` says that it is in the workspace's own tree."""
         name = self.name(path)
@@ -106,9 +114,11 @@ class Places:
             return False
         if self.inside(path):
             return True
-        if folder := self.temp_folder(path):
-            return not seal_name(path, folder).startswith(("pytest-of-", "node-compile-cache/", "hsperfdata_", "jest_"))
-        return not (is_within(path, self._home) and re.match(r"\.[^/]*/", seal_name(path, self._home)))
+        if self.is_scratch(path) or self.is_system(path):
+            return False
+        return bool(self.temp_folder(path)) or not (
+            is_within(path, self._home) and re.match(r"\.[^/]*/", seal_name(path, self._home))
+        )
 
     def is_optional(self, path: str) -> bool:
         """A file left in the temp folder is compared only if both runs wrote it, unless the command names it."""

@@ -174,6 +174,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     mask: tuple[str, ...] = ()
     tolerance: tuple[Tolerance, ...] = ()
     sealignore: tuple[str, ...] = ()
+    caches: tuple[str, ...] = ()
+    """Tool caches outside the workspace that a variable such as `XDG_CACHE_HOME` had moved."""
 
 
 class TestCounts(Struct, frozen=True):

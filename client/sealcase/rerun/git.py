@@ -6,9 +6,11 @@ We write git's files ourselves. Running git on a stranger's files, outside the s
 import os
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from sealcase.errors import FormatError
 from sealcase.format.git_state import EXTRA_FILES, STATE_FILE, GitState, is_safe_setting, object_path
@@ -23,7 +25,7 @@ _REF = re.compile(r"refs/[^\0- ~^:?*\[\\\x7f]+")
 
 
 def restore_repository(
-    planter: Planter, folder: str, tree: str, files: Mapping[str, Entry], source: BlobSource
+    planter: Planter, folder: str, tree: str, files: Mapping[str, Entry], source: BlobSource, *, stand_ins_allowed: bool
 ) -> None:
     """`files` holds the entries already planted and dated, by the planter's paths, as is `folder`."""
     listing = source.listing(tree)
@@ -34,12 +36,14 @@ def restore_repository(
         index = list(_index(planter, folder, state, _head_files(state, listing, source), files))
     except (KeyError, ValueError, msgspec.MsgspecError) as error:
         raise FormatError(f"the sealed git repository is not valid: {error}", code="invalid_tree") from None
-    refs = sorted((name, oid) for name, oid in state.refs.items() if _REF.fullmatch(name))
+    stand_ins = _StandIns(state) if stand_ins_allowed else _StandIns(structs.replace(state, upstream=None))
+    refs = sorted((name, oid) for name, oid in (state.refs | stand_ins.refs).items() if _REF.fullmatch(name))
     texts = {
         "HEAD": f"ref: {state.branch}\n" if state.branch and _REF.fullmatch(state.branch) else f"{state.head}\n",
         "config": _config(state),
         "packed-refs": "".join(f"{oid} {name}\n" for name, oid in refs),
-        "shallow": "".join(f"{oid}\n" for oid in state.shallow),
+        "shallow": "".join(f"{oid}\n" for oid in state.shallow if not stand_ins.graft),
+        "info/grafts": stand_ins.graft,
         **{name: text for name, text in state.files.items() if name in EXTRA_FILES},
     }
     for name in ("refs/heads", "refs/tags", "objects/info"):
@@ -48,8 +52,38 @@ def restore_repository(
         if text:
             planter.file(f"{folder}/.git/{name}", [to_bytes(text)])
     objects = _objects(planter, folder, listing, index, files, source)
-    write_pack(Path(planter.folder(f"{folder}/.git/objects/pack")), state.object_format, objects)
+    write_pack(
+        Path(planter.folder(f"{folder}/.git/objects/pack")), state.object_format, chain(objects, stand_ins.objects)
+    )
     planter.file(f"{folder}/.git/index", [encode_index(state.object_format, index)])
+
+
+class _StandIns:
+    """Empty commits, marked as such, that put the upstream branch as far from HEAD as it was. History is not sealed."""
+
+    def __init__(self, state: GitState) -> None:
+        self.objects: list[tuple[str, bytes]] = [("tree", b"")]
+        self.refs: dict[str, str] = {}
+        self.graft = ""
+        self._algorithm, upstream = state.object_format, state.upstream
+        if upstream is None or state.head is None or upstream.ref in state.refs:
+            return
+        base = state.head
+        if upstream.ahead:
+            base = self._chain(None, 1, "base")
+            self.graft = f"{state.head} {self._chain(base, upstream.ahead - 1, 'ahead')}\n"
+        self.refs[upstream.ref] = self._chain(base, upstream.behind, "behind")
+
+    def _chain(self, parent: str | None, length: int, side: str) -> str:
+        tree, who = object_id(self._algorithm, "tree", b"").hex(), "Sealcase <> 1 +0000"
+        for _ in range(length):
+            head = f"tree {tree}\n" + (f"parent {parent}\n" if parent else "")
+            data = (
+                f"{head}author {who}\ncommitter {who}\n\nStand-in for a commit that is not sealed ({side})\n".encode()
+            )
+            self.objects.append(("commit", data))
+            parent = object_id(self._algorithm, "commit", data).hex()
+        return parent or ""
 
 
 def _head_files(state: GitState, listing: Mapping[str, Entry], source: BlobSource) -> dict[str, tuple[int, bytes]]:
@@ -129,6 +163,7 @@ def _config(state: GitState) -> str:
         *((key, value) for key, value in state.config if is_safe_setting(key)),
         ("core.checkstat", "minimal"),
         ("core.trustctime", "false"),
+        ("advice.graftfiledeprecated", "false"),
     ]
     lines = []
     for key, value in settings:

@@ -75,7 +75,7 @@ class Planter:
         entries: Mapping[str, Entry],
         source: BlobSource,
         *,
-        stand_in: Callable[[str, Entry], bool] = lambda *_: False,
+        stand_in: Callable[[str, Entry], bool] | None = None,
         replace: bool = False,
     ) -> list[str]:
         """Write entries, and return the paths written.
@@ -93,7 +93,7 @@ class Planter:
                 self.link(path, entry.ref)
             elif entry.kind == FILE:
                 paths_of[entry.ref].append(path)
-            elif stand_in(path, entry):
+            elif stand_in and stand_in(path, entry):
                 self.file(path, ())
                 with suppress(OSError):
                     os.truncate(self.at(path), entry.size)

@@ -24,6 +24,9 @@ def restore_machine(run: SealedRun, planter: Planter, source: BlobSource, is_tak
     repositories = {
         absolute_path(each.path, run.context.root): each.tree for each in run.seal.predicate.files.git if each.used
     }
+    for unused in (each for each in run.seal.predicate.files.git if not each.used):
+        # The run may have seen it in a listing.
+        planter.folder(absolute_path(unused.path, run.context.root) + "/.git")
     _restore(planter, entries, run.times, repositories, source, stand_in)
 
 
@@ -43,7 +46,7 @@ def restore_workspace(seal: Seal, source: BlobSource, target: Path) -> list[str]
     was_new = not target.exists()
     target.mkdir(parents=True, exist_ok=True)
     try:
-        _restore(Planter(target), entries, times, repositories, source, lambda *_: False)
+        _restore(Planter(target), entries, times, repositories, source, None)
     except BaseException:
         # Half a workspace could be taken for the whole.
         for child in [target] if was_new else list(target.iterdir()):
@@ -59,10 +62,11 @@ def _restore(
     times: Mapping[str, int],
     repositories: Mapping[str, str],
     source: BlobSource,
-    stand_in: Callable[[str, Entry], bool],
+    stand_in: Callable[[str, Entry], bool] | None,
 ) -> None:
+    """Stand-ins serve only a rerun. A person who restores a workspace gets nothing that was not sealed."""
     planted = {path: entries[path] for path in planter.plant(entries, source, stand_in=stand_in)}
     planter.date((path for path, entry in planted.items() if entry.kind != FOLDER), times)
     for folder, tree in repositories.items():
-        restore_repository(planter, folder, tree, planted, source)
+        restore_repository(planter, folder, tree, planted, source, stand_ins_allowed=stand_in is not None)
     planter.close_folders(planted, times)

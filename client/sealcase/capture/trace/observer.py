@@ -40,7 +40,8 @@ class _Pipe:
 
 
 class Observer:
-    def __init__(self, cwd: str, is_system: Callable[[str], bool]) -> None:
+    def __init__(self, cwd: str, is_system: Callable[[str], bool], bytecode_folder: str | None = None) -> None:
+        self._bytecode_folder = bytecode_folder
         self.files = FileLog()
         self.sockets = SocketLog()
         self.executed: dict[str, None] = {}
@@ -258,7 +259,11 @@ class Observer:
 
     def _source_of(self, path: str) -> str:
         """Python reads bytecode in place of a module, and a rerun will need the module."""
-        match = _BYTECODE.fullmatch(path) if path.endswith(".pyc") else None
+        if not path.endswith(".pyc"):
+            return path
+        if self._bytecode_folder and path.startswith(f"{self._bytecode_folder}/"):
+            path = "/__pycache__/".join(path.removeprefix(self._bytecode_folder).rsplit("/", 1))
+        match = _BYTECODE.fullmatch(path)
         if match is None:
             return path
         self.files.spelled.add(source := f"{match[1]}/{match[2]}.py")
