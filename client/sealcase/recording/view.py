@@ -38,7 +38,7 @@ class StepView(Struct, frozen=True, kw_only=True):
     model: str
     sampling: dict[str, Any] = field(default_factory=dict)
     messages: tuple[Message, ...] = ()
-    """Those that no earlier step showed, the system prompt among them."""
+    """Those that no earlier step showed, the system prompt among them, or else the last."""
     earlier_messages: int = 0
     tools: tuple[ToolOffer, ...] = ()
     """Those that are new, or newly described."""
@@ -205,6 +205,9 @@ class _Viewer:
                     replace(one, name=one.name or self._names.get(one.call_id, "")) for one in message.tool_results
                 ]
                 new.append(replace(message, index=index, tool_results=tuple(named)))
+        if parts and not new:
+            # A retry, or another conversation that began the same way. What it answers should still be seen.
+            new.append(replace(self._message(dialect, parts[-1]), index=len(parts) - 1))
         self._replies[prefix] = reply
         self._names.update((call.id, call.name) for call in reply.tool_calls)
         return new, len(parts) - len(new)

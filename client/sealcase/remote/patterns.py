@@ -7,7 +7,7 @@ import msgspec
 
 from sealcase.errors import SealcaseError
 from sealcase.format.digest import digest_of
-from sealcase.remote.connection import Server
+from sealcase.remote.connection import Refused, Server
 from sealcase.store.durable import write_file
 from sealcase.store.local import store_folder
 
@@ -28,6 +28,8 @@ def team_patterns(environ: Mapping[str, str], warn: Callable[[str], None]) -> tu
         with closing(server):
             answer = msgspec.convert(server.json("GET", "/recordings/patterns"), _Answer)
     except (SealcaseError, msgspec.ValidationError) as error:
+        if isinstance(error, Refused) and error.code == "not_found":
+            return ()
         with suppress(OSError, msgspec.DecodeError):
             return msgspec.json.decode(kept.read_bytes(), type=_Answer).patterns
         warn(f"the recording is NOT MASKED with your team's patterns, which could not be fetched: {error}")

@@ -53,11 +53,17 @@ class Halted(SealcaseError):
         self.findings = findings
 
 
-def load_recording(seal: Seal, source: BlobSource) -> Recording:
+def load_recording(seal: Seal, source: BlobSource, max_bytes: int = blob.MAX_BYTES) -> Recording:
     reference = seal.predicate.recording
     if reference is None:
         raise UsageError(f"seal {seal.id[:12]} has no recording.\nMake one with: sealcase run --record -- COMMAND")
-    return blob.decode(source.read(reference.sha256, blob.MAX_BYTES))
+    recording = blob.decode(source.read(reference.sha256, max_bytes), max_bytes)
+    began = seal.started or seal.finished
+    if recording.started_ms is None and began and 2000 <= began.year <= 3000:
+        # Posted calls may lack their times, without which no date is known for the run's own.
+        lasted = int(min(seal.seconds or 0, 1e8) * 1000)
+        return structs.replace(recording, started_ms=int(began.timestamp() * 1000), duration_ms=lasted)
+    return recording
 
 
 def play(bench: Bench, playback: Playback) -> Played:
