@@ -1,12 +1,15 @@
 """The little that we ask of an object store. An object is written once, under a name that is never used again."""
 
 import os
+import threading
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 from django.conf import settings
+
+_opening = threading.Lock()
 
 
 class ObjectMissing(Exception):
@@ -35,7 +38,9 @@ class ObjectStore(Protocol):
 
 
 def object_store() -> ObjectStore:
-    return _open(settings.S3_BUCKET, settings.S3_ENDPOINT, settings.DATA_DIR)
+    # Threads that arrived together would each build a client of their own, at many megabytes each.
+    with _opening:
+        return _open(settings.S3_BUCKET, settings.S3_ENDPOINT, settings.DATA_DIR)
 
 
 @cache
