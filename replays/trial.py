@@ -63,7 +63,9 @@ def _own_paths() -> tuple[Path, ...]:
 
 def _without_secrets(report: Report) -> Report:
     """A report quotes files that were uploaded as they are, and the installer, which may name the index's password."""
-    scanner = Scanner(secret_values(os.environ))
+    # Only the installer's: masking the server's other secrets would tell a rerun which of its guesses was right.
+    installers = {name: value for name, value in os.environ.items() if name.startswith(("UV_", "PIP_"))}
+    scanner = Scanner(secret_values(installers))
 
     def masked(value: Any) -> Any:
         if isinstance(value, dict):

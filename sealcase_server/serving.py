@@ -46,17 +46,24 @@ def free_port(host: str, port: int) -> int:
 def serve(host: str, port: int, ready: Callable[[str, Callable[[], bool]], None]) -> None:
     """`ready` is called once requests are answered, with the address and a way to ask whether a signal has come."""
     signalled: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signalled.append(number))
-    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     stop = threading.Event()
+
+    def on_signal(number: int, frame: object) -> None:
+        signalled.append(number)
+        # At once, since the same signal may have ended a rerun's command, which must not be judged by that.
+        if len(signalled) == 1:
+            stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     web = subprocess.Popen([sys.executable, "-P", "-m", "sealcase_server.web", host, str(port)], stdin=subprocess.PIPE)
     threads = [] if settings.REDIS_URL else [*upkeep.start(stop), *worker.start_embedded(stop)]
     announced = False
     try:
         while not signalled and web.poll() is None:
             if not announced and (announced := _answers(local, port)):
-                ready(f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}", lambda: bool(signalled))
+                ready(f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}", stop.is_set)
             time.sleep(0.1)
     finally:
         stop.set()

@@ -35,13 +35,14 @@ _GROUPS_ABOVE = """
 """
 
 
-def that_made(runs: QuerySet[Run], team: Team, digest: str) -> QuerySet[Run]:
-    return runs.filter(pk__in=Artifact.objects.filter(team=team, digest=digest).values("run"))
+def makers(team: Team, digest: str) -> QuerySet[Artifact, int]:
+    """The row numbers of the runs that wrote a file with this hash, for use as a subquery."""
+    return Artifact.objects.filter(team=team, digest=digest).values_list("run", flat=True)
 
 
-def that_read(runs: QuerySet[Run], team: Team, digest: str) -> QuerySet[Run]:
-    inputs = Input.objects.filter(team=team, digest__in=RawSQL(_GROUPS_ABOVE, [digest, team.pk]))
-    return runs.filter(pk__in=inputs.values("run"))
+def readers(team: Team, digest: str) -> QuerySet[Input, int]:
+    groups = RawSQL(_GROUPS_ABOVE, [digest, team.pk])
+    return Input.objects.filter(team=team, digest__in=groups).values_list("run", flat=True)
 
 
 def index_named(run: Run, seal: Seal) -> None:

@@ -50,14 +50,15 @@ def find_runs(team: Team, parameters: QueryDict) -> QuerySet[Run]:
     if conclusion := wanted.get("conclusion"):
         runs = runs.filter(conclusion=conclusion)
     if digest := wanted.get("made"):
-        runs = lineage.that_made(runs, team, digest)
+        runs = runs.filter(pk__in=lineage.makers(team, digest))
     if digest := wanted.get("read"):
-        runs = lineage.that_read(runs, team, digest)
+        runs = runs.filter(pk__in=lineage.readers(team, digest))
     if text := wanted.get("q"):
         prefix = _hex(text)
         if prefix and len(prefix) == 64:
-            touched = lineage.that_made(runs, team, prefix) | lineage.that_read(runs, team, prefix)
-            return touched | runs.filter(seal_id=prefix)
+            # A union uses each part's index, where OR would test every run.
+            named = team.runs.filter(seal_id=prefix).values_list("pk", flat=True)
+            return runs.filter(pk__in=named.union(lineage.makers(team, prefix), lineage.readers(team, prefix)))
         mentions = Q(claim__icontains=text) | Q(command__icontains=text)
         runs = runs.filter(mentions | _starting(prefix) if prefix else mentions)
     return runs

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from tests.services import story
 from tests.services.deployment import PROGRAMS, deployed, need_sandbox
 from tests.services.samples import plain_seal
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+CHECKOUT = Path(__file__).parents[2]
 SETTING = "a-setting-of-the-server-7"
 
 # It tries each thing, and writes down which of them worked.
@@ -66,12 +67,23 @@ def test_the_story(server, tmp_path):
     story.tell(server, tmp_path / "machine")
 
 
-def test_a_plain_seal_is_rerun_once_its_files_are_there(caller):
-    document = json.loads((EXAMPLES / "plain-seal.json").read_text())
-    document["env_snapshot"]["python_version"] = sys.version.split()[0]
-    contents = [path.read_bytes() for path in (EXAMPLES / "plain-seal-files").iterdir()]
-    report = caller.latest_rerun(post_with_files(caller, document, contents))
+@pytest.mark.needs("curl")
+def test_the_manuals_curl_example_ends_in_a_verified_run(server, clean_env):
+    caller = server.team("curl")
+    script = re.search(r"```sh\n(.*?)```", (CHECKOUT / "docs" / "api.md").read_text(), re.DOTALL)[1]
+    variables = clean_env | {"SEALCASE_URL": server.url, "SEALCASE_TOKEN": caller.token}
+    subprocess.run(["sh", "-ec", script], cwd=CHECKOUT, env=variables, check=True)
+    (run,) = caller.get("seals")["results"]
+    report = caller.latest_rerun(run["id"])
     assert report["verdict"] == "reproduced", report
+    assert caller.get(f"seals/{run['id']}")["conclusion"] == "verified"
+
+
+def test_a_run_that_lacks_its_files_is_blocked_when_asked_for(caller):
+    for document in (plain_seal({"absent": b"never uploaded"}), {"command": "npm test", "exit_code": 0}):
+        seal_id = caller.call("POST", "seals", document)[1]["id"]
+        caller.call("POST", f"seals/{seal_id}/reruns")
+        assert caller.latest_rerun(seal_id)["verdict"] == "blocked"
 
 
 def test_a_rerun_reaches_nothing_of_the_server_or_of_another_team(server, caller, tmp_path):

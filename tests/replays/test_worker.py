@@ -1,0 +1,45 @@
+import pytest
+
+from replays import queue, worker
+from seals.models import Run
+from tests.services.deployment import need_sandbox
+from tests.services.samples import plain_seal
+
+# The lease is renewed by a thread of its own, which must see what the test has written.
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def posted(agent, script, **fields):
+    need_sandbox()
+    agent.upload(script, b"out\n")
+    return agent.seal(plain_seal({"job.sh": script}, **fields))
+
+
+def verdict_of(run):
+    rerun = queue.ask(run, "a test")
+    assert worker.work_once("a test", bool)
+    rerun.refresh_from_db()
+    return rerun.verdict
+
+
+def test_a_gap_excuses_a_mismatch_only_until_the_run_has_reproduced(agent):
+    run = posted(agent, b"exit 3", gaps=[{"kind": "network", "subject": "example.org"}])
+    assert verdict_of(run) == "blocked"
+    Run.objects.update(has_reproduced=True)
+    assert verdict_of(run) == "failed"
+
+
+def test_the_operators_time_limit_ends_a_rerun(agent, settings):
+    settings.RERUN_MIN_SECONDS = settings.RERUN_MAX_SECONDS = 1
+    assert verdict_of(posted(agent, b"sleep 30; echo out > out.txt")) == "failed"
+
+
+def test_a_worker_that_lost_its_job_stops_the_command_and_reports_nothing(agent, settings):
+    settings.RERUN_LEASE_SECONDS, settings.RERUN_MIN_SECONDS = 1, 3600
+    rerun = queue.ask(posted(agent, b"sleep 600"), "a test")
+    job = queue.claim("the first")
+    queue.release(job)
+    queue.claim("the second")
+    worker.carry_out(job, bool)
+    rerun.refresh_from_db()
+    assert (rerun.state, rerun.worker, rerun.body) == ("running", "the second", None)
