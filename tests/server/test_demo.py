@@ -46,7 +46,7 @@ def test_a_lead_goes_from_the_board_to_a_resolution(tmp_path):
         page.get_by_role("link", name="The audit sample").click()
         expect(page.locator(".causes")).to_contain_text("nondeterminism")
         page.get_by_role("button", name="Rerun now").click()
-        expect(page.locator("h1")).to_contain_text("changed", timeout=60_000)
+        expect(page.locator("h1")).to_contain_text("changed")
         expect(page.locator(".diff")).to_contain_text("lot")
         page.get_by_role("link", name="The audit sample").click()
         page.get_by_label("Conclusion").select_option("accepted")

@@ -2,11 +2,14 @@
 
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.services.programs import need
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+# A busy machine takes longer than the default five seconds to load Plotly.
+expect.set_options(timeout=60_000)
 
 
 @contextmanager
