@@ -1,18 +1,9 @@
-import venv
-
 import pytest
 
 from sealcase.rerun.sandbox import sandbox_problem
 from tests.client.experiments.project import Project, example_model
 from tests.client.recording.standin import StandIn
 from tests.services.programs import unavailable
-
-
-@pytest.fixture(scope="session")
-def bare_python(tmp_path_factory):
-    """An environment without packages, which a rerun builds at once."""
-    venv.create(folder := tmp_path_factory.mktemp("bare"), symlinks=True)
-    return folder
 
 
 @pytest.fixture

@@ -1,0 +1,39 @@
+import pytest
+
+from sealcase.format.digest import digest_of
+
+
+def sources(seal):
+    return {each.path: sorted(file.path for file in each.source_inputs) for each in seal.predicate.artifact_seal}
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("cat a | sort > x; cat b | sort > y", {"x": ["a"], "y": ["b"]}),
+        ("sort < a > x; sort < b > y", {"x": ["a"], "y": ["b"]}),
+        ("(sort a | uniq > x) & (sort b | uniq > y) & wait", {"x": ["a"], "y": ["b"]}),
+        ("cp a mid; cat mid b > x; rm mid; cp c y", {"x": ["a", "b"], "y": ["c"]}),
+        ("cp a $TMPDIR/mid; mv $TMPDIR/mid x", {"x": ["a"]}),
+        ("cp a x; cp b x", {"x": ["b"]}),
+        ("cat a >> b", {"b": ["a", "b"]}),
+        ("echo $(cat a) > x", {"x": ["a"]}),
+        ("while read line; do /bin/echo $line >> x; done < a", {"x": ["a"]}),
+        ("mkdir d; cp a d/x; mv d e", {"e/x": ["a"]}),
+        ("bash -c 'cat <(cat a) <(cat b) > x'", {"x": ["a", "b"]}),
+        ("echo made > x", {"x": []}),
+        ("python -c \"open('x', 'w').write(open('c').read())\"", {"x": ["c"]}),
+    ],
+)
+def test_each_artifact_lists_its_own_inputs(desk, script, expected):
+    desk.write(a="1\n2\n", b="3\n", c="4\n")
+    assert sources(desk.seal(script)) == expected
+
+
+def test_outside_files_are_inputs_under_their_absolute_paths(desk):
+    (desk.home / "rates").write_text("7")
+    (desk.home / "unread").write_text("never needed")
+    seal = desk.seal("cat ~/rates > x")
+    expected = [(str(desk.home / "rates"), digest_of(b"7"))]
+    assert [(each.path, each.sha256) for each in seal.predicate.outside] == expected
+    assert [(each.path, each.sha256) for each in seal.predicate.artifact_seal[0].source_inputs] == expected

@@ -1,0 +1,170 @@
+"""`run` must be invisible to the command and to its caller."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from tests.client.desk import SEALCASE, gaps_of
+from tests.services.processes import wait_for
+
+BOTH_WAYS = pytest.mark.parametrize("how", [(), ("--no-trace",)], ids=["traced", "scanned"])
+
+
+@BOTH_WAYS
+def test_streams_and_exit_code_pass_through_and_are_sealed(desk, how):
+    done = desk.sealcase("run", *how, "--", "sh", "-c", "tr a b; echo oops >&2; exit 7", input=b"aaa", exits=7)
+    assert (done.stdout, done.stderr.splitlines()[0]) == ("bbb", "oops")
+    predicate = desk.last().predicate
+    streams = predicate.streams
+    assert [desk.read(each) for each in (streams.stdin, streams.stdout, streams.stderr)] == [b"aaa", b"bbb", b"oops\n"]
+    assert (predicate.receipt.exit_code, predicate.receipt.outcome) == (7, "exited")
+    assert predicate.capture == ("scan" if how else "trace")
+
+
+def test_the_command_gets_our_callers_variables_and_a_sealed_hash_seed(desk):
+    del desk.variables["LANG"]
+    seen = dict(line.split("=", 1) for line in desk.sealcase("run", "env").stdout.splitlines())
+    assert seen.pop("PYTHONHASHSEED") == desk.last().predicate.env_snapshot.env["PYTHONHASHSEED"]
+    assert seen == desk.variables
+
+
+def test_claim_labels_and_named_variables_are_sealed(desk):
+    options = ("--claim", "Q3", "--label", "a=b=c", "--env", "MODE")
+    predicate = desk.seal("true", *options, env={"MODE": "fast", "OTHER": "x"}).predicate
+    assert (predicate.claim, predicate.labels) == ("Q3", {"a": "b=c"})
+    assert predicate.env_snapshot.env["MODE"] == "fast"
+    assert "OTHER" in predicate.env_snapshot.env_names
+    assert "OTHER" not in predicate.env_snapshot.env
+
+
+def test_json_goes_to_standard_error(desk):
+    done = desk.sealcase("run", "--json", "--", "echo", "hi")
+    assert done.stdout == "hi\n"
+    assert json.loads(done.stderr)["id"] == desk.last().id
+
+
+@BOTH_WAYS
+def test_a_timeout_stops_every_descendant_and_exits_124(desk, how):
+    script = "setsid sh -c 'echo $$ > child; exec sleep 600' & sleep 600"
+    receipt = desk.seal(script, "--timeout", "1.5", *how, exits=124).predicate.receipt
+    assert (receipt.outcome, receipt.exit_code) == ("timeout", None)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((desk.project / "child").read_text()), 0)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_reaches_the_command_and_ends_us_the_same_way(desk, number):
+    process = desk.start("run", "--", "sh", "-c", "echo up; exec sleep 600")
+    assert process.stdout.readline() == b"up\n"
+    process.send_signal(number)
+    process.communicate(timeout=60)
+    assert process.returncode == -number
+    receipt = desk.last().predicate.receipt
+    assert (receipt.outcome, receipt.signal, receipt.exit_code) == ("signal", number, None)
+
+
+@BOTH_WAYS
+def test_a_background_child_lives_on_and_is_a_gap(desk, how):
+    script = "(until test -e ../go; do sleep 0.1; done; echo late; cat input > ../late) &"
+    desk.write(input="still works")
+    with (desk.folder / "log").open("wb") as log:
+        assert desk.start("run", *how, "--", "sh", "-c", script, stdout=log, stderr=log).wait(60) == 0
+    assert ("background_process", "sh") in gaps_of(desk.last())
+    (desk.folder / "go").touch()
+    wait_for(
+        lambda: (desk.folder / "late").exists() and (desk.folder / "late").read_text() == "still works", "the child"
+    )
+
+
+def test_a_pipe_that_stays_open_does_not_hold_us_up(desk):
+    process = desk.start("run", "--", "head", "-n1", stdin=subprocess.PIPE)
+    process.stdin.write(b"first\n")
+    process.stdin.flush()
+    assert process.wait(60) == 0
+    process.communicate()
+    assert desk.last().predicate.context.stdin == "open_pipe"
+    assert desk.rerun(desk.last()).verdict == "reproduced"
+
+
+def test_input_that_the_command_leaves_unread_stays_for_the_caller(desk):
+    loop = f"printf 'a\\nb\\n' | while read line; do {' '.join(SEALCASE)} run -- echo $line; done"
+    assert desk.sh(loop) == "a\nb\n"
+
+
+def test_a_reader_that_leaves_ends_the_command(desk):
+    assert desk.sh(f"{' '.join(SEALCASE)} run -- yes | head -n1") == "y\n"
+    assert desk.last().predicate.receipt.signal == signal.SIGPIPE
+
+
+def test_a_terminal_stays_a_terminal_and_typing_is_a_gap(desk):
+    ours, theirs = pty.openpty()
+    script = "test -t 0 && test -t 1 && test -t 2 && read name && echo hello $name"
+    process = desk.start("run", "--", "sh", "-c", script, stdin=theirs, stdout=theirs, stderr=theirs)
+    os.write(ours, b"world\n")
+    assert process.wait(60) == 0
+    assert b"hello world" in os.read(ours, 1 << 16)
+    os.close(ours), os.close(theirs)
+    assert gaps_of(desk.last()) == [("terminal_input", "stdin")]
+    assert desk.last().predicate.context.terminal.streams == ("stdout", "stderr")
+
+
+def test_output_redirected_into_the_workspace_is_no_artifact(desk):
+    desk.sh(f"{' '.join(SEALCASE)} run -- echo hi > log.txt")
+    assert (desk.last().predicate.artifact_seal, desk.last().predicate.gaps) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("env", "file", "said"),
+    [
+        ({"SEALCASE_HOME": "/dev/null/store"}, None, "NOT SEALED: can't open the local store"),
+        ({"SEALCASE_MAX_FILES": "0"}, None, "past the limit of 0 files"),
+        ({"SEALCASE_MAX_FILES": "many"}, None, "SEALCASE_MAX_FILES is 'many'"),
+        ({}, "[compare\n", "NOT SEALED: sealcase.toml"),
+        ({"SEALCASE_URL": "nonsense"}, None, "NOT SENT"),
+    ],
+)
+def test_trouble_of_ours_never_keeps_the_command_from_running_once(desk, env, file, said):
+    desk.write(sealcase_toml=file or "")
+    done = desk.sealcase("run", "--", "sh", "-c", "echo ran >> ../count; echo out; exit 3", env=env, exits=3)
+    assert said in done.stderr
+    assert (done.stdout, (desk.folder / "count").read_text()) == ("out\n", "ran\n")
+
+
+def test_without_a_tracer_the_seal_says_scan_and_so_do_we(desk):
+    (desk.folder / "bin").mkdir()
+    done = desk.sealcase("run", "--", "/bin/sh", "-c", "echo x > out", env={"PATH": str(desk.folder / "bin")})
+    assert "not traced, since strace is not installed" in done.stderr
+    predicate = desk.last().predicate
+    assert predicate.capture == "scan"
+    (source,) = predicate.artifact_seal[0].source_inputs
+    assert (source.tree, source.sha256) == (True, predicate.env_snapshot.workdir)
+
+
+@pytest.mark.parametrize(("command", "code"), [("no-such-program", 127), ("./plain.txt", 126), ("./broken.sh", 127)])
+def test_a_command_that_cannot_start_exits_as_in_a_shell_and_leaves_no_seal(desk, command, code):
+    desk.write(plain_txt="")
+    desk.put("broken.sh", "#!/no/such/shell\n").chmod(0o755)
+    assert command in desk.sealcase("run", "--", command, exits=code).stderr
+    assert desk.json("list") == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "frobnicate",
+        "run",
+        "run --",
+        "run --label x true",
+        "run --timeout 0 true",
+        "run --env A=b true",
+        "show",
+        "show xyz",
+    ],
+)
+def test_usage_errors_exit_64(desk, words):
+    assert desk.sealcase(*words.split(), exits=64).stderr.startswith("sealcase: ")

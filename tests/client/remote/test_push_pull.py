@@ -1,0 +1,104 @@
+"""The client against a real server."""
+
+import os
+import shutil
+import socket
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from sealcase.format.digest import digest_of
+from tests.services.deployment import deployed
+from tests.services.processes import free_ports
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with deployed(tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+@pytest.fixture
+def caller(server, desk):
+    caller = server.team("t" + os.urandom(4).hex())
+    desk.variables.update(SEALCASE_URL=server.url, SEALCASE_TOKEN=caller.token)
+    return caller
+
+
+@contextmanager
+def relay(port, server, budget):
+    """Pass connections on to the server, and cut every one once `budget` bytes have gone up."""
+    left = [budget]
+
+    def carry(source, sink, counted):
+        with suppress(OSError):
+            while (data := source.recv(1 << 16)) and left[0] > 0:
+                left[0] -= len(data) * counted
+                sink.sendall(data)
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+        source.close()
+
+    def accept(listener):
+        with suppress(OSError):
+            while True:
+                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])))
+                threading.Thread(target=carry, args=(*ends, True), daemon=True).start()
+                threading.Thread(target=carry, args=(*ends[::-1], False), daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        threading.Thread(target=accept, args=(listener,), daemon=True).start()
+        yield
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+def test_a_seal_that_is_not_held_is_fetched_and_reruns(desk, caller):
+    desk.write(a__b__small="1", large=os.urandom(2 << 20))
+    seal = desk.seal("cat a/b/small large > out")
+    assert desk.json("list")[0]["sent"]
+    shutil.rmtree(desk.store)
+    assert desk.json("show", seal.id[:8])["id"] == seal.id
+    assert desk.json("rerun", seal.id[:8])["verdict"] == "reproduced"
+    assert desk.json("push")["pushed"] == []
+    assert [run["id"] for run in desk.json("find", "out", "--remote")["runs"]] == [seal.id]
+    assert "no seal starts with ffffff" in desk.sealcase("pull", "ffffff", exits=125).stderr
+
+
+def test_only_missing_bytes_are_sent(desk, caller):
+    desk.write(large=os.urandom(2 << 20))
+    desk.seal("true")
+    desk.write(small="new")
+    desk.seal("true", "--no-push")
+    (pushed,) = desk.json("push")["pushed"]
+    assert 0 < pushed["bytes"] < 5000
+
+
+def test_seals_wait_while_the_server_is_down_and_a_cut_push_resumes(desk, server, caller):
+    (port,) = free_ports(1)
+    desk.variables["SEALCASE_URL"] = f"http://127.0.0.1:{port}"
+    desk.write(**{name: os.urandom(2 << 20) for name in "abc"})
+    assert "NOT SENT" in desk.sealcase("run", "--", "sh", "-c", "exit 5", exits=5).stderr
+    waiting = desk.last()
+    with relay(port, server, budget=5 << 20):
+        assert [each["id"] for each in desk.json("push", exits=125)["failed"]] == [waiting.id]
+    assert caller.call("GET", f"seals/{waiting.id}")[0] == 404
+    with relay(port, server, budget=3 << 20):
+        desk.seal("true")
+    assert [row["sent"] for row in desk.json("list")] == [True, True]
+    assert caller.get(f"seals/{waiting.id}")["receipt"]["exit_code"] == 5
+
+
+def test_a_wrong_token_is_named_and_loses_nothing(desk, caller):
+    assert "SEALCASE_TOKEN" in desk.sealcase("run", "true", env={"SEALCASE_TOKEN": "wrong-token"}).stderr
+    assert len(desk.json("push")["pushed"]) == 1
+
+
+def test_pull_mends_the_local_store(desk, caller):
+    desk.write(large=(content := os.urandom(2 << 20)))
+    seal = desk.seal("true")
+    (desk.store / "blobs" / digest_of(content)).write_bytes(b"damaged")
+    (desk.store / "seals" / f"{seal.id}.json").write_text("{}")
+    assert desk.json("pull", "last") == {"id": seal.id, "missing": []}
+    desk.sealcase("verify", "last", env={"SEALCASE_URL": ""})

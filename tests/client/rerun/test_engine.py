@@ -1,0 +1,249 @@
+"""Verdicts, causes and limits, on runs really sealed and really rerun."""
+
+import json
+import os
+import socket
+import sys
+
+import psutil
+import pytest
+from msgspec import structs
+
+from sealcase.format.digest import digest_of
+from sealcase.format.envelope import SigningKey
+from sealcase.format.parse import parse_seal
+from sealcase.format.predicate import Package, Tool
+from sealcase.format.signed import sign_seal
+from sealcase.format.tree import Entry, write_tree
+from sealcase.rerun.options import Limits
+from sealcase.store.local import LocalStore
+from sealcase.store.writer import BlobWriter
+from tests.client.desk import causes_of
+from tests.services.processes import free_ports
+
+
+def edited(seal, **parts):
+    """The seal as another machine might have made it. A dict changes fields within a part."""
+    predicate = seal.predicate
+    changes = {
+        name: structs.replace(getattr(predicate, name), **value) if isinstance(value, dict) else value
+        for name, value in parts.items()
+    }
+    return sign_seal(structs.replace(predicate, **changes), SigningKey(bytes(32)))
+
+
+def with_python(seal, **fields):
+    return edited(seal, env_snapshot={"pythons": (structs.replace(seal.predicate.env_snapshot.pythons[0], **fields),)})
+
+
+def stored(desk, *contents, tree=None):
+    with LocalStore(desk.store) as store, BlobWriter(store) as writer:
+        digests = [*map(writer.put, contents), write_tree(tree or {}, writer.put)]
+        writer.commit()
+    return digests[-1]
+
+
+def test_a_second_run_tells_nondeterminism_and_points_at_the_bytes(desk):
+    report = desk.rerun(desk.seal("(echo steady; date +%s) > out.txt; sleep 1"), diagnose=True)
+    cause = report.causes[0]
+    assert (report.verdict, cause.layer, cause.subject) == ("changed", "nondeterminism", "out.txt")
+    assert "line 2" in cause.message
+
+
+def test_steady_drift_is_not_called_nondeterminism(desk):
+    desk.write(job_py="import os\nprint(os.environ.get('RATE'))\n")
+    report = desk.rerun(desk.seal("python job.py", env={"RATE": "7", "UNRELATED": "1"}), diagnose=True)
+    assert list(causes_of(report)) == [("environment", "RATE"), ("artifact", "stdout")]
+    assert "--env RATE" in report.causes[0].message
+
+
+def test_a_missing_file_is_named(desk):
+    (desk.home / "rates.csv").write_text("1")
+    report = desk.rerun(desk.seal("cat $HOME/rates.csv", "--no-trace"))
+    assert (report.verdict, report.causes[0].layer, report.causes[0].subject) == (
+        "failed",
+        "state",
+        f"{desk.home}/rates.csv",
+    )
+
+
+def test_a_gap_or_another_platform_excuses_a_mismatch_until_the_run_has_reproduced(desk):
+    desk.write(_env="A=b\n")
+    elsewhere = edited(desk.seal("echo $X", env={"X": "1"}), context={"os": "darwin"})
+    for seal in (desk.seal("cat .env || true"), elsewhere):
+        assert desk.rerun(seal).verdict == "blocked"
+        assert desk.rerun(seal, reproduced_before=True).verdict == "changed"
+    assert desk.rerun(desk.seal("cat .env > /dev/null; true")).verdict == "reproduced"
+
+
+def test_the_rules_sealed_with_a_run_apply_and_todays_do_not(desk):
+    desk.write(sealcase_toml="[compare]\nignore = ['*.log']\nmask = ['job \\d+']\n")
+    seal = desk.seal("date +%N > a.log; echo job $(date +%N)")
+    desk.write(sealcase_toml="")
+    report = desk.rerun(seal)
+    assert (report.verdict, report.rules) == ("reproduced", ("ignore *.log", "mask job \\d+"))
+
+
+def test_versions_that_differ_are_named_with_both(desk):
+    seal = desk.seal("python -c 'import os; print(os.urandom(8))' | sort")
+    tools = (Tool("/usr/bin/sort", "coreutils", "0.1", program=True),)
+    minor = "{}.{}".format(*sys.version_info)
+    causes = causes_of(desk.rerun(edited(with_python(seal, version=f"{minor}.99"), env_snapshot={"system": tools})))
+    assert causes["environment", "python"] == f"{minor}.99 was sealed, {sys.version.split()[0]} ran"
+    assert causes["environment", "coreutils"].startswith("0.1 was sealed, ")
+
+
+def test_what_cannot_be_rebuilt_is_blocked_with_a_remedy(desk):
+    seal = desk.seal("python -c pass")
+    tool = Tool("/usr/bin/no-such-tool", "no-such-tools", "1.2", program=True)
+    cases = {
+        "python": with_python(seal, version="3.99.1"),
+        "six": with_python(seal, packages=(Package("six", "0.0.0.99", used=True),)),
+        "x @ file:///x": with_python(seal, packages=(Package("x @ file:///x", "1", used=True),)),
+        "no-such-tools": edited(seal, env_snapshot={"system": (tool,)}),
+    }
+    for subject, broken in cases.items():
+        report = desk.rerun(broken)
+        assert (report.verdict, list(causes_of(report))) == ("blocked", [("environment", subject)])
+        assert "Install it" in report.causes[0].message or "Add it" in report.causes[0].message
+    unused = desk.rerun(with_python(seal, packages=(Package("six", "0.0.0.99"),)))
+    assert (unused.verdict, unused.notes[0][:13]) == ("reproduced", "six: 0.0.0.99")
+
+
+def test_an_index_that_is_down_is_our_error(desk, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{free_ports(1)[0]}/simple")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    seal = with_python(desk.seal("python -c pass"), packages=(Package("iniconfig", "1.1.1", used=True),))
+    report = desk.rerun(seal, cache=desk.tmp)
+    assert (report.verdict, report.causes[0].subject) == ("error", "sealcase")
+
+
+@pytest.mark.parametrize("damage", ["missing", "corrupt"])
+def test_lost_bytes_block_a_rerun(desk, damage):
+    desk.write(data_bin=(content := os.urandom(2 << 20)))
+    seal = desk.seal("true")
+    blob = desk.store / "blobs" / digest_of(content)
+    blob.unlink() if damage == "missing" else blob.write_bytes(content[::-1])
+    assert desk.rerun(seal).verdict == "blocked"
+    assert list(causes_of(desk.rerun(seal))) == [("state", "data.bin")]
+
+
+def test_a_run_that_never_exited_is_blocked(desk):
+    assert desk.rerun(desk.seal("kill -9 $$", exits=-9)).verdict == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("script", "limits", "name"),
+    [
+        ("trap '' TERM; setsid sleep 98765 & sleep 98765", {"min_seconds": 0.5, "time_factor": 0}, "time"),
+        ("for n in $(seq 60); do sleep 98765 & done; wait", {"processes": 20}, "processes"),
+        ("python -c 'import time; a = b\"x\" * 200_000_000; time.sleep(99)'", {"memory_bytes": 100 << 20}, "memory"),
+        ("yes", {"output_bytes": 1 << 20}, "output"),
+        (
+            "for n in $(seq 30); do head -c 900000 /dev/zero > /dev/shm/$n; done; sleep 99",
+            {"disk_bytes": 4 << 20},
+            "disk",
+        ),
+        ("for n in 1 2 3; do truncate -s 4M $n; done", {"disk_bytes": 4 << 20}, "disk"),
+    ],
+)
+def test_a_runaway_rerun_is_stopped_by_its_limit_and_leaves_nothing(desk, script, limits, name):
+    report = desk.rerun(desk.seal(f'test "$CALM" || {{ {script}; }}', env={"CALM": "1"}), limits=Limits(**limits))
+    assert (report.verdict, report.exit_code, report.causes[0].subject) == ("failed", None, f"{name} limit")
+    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "98765"]]
+    assert os.listdir(desk.cache / "jobs") == []
+
+
+def test_a_cancelled_rerun_is_an_error(desk):
+    assert (
+        desk.rerun(desk.seal('test "$CALM" || sleep 99', env={"CALM": "1"}), cancelled=lambda: True).verdict == "error"
+    )
+
+
+def test_the_sandbox_has_no_network_no_real_files_and_a_read_only_environment(desk, bare_python):
+    secret = desk.put("../private", "not for the rerun")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        tries = {
+            "net": f'python -c "import socket; socket.create_connection({server.getsockname()})"',
+            "read": f"cat {secret}",
+            "store": f"ls {desk.store}/key",
+            "venv": f"touch {bare_python}/planted",
+            "own": "touch own",
+        }
+        desk.write(job_sh="".join(f"{line} >&2 && echo {name}\n" for name, line in tries.items()))
+        report = desk.rerun(desk.seal('python -c pass; test "$CALM" || sh job.sh', env={"CALM": "1"}))
+    assert [line for line in report.stdout_diff.splitlines() if line.startswith("+")] == ["+own"]
+    assert not (desk.project / "own").exists()
+
+
+def test_a_link_in_a_seal_cannot_lead_a_write_out_of_the_copy(desk):
+    seal, target = desk.seal("true"), desk.folder / "target"
+    target.mkdir()
+    link, file = Entry("link", 0o777, 0, str(target)), Entry("file", 0o644, 1, digest_of(b"x"))
+    root = str(desk.project)[1:]
+    for state, workspace in [
+        ({f"{root}/a": link}, {"a/x": file}),
+        ({f"{root}/a/x": file}, {"a": link}),
+        ({"etc": link}, {}),
+    ]:
+        trees = stored(desk, b"x", tree=state), stored(desk, tree=workspace)
+        forged = edited(
+            seal, files={"state": trees[0], "state_times": None, "times": None}, env_snapshot={"workdir": trees[1]}
+        )
+        assert desk.rerun(forged).verdict in ("reproduced", "blocked")
+        assert os.listdir(target) == []
+
+
+def test_an_artifact_that_is_a_link_to_a_real_file_is_not_followed(desk):
+    secret = desk.put("../private", "not for the report")
+    report = desk.rerun(desk.seal(f'test "$CALM" && echo x > out || ln -s {secret} out', env={"CALM": "1"}))
+    assert report.verdict == "changed"
+    assert "not for the report" not in json.dumps(report.as_json())
+
+
+@pytest.mark.parametrize(
+    ("script", "subject"),
+    [
+        ("touch ../outside", "{folder}/outside"),
+        ("cat ~/rates", "{folder}/home/rates"),
+        ("ls {folder}/project", "entry_command"),
+        ("sh job.sh", "job.sh"),
+    ],
+)
+def test_without_a_sandbox_a_run_that_reaches_beyond_its_copy_is_blocked(desk, script, subject):
+    desk.put("../home/rates", "1")
+    desk.write(job_sh=f"touch {desk.project}/made")
+    seal = desk.seal(script.format(folder=desk.folder))
+    desk.put("../home/rates", "2")
+    report = desk.rerun(seal, sandbox=False)
+    assert (report.verdict, report.isolation) == ("blocked", "none")
+    assert [cause.subject for cause in report.causes] == [subject.format(folder=desk.folder)]
+
+
+def test_without_a_sandbox_a_contained_run_reproduces_in_a_copy(desk):
+    desk.put("../home/rates", "1")
+    seal = desk.seal("pwd; cat ~/rates; python -c \"open('out', 'w').write('x')\"; mktemp")
+    (desk.project / "out").unlink()
+    assert desk.rerun(seal, sandbox=False).verdict == "reproduced"
+    assert os.listdir(desk.project) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "workdir", "verdict"),
+    [
+        ("python -c \"open('out', 'w').write('new')\"; echo noise; touch unlisted", {}, "reproduced"),
+        ("true", {"out": b"new"}, "changed"),
+        ("test $(cat out) = old && printf new > out", {"out": b"old"}, "reproduced"),
+        ("printf new > out; exit 1", {}, "failed"),
+        ("test ! -e .env && printf new > out", {".env": b"A=b"}, "reproduced"),
+    ],
+)
+def test_a_plain_seal_is_judged_by_its_exit_code_and_listed_artifacts(desk, command, workdir, verdict):
+    stored(desk, *workdir.values())
+    snapshot = {"workdir": {name: digest_of(data) for name, data in workdir.items()}, "env": {"PATH": "/nowhere"}}
+    document = {
+        "entry_command": command,
+        "env_snapshot": snapshot,
+        "artifact_seal": [{"path": "out", "sha256": digest_of(b"new")}],
+    }
+    assert desk.rerun(parse_seal(json.dumps(document).encode())).verdict == verdict

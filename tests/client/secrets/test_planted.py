@@ -1,0 +1,85 @@
+"""Plant fake secrets wherever a run can meet one, and search every stored byte for them."""
+
+import base64
+
+import pytest
+
+from sealcase.secrets.scanner import OVERLAP, Scanner
+from tests.client.desk import every_stored_byte, gaps_of
+from tests.services.deployment import deployed
+
+# Put together here, so that this file holds no key's shape.
+SHAPED = "ghp" + "_" + "Fake0" * 8
+PLANTED = {name: f"planted-{name}-7f3a9c" for name in "variable dotenv home argument url remote history unread".split()}
+KEY = "-----BEGIN OPENSSH PRIV" + "ATE KEY-----\nZmFrZWZha2VmYWtlZmFrZQ==\n-----END OPENSSH PRIVATE KEY-----\n"
+
+LEAKY = """
+echo $API_TOKEN; echo $API_TOKEN >&2; printf %s $API_TOKEN | base64; echo $DATABASE_URL
+cat .env ~/.aws/credentials config.py notes/key.txt -
+echo $API_TOKEN > leak.txt; cp .env copy.txt; cp ~/.aws/credentials ../outside.txt; env > ~/dump.txt
+git remote -v; git diff; git log -p; echo harmless-result > result.txt
+"""
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize("how", [("--git-history",), ("--no-trace",)], ids=["traced", "scanned"])
+def test_no_planted_secret_reaches_the_local_store_a_bundle_or_the_server(desk, how, tmp_path_factory):
+    desk.write(config_py=f"TOKEN = '{SHAPED}'\n", old_env=f"PASSWORD={PLANTED['history']}\n")
+    desk.commit()
+    desk.sh(f"git remote add origin https://agent:{PLANTED['remote']}@git.example.com/a.git; echo > old.env")
+    desk.sh("git -c user.name=a -c user.email=a@example.com commit -qam second; echo '# edit' >> config.py")
+    desk.write(
+        _env=f"DB_PASSWORD={PLANTED['dotenv']}\n", notes__key_txt=KEY, leaky_sh=LEAKY.replace("git log -p; ", "")
+    )
+    desk.put(".env.production", f"SECRET_KEY={PLANTED['unread']}\n")
+    desk.put("../home/.aws/credentials", f"[default]\naws_secret_access_key = {PLANTED['home']}\n")
+    variables = {"API_TOKEN": PLANTED["variable"], "DATABASE_URL": f"postgres://app:{PLANTED['url']}@db/app"}
+    options = ("--env", "API_TOKEN", "--env", "DATABASE_URL", "--claim", f"with {SHAPED}", *how)
+    command = ("sh", "leaky.sh", "--password", PLANTED["argument"])
+    done = desk.sealcase("run", *options, "--", *command, env=variables, input=SHAPED.encode())
+    assert PLANTED["variable"] in done.stdout, "the command's own output is not ours to change"
+
+    desk.sealcase("export", "last", "-o", str(desk.tmp / "run.bundle"))
+    with deployed(tmp_path_factory.mktemp("server")) as server:
+        desk.sealcase("push", env={"SEALCASE_URL": server.url, "SEALCASE_TOKEN": server.team("a").token})
+    for folder in (desk.store, desk.tmp, server.folder / "data"):
+        stored = every_stored_byte(folder)
+        assert b"harmless-result\n" in stored
+        secrets = [
+            *PLANTED.values(),
+            SHAPED,
+            "ZmFrZWZha2VmYWtl",
+            base64.b64encode(PLANTED["variable"].encode()).decode()[:24],
+        ]
+        assert [secret for secret in secrets if secret.encode() in stored] == []
+
+    predicate = desk.last().predicate
+    assert {".env", ".env.production", "config.py", "leak.txt"} <= {each.path for each in predicate.withheld}
+    assert {each.path for each in predicate.artifact_seal if each.withheld} >= {"leak.txt", "copy.txt"}
+    read = {subject for kind, subject in gaps_of(desk.last()) if kind == "secret_file"}
+    assert ".env.production" not in read
+    assert read >= {".env", "config.py", str(desk.home / ".aws/credentials")} if how != ("--no-trace",) else not read
+
+
+def test_a_file_sealed_before_its_value_became_secret_is_withheld_afterwards(desk):
+    desk.write(settings_txt=f"value {PLANTED['variable']}")
+    desk.seal("true"), desk.seal("true")
+    seal = desk.seal("true", env={"API_TOKEN": PLANTED["variable"]})
+    assert desk.listing(seal.predicate.env_snapshot.workdir)["settings.txt"].kind == "withheld"
+
+
+@pytest.mark.parametrize("offset", [0, OVERLAP - 5, 2 * OVERLAP - 5, 3 * OVERLAP])
+def test_a_secret_is_masked_wherever_a_stream_is_cut(offset):
+    data = b" " * offset + f"{PLANTED['variable']} {SHAPED}".encode() + b" " * 3 * OVERLAP
+    scanner = Scanner({PLANTED["variable"]: "API_TOKEN"})
+    masked = b"".join(scanner.mask_stream(data[start : start + 7001] for start in range(0, len(data), 7001)))
+    assert masked == scanner.mask(data)
+    assert masked.split()[0] == b"[secret:API_TOKEN]"
+    assert SHAPED.encode() not in masked
+
+
+@pytest.mark.parametrize(
+    "text", ["task-0123456789abcdefghijklmnop", "-----BEGIN RSA PRIVATE KEY-----", "hf_hub_download"]
+)
+def test_ordinary_text_is_left_alone(text):
+    assert Scanner().find(text.encode()) is None
