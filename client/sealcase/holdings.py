@@ -13,6 +13,7 @@ from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.store.catalog import Catalog, id_prefix
 from sealcase.store.local import LocalStore, store_folder
+from sealcase.store.references import unreadable
 
 if TYPE_CHECKING:
     from sealcase.format.report import Report
@@ -94,6 +95,8 @@ class Holdings:
         server = self.require_server()
         seal = fetch_seal(server, self.catalog.find(name, self.root) or id_prefix(name))
         was_here = self.catalog.find(seal.id, self.root) is not None
+        # Reading drops each damaged blob from the index, and it is then fetched like any other.
+        unreadable(seal, self.store, self.progress)
         absent = fetch_blobs(seal, self.store, server, self.progress)
         self.catalog.add(seal)
         if not was_here:

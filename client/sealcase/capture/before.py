@@ -14,7 +14,7 @@ from sealcase.capture.stat_cache import wait_for_tick
 from sealcase.format.places import Places, glob_matcher, is_tool_cache
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import Entry, encode_times
-from sealcase.secrets.files import HOME_CREDENTIALS, is_credential_path
+from sealcase.secrets.files import HOME_CREDENTIALS, HOME_SETTINGS, is_credential_path
 
 _OVERWRITTEN = "overwritten outside"
 _MAX_SPARE_FILES = 20_000
@@ -57,7 +57,8 @@ def take_before(
     wanted = _matching(inputs, root, ignored)
     likely = _likely_outside(arguments, cwd, places, intake)
     everything = [f"{root}/{name}" for name in scan.statuses]
-    intake.learn_from([*filter(is_credential_path, everything), *(f"{home}/{name}" for name in HOME_CREDENTIALS)])
+    intake.learn_from([*everything, *(f"{home}/{name}" for name in (*HOME_CREDENTIALS, *HOME_SETTINGS))])
+    intake.learn_from_texts({f"{path}/git config": repo.settings_text for path, repo in scan.repos.items()})
     workspace = {
         name: entry
         for name, status in scan.statuses.items()

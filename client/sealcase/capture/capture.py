@@ -141,7 +141,7 @@ class Capture:
             changes = artifacts.traced(changes, log, self._is_foreign, trust=trust)
         else:
             state.take_scanned()
-        intake.learn_from(filter(is_credential_path, changes))
+        intake.learn_from(changes)
         written = artifacts.describe(changes, log)
         software = snapshot_software(
             programs, self._interpreters, log.read if log else None, places, request.environ, intake

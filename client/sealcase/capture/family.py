@@ -22,7 +22,8 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _has_children() -> bool:
+def reap() -> bool:
+    """Collect the children that have ended. Returns whether any other is left."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -47,7 +48,7 @@ def survivors() -> list[str]:
     """The names of the processes that outlive the command. Call it once the command has been reaped."""
     # The tracer is our child too, and needs a moment to leave.
     for _ in range(10):
-        if not _has_children():
+        if not reap():
             return []
         time.sleep(0.001)
     import psutil

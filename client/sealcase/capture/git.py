@@ -95,6 +95,11 @@ class Repo:
             ref = f"refs/{'heads' if is_local else 'remotes'}/{headers['branch.upstream']}"
             self._upstream = Upstream(ref, int(distance[1]), int(distance[2]))
 
+    @property
+    def settings_text(self) -> str:
+        """All of its config, where a remote's address or a header may hold a secret that the run could print."""
+        return "".join(to_os("{} = {}\n".format(*record.partition("\n")[::2])) for record in self._config)
+
     def seal(self, intake: Intake) -> str:
         """Store the repository's state, and return the digest of its tree."""
         staged, dirty, intended, blobs = self._changes()

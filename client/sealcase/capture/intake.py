@@ -10,7 +10,7 @@ from contextlib import suppress
 from sealcase.capture.stat_cache import StatCache, stamp
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry, Listing, write_tree
-from sealcase.secrets.files import is_credential_path, values_in
+from sealcase.secrets.files import is_credential_path, may_hold_credentials, values_in
 from sealcase.secrets.scanner import OVERLAP, Scanner, url_passwords
 from sealcase.store.source import CHUNK
 from sealcase.store.writer import BlobWriter
@@ -44,16 +44,20 @@ class Intake:
         self.scanner = self.scanner.knowing(values)
         self.cache.screen_for(self.scanner.values)
 
-    def learn_from(self, credential_files: Iterable[str]) -> None:
-        values: dict[str, str] = {}
-        for path in credential_files:
+    def learn_from(self, paths: Iterable[str]) -> None:
+        """Learn the secrets in those of the paths that are credential files, or settings that may hold one."""
+        texts = {}
+        for path in filter(may_hold_credentials, paths):
             with suppress(OSError):
                 if os.path.isfile(to_os(path)):
                     with open(to_os(path), "rb") as file:
-                        text = os.fsdecode(file.read(CHUNK))
-                    values.update(
-                        dict.fromkeys((*values_in(path, text), *url_passwords(text)), path.rpartition("/")[2])
-                    )
+                        texts[path] = os.fsdecode(file.read(CHUNK))
+        self.learn_from_texts(texts)
+
+    def learn_from_texts(self, texts: Mapping[str, str]) -> None:
+        values: dict[str, str] = {}
+        for path, text in texts.items():
+            values.update(dict.fromkeys((*values_in(path, text), *url_passwords(text)), path.rpartition("/")[2]))
         self.learn(values)
 
     def tree(self, listing: Listing) -> str:

@@ -120,6 +120,7 @@ def execute(
         finished = time.time_ns()
         stdin.finish()
         trace = tracer.finish(_STRAGGLER_GRACE) if tracer else None
+        family.reap()
         if not tracer and family.survivors():
             time.sleep(_STRAGGLER_GRACE)
         survivors = family.survivors() if trace is not None or not tracer else []

@@ -94,7 +94,7 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
         record=arguments.record,
         team_patterns=_team_patterns,
         not_workspace=tuple(os.path.realpath(path) for path in (arguments.id_file,) if path),
-        limits=CaptureLimits.from_environ(),
+        limits=_limits(),
     )
 
 
@@ -104,6 +104,14 @@ def _team_patterns() -> tuple[str, ...]:
     from sealcase.remote.patterns import team_patterns
 
     return team_patterns(os.environ, warn=say)
+
+
+def _limits() -> CaptureLimits:
+    try:
+        return CaptureLimits.from_environ()
+    except UsageError as error:
+        say(f"{error} The default limits apply to this run.")
+        return CaptureLimits()
 
 
 def _callers_environment() -> dict[str, str]:

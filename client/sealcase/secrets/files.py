@@ -10,7 +10,13 @@ HOME_CREDENTIALS = (
     *(".kube/config", ".config/gh/hosts.yml", ".cache/huggingface/token", ".huggingface/token"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".my.cnf", ".s3cfg", ".boto"),
 )
+HOME_SETTINGS = (".npmrc", ".yarnrc.yml", ".gitconfig", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
 
+# Tools read these on every run, and few hold a secret. So one is withheld for what it holds, not for its name.
+_SETTINGS = re.compile(
+    r"(?:^|/)(?:\.?npmrc|\.yarnrc(?:\.yml)?|\.gitconfig|\.config/git/config|pip\.(?:conf|ini)|uv\.toml|\.condarc"
+    r"|gradle\.properties|pypoetry/auth\.toml)\Z"
+)
 _CREDENTIAL = re.compile(
     r"(?:^|/)(?:"
     r"\.env(?:\.[^/]*)?|[^/]+\.env|\.envrc|_netrc|\.htpasswd|\.?credentials\.(?:json|toml|ya?ml)|kubeconfig"
@@ -23,6 +29,8 @@ _CREDENTIAL = re.compile(
 _TEMPLATE = (".example", ".sample", ".template", ".dist", ".pub", "example.env", "sample.env")
 
 _ASSIGNED = re.compile(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\n]*))""")
+_HEADER = re.compile(r"(?i)\bauthorization: *\w+ +([\w.~+/=-]+)")
+_URL_TOKEN = re.compile(r"https?://([\w.~+%-]{20,})(?::[^\s/@]*)?@")
 _NETRC = re.compile(r"\bpassword\s+(\S+)")
 _TOKEN = re.compile(r"(?<![\w+/.-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{20,}={0,2}(?![\w+/.-])")
 
@@ -31,14 +39,20 @@ def is_credential_path(path: str) -> bool:
     return _CREDENTIAL.search(path) is not None and not path.endswith(_TEMPLATE)
 
 
+def may_hold_credentials(path: str) -> bool:
+    return is_credential_path(path) or _SETTINGS.search(path) is not None
+
+
 def values_in(path: str, text: str) -> Iterator[str]:
     """The parts of a credential file to hide elsewhere, since a run may print or copy them."""
-    found = _NETRC.findall(text) + _TOKEN.findall(text)
+    found = _NETRC.findall(text) + _TOKEN.findall(text) if is_credential_path(path) else []
+    found += _HEADER.findall(text) + _URL_TOKEN.findall(text)
     for name, double, single, bare in _ASSIGNED.findall(text):
-        if looks_secret(name):
+        # Git's signing key is only the name of one.
+        if looks_secret(name) and name.lower() != "signingkey":
             found.append(double or single or bare.partition(" #")[0].strip())
     if path.endswith(".pgpass"):
         found += [line.rpartition(":")[2] for line in text.splitlines() if not line.startswith("#")]
-    elif len(words := text.split()) == 1 and not _ASSIGNED.match(words[0].rstrip("=")):
+    elif len(words := text.split()) == 1 and is_credential_path(path) and not _ASSIGNED.match(words[0].rstrip("=")):
         found += words
     return filter(worth_hiding, found)

@@ -4,7 +4,7 @@ from msgspec import structs
 from sealcase.format.test_counts import count_tests, junit_outcomes
 
 GO = "=== RUN   TestA\n--- PASS: TestA (0.00s)\n=== RUN   TestB\n--- SKIP: TestB (0.00s)\nPASS\nok  \tshop\t0.002s\n"
-NODE = "{0} tests 4\n{0} suites 0\n{0} pass 2\n{0} fail 1\n{0} cancelled 0\n{0} skipped 1\n{0} todo 0\n{0} duration_ms 4.5\n"
+NODE = "{0} tests 4\n{0} suites 0\n{0} pass 2\n{0} fail 1\n{0} cancelled 0\n{0} skipped 1\n{0} duration_ms 4.5\n"
 CARGO = "test result: ok. {} passed; 0 failed; 1 ignored; 0 measured; 0 filtered out; finished in 0.00s\n"
 
 

@@ -46,7 +46,10 @@ def test_each_artifact_gets_a_status():
     rerun = {"same": "1", "changed": "2", "extra": "1", "gone": None, "back": "1", "lost": None}
     assert statuses(compare(result(sealed), result(rerun))) == {
         **{name: name for name in ("same", "changed", "missing", "extra")},
-        "gone": "same", "kept": "missing", "back": "changed", "lost": "missing",
+        "gone": "same",
+        "kept": "missing",
+        "back": "changed",
+        "lost": "missing",
     }
 
 

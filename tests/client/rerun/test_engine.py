@@ -148,7 +148,9 @@ def test_a_run_that_never_exited_is_blocked(desk):
     ],
 )
 def test_a_runaway_rerun_is_stopped_by_its_limit_and_leaves_nothing(desk, script, limits, name):
-    report = desk.rerun(desk.seal(f'test "$CALM" || {{ {script}; }}', env={"CALM": "1"}), limits=Limits(**limits))
+    report = desk.rerun(
+        desk.seal(f'python -V; test "$CALM" || {{ {script}; }}', env={"CALM": "1"}), limits=Limits(**limits)
+    )
     assert (report.verdict, report.exit_code, report.causes[0].subject) == ("failed", None, f"{name} limit")
     assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "98765"]]
     assert os.listdir(desk.cache / "jobs") == []
@@ -222,9 +224,10 @@ def test_without_a_sandbox_a_run_that_reaches_beyond_its_copy_is_blocked(desk, s
 
 def test_without_a_sandbox_a_contained_run_reproduces_in_a_copy(desk):
     desk.put("../home/rates", "1")
-    seal = desk.seal("pwd; cat ~/rates; python -c \"open('out', 'w').write('x')\"; mktemp")
+    seal = desk.seal("cat ~/rates; echo; pwd; python -c \"open('out', 'w').write('x')\"; mktemp")
     (desk.project / "out").unlink()
-    assert desk.rerun(seal, sandbox=False).verdict == "reproduced"
+    report = desk.rerun(seal, sandbox=False)
+    assert report.verdict == "reproduced", report
     assert os.listdir(desk.project) == []
 
 

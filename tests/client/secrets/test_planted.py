@@ -10,14 +10,16 @@ from tests.services.deployment import deployed
 
 # Put together here, so that this file holds no key's shape.
 SHAPED = "ghp" + "_" + "Fake0" * 8
-PLANTED = {name: f"planted-{name}-7f3a9c" for name in "variable dotenv home argument url remote history unread".split()}
+PLANTED = {
+    name: f"planted-{name}-7f3a9c" for name in "variable dotenv home argument url remote history unread npm".split()
+}
 KEY = "-----BEGIN OPENSSH PRIV" + "ATE KEY-----\nZmFrZWZha2VmYWtlZmFrZQ==\n-----END OPENSSH PRIVATE KEY-----\n"
 
 LEAKY = """
 echo $API_TOKEN; echo $API_TOKEN >&2; printf %s $API_TOKEN | base64; echo $DATABASE_URL
-cat .env ~/.aws/credentials config.py notes/key.txt -
+cat .env ~/.npmrc ~/.aws/credentials config.py notes/key.txt -
 echo $API_TOKEN > leak.txt; cp .env copy.txt; cp ~/.aws/credentials ../outside.txt; env > ~/dump.txt
-git remote -v; git diff; git log -p; echo harmless-result > result.txt
+git remote -v; git diff; echo harmless-result > result.txt
 """
 
 
@@ -28,11 +30,10 @@ def test_no_planted_secret_reaches_the_local_store_a_bundle_or_the_server(desk, 
     desk.commit()
     desk.sh(f"git remote add origin https://agent:{PLANTED['remote']}@git.example.com/a.git; echo > old.env")
     desk.sh("git -c user.name=a -c user.email=a@example.com commit -qam second; echo '# edit' >> config.py")
-    desk.write(
-        _env=f"DB_PASSWORD={PLANTED['dotenv']}\n", notes__key_txt=KEY, leaky_sh=LEAKY.replace("git log -p; ", "")
-    )
+    desk.write(_env=f"DB_PASSWORD={PLANTED['dotenv']}\n", notes__key_txt=KEY, leaky_sh=LEAKY)
     desk.put(".env.production", f"SECRET_KEY={PLANTED['unread']}\n")
     desk.put("../home/.aws/credentials", f"[default]\naws_secret_access_key = {PLANTED['home']}\n")
+    desk.put("../home/.npmrc", f"//registry.example.com/:_authToken={PLANTED['npm']}\n")
     variables = {"API_TOKEN": PLANTED["variable"], "DATABASE_URL": f"postgres://app:{PLANTED['url']}@db/app"}
     options = ("--env", "API_TOKEN", "--env", "DATABASE_URL", "--claim", f"with {SHAPED}", *how)
     command = ("sh", "leaky.sh", "--password", PLANTED["argument"])
