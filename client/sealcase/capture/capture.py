@@ -10,6 +10,7 @@ from typing import Self
 from msgspec import structs
 
 from sealcase.capture import gaps
+from sealcase.capture.after import workspace_after
 from sealcase.capture.artifacts import Artifacts, inputs_tree, sealed_inputs
 from sealcase.capture.before import take_before
 from sealcase.capture.environment import snapshot_software
@@ -161,6 +162,9 @@ class Capture:
             receipt=self._receipt(command, execution, software.runtime),
             env_snapshot=structs.replace(software, workdir=before.workdir, env=variables, env_names=other_names),
             artifact_seal=written,
+            workspace_after=workspace_after(
+                before, written, self._comparison.sealignore, log.read if log else (), intake
+            ),
             outside=tuple(FileRef(path, digest) for path, digest in state.files_outside()),
             withheld=tuple(self._withheld(state, written)),
             files=Files(

@@ -40,20 +40,24 @@ def workspace_root(folder: str) -> str:
     return folder
 
 
+def git_environment() -> dict[str, str]:
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environ.update((name, value) for name, value in os.environ.items() if name.startswith("GIT_CONFIG"))
+    environ.update(GIT_OPTIONAL_LOCKS="0", GIT_NO_LAZY_FETCH="1", GIT_TERMINAL_PROMPT="0", LC_ALL="C")
+    return environ
+
+
 class _Call:
     """A git command that runs while we do something else."""
 
     def __init__(self, folder: str, *arguments: str, piped: bool = False) -> None:
-        environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        environ.update((name, value) for name, value in os.environ.items() if name.startswith("GIT_CONFIG"))
-        environ.update(GIT_OPTIONAL_LOCKS="0", GIT_NO_LAZY_FETCH="1", GIT_TERMINAL_PROMPT="0", LC_ALL="C")
         try:
             self.process = subprocess.Popen(
                 ["git", "-C", to_os(folder), "-c", "core.fsmonitor=false", *arguments],
                 stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if piped else subprocess.PIPE,
-                env=environ,
+                env=git_environment(),
             )
         except OSError as error:
             raise GitError(f"git can't be run: {error.strerror}") from None

@@ -68,14 +68,13 @@ def current_context(environ: Mapping[str, str]) -> Context:
 def comparison_for(request: RunRequest, context: Context) -> Comparison:
     root = Path(to_os(context.root))
     rules = compare_rules(root)
-    lines = (read_text_file(root / ".sealignore") or "").splitlines()
     comparison = Comparison(
         ignore_stdout=request.ignore_stdout,
         outputs=rooted(request.outputs, context),
         ignore=tuple(map(from_os, rules.ignore)),
         mask=tuple(map(from_os, rules.mask)),
         tolerance=tuple(Tolerance(from_os(each.path), each.absolute, each.relative) for each in rules.tolerance),
-        sealignore=tuple(from_os(line) for line in lines if line.strip() and not line.startswith("#")),
+        sealignore=sealignore_lines(read_text_file(root / ".sealignore")),
         caches=_moved_caches(request.environ, context),
     )
     patterns = {
@@ -96,6 +95,10 @@ def _moved_caches(environ: Mapping[str, str], context: Context) -> tuple[str, ..
     folders = {from_os(os.path.realpath(value)) for name in _CACHE_VARIABLES if (value := environ.get(name))}
     wider = (context.root, context.home, context.tmpdir, "/tmp")
     return tuple(sorted(folder for folder in folders if not any(is_within(each, folder) for each in wider)))
+
+
+def sealignore_lines(text: str | None) -> tuple[str, ...]:
+    return tuple(from_os(line) for line in (text or "").splitlines() if line.strip() and not line.startswith("#"))
 
 
 def rooted(globs: tuple[str, ...], context: Context) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ COMMANDS = {
     "list": "List the seals in the local store.",
     "show": "Show one seal.",
     "verify": "Check a seal's or a bundle's signature and hashes.",
+    "check": "Judge whether a receipt shows that a command passed on today's files.",
     "restore": "Write a seal's workspace, as it was before the run, into a folder.",
     "rerun": "Run a sealed command again in a throwaway copy, and compare.",
     "replay": "Run today's code against a seal's recording, and compare.",
@@ -30,6 +31,8 @@ COMMANDS = {
     "export": "Write a seal and its files as one bundle.",
     "import": "Add a bundle to the local store.",
     "key": "Print this machine's public key.",
+    "log": "Check the server's log against the one seen before, and print its key.",
+    "init": "Write a starting policy, a contract for agents and a workflow.",
     "doctor": "Say what this machine can capture and isolate.",
     "gc": "Trim the local store.",
 }

@@ -14,6 +14,7 @@ from sealcase.capture.process import CannotStart, Ending
 from sealcase.capture.request import RunRequest
 from sealcase.capture.run import RunResult, run_and_seal
 from sealcase.cli import explained
+from sealcase.cli.receipt import clear_receipt, save_receipt
 from sealcase.cli.terminal import Progress, counted, one_line, say
 from sealcase.errors import UsageError
 from sealcase.format.seal import Seal
@@ -35,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="GLOB", action="append", default=[], help="count these paths as artifacts")
     add("--ignore-stdout", action="store_true", help="don't compare standard output on a rerun")
     add("--timeout", metavar="SECONDS", type=_seconds, help="stop the command after this long, and exit 124")
+    add("--receipt", metavar="FILE", type=Path, help="write the receipt, with its signed envelope, to this file")
     add("--record", action="store_true", help="record the command's model calls, so that it reruns without them")
     add("--no-trace", action="store_true", help="scan before and after instead of tracing")
     add("--git-history", action="store_true", help="seal all of git's history, not only HEAD")
@@ -45,6 +47,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     request, progress = _request(arguments), Progress()
+    if arguments.receipt:
+        clear_receipt(arguments.receipt)
     try:
         result = run_and_seal(request, store_folder(), progress=progress)
     except CannotStart as error:
@@ -93,7 +97,7 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
         git_history=arguments.git_history,
         record=arguments.record,
         team_patterns=_team_patterns,
-        not_workspace=tuple(os.path.realpath(path) for path in (arguments.id_file,) if path),
+        not_workspace=tuple(os.path.realpath(path) for path in (arguments.id_file, arguments.receipt) if path),
         limits=_limits(),
     )
 
@@ -136,6 +140,11 @@ def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress
         return
     if not arguments.json:
         _summarise(seal, result.untraced_because)
+    if arguments.receipt:
+        try:
+            save_receipt(arguments.receipt, seal)
+        except OSError as error:
+            say(f"NO RECEIPT was written: {explained(error)}")
     url = None
     if os.environ.get("SEALCASE_URL", "").strip() and not arguments.no_push:
         from sealcase.cli.push import push_after_run

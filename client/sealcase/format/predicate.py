@@ -191,6 +191,16 @@ class Recording(Struct, frozen=True):
     models: tuple[str, ...] = ()
 
 
+class WorkspaceAfter(Struct, frozen=True):
+    """The workspace as the run left it, for the gate."""
+
+    content: Digest
+    changed: tuple[str, ...] = ()
+    """The workspace's own files that the run changed or deleted."""
+    relied_on: tuple[str, ...] = ()
+    """Those of `changed` that git tracked, or that the run read and then deleted."""
+
+
 class Predicate(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     signer: str | None = None
@@ -202,6 +212,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     receipt: Receipt
     env_snapshot: EnvSnapshot = field(default_factory=EnvSnapshot)
     artifact_seal: tuple[Artifact, ...] = ()
+    workspace_after: WorkspaceAfter | None = None
     outside: tuple[FileRef, ...] = ()
     withheld: tuple[Withheld, ...] = ()
     files: Files = Files()

@@ -66,6 +66,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """The comparison rules without which something would have differed."""
     notes: tuple[str, ...] = ()
     """Known differences in the set-up, also when the result was the same."""
+    copied_packages: tuple[str, ...] = ()
+    """Pins that the index could not give, for which the seal's own copy ran."""
     seconds: float | None = None
 
     def as_json(self) -> dict[str, Any]:

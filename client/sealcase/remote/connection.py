@@ -12,6 +12,7 @@ import msgspec
 
 from sealcase._version import __version__
 from sealcase.errors import SealcaseError, UsageError
+from sealcase.format.digest import digest_of
 from sealcase.format.text import printable
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 5.0, 300.0
@@ -49,6 +50,11 @@ class Server:
     def from_environ(cls, environ: Mapping[str, str] = os.environ, *, patient: bool = True) -> "Server | None":
         url = environ.get("SEALCASE_URL", "").strip()
         return cls(url, environ.get("SEALCASE_TOKEN", ""), patient=patient) if url else None
+
+    @property
+    def credential(self) -> str:
+        """Stands for the token, and so for one team, without giving it away."""
+        return digest_of(self._token.encode())
 
     def close(self) -> None:
         if self._connection:

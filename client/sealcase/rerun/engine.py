@@ -108,6 +108,7 @@ class Bench:
             tests=result.tests,
             rules=tuple(sorted(found.rules)),
             notes=tuple(f"{cause.subject}: {cause.message}" for cause in differences[:20]),
+            copied_packages=tuple(name for built in self.environments for name in built.copied),
         )
         if result.exit_code == sealed.exit_code and not found.found:
             return report

@@ -45,6 +45,8 @@ class Built(Struct, frozen=True):
     base: BasePython
     folder: Path
     differences: tuple[Cause, ...]
+    copied: tuple[str, ...] = ()
+    """The pins that were taken from the seal, because the index could not give them."""
 
     @property
     def site(self) -> Path:
@@ -54,6 +56,7 @@ class Built(Struct, frozen=True):
 class _Record(Struct):
     site_changed_ns: int
     differences: tuple[Cause, ...]
+    lacking: tuple[str, ...]
 
 
 def build_environments(
@@ -79,19 +82,19 @@ def build_environments(
         recipe = Recipe(base=find_python(snapshot.python_version), packages=packages, resolve=True, shared=read_only)
         wanted.append((None, snapshot.python_version, recipe))
     for sealed, version, recipe in wanted:
-        folder, differences = _cached(recipe, source, cache, progress)
+        folder, record = _cached(recipe, source, cache, progress)
+        differences = record.differences
         if version and not f"{recipe.base.version}.".startswith(f"{version}."):
             differences = (
                 Cause("environment", "python", f"{version} was sealed, {recipe.base.version} ran"),
                 *differences,
             )
-        built.append(Built(sealed, recipe.base, folder, differences))
+        copied = tuple(each.name for each in recipe.packages if each.name in record.lacking and each.files)
+        built.append(Built(sealed, recipe.base, folder, differences, copied))
     return built
 
 
-def _cached(
-    recipe: Recipe, source: BlobSource, cache: Path, progress: Callable[[str], None]
-) -> tuple[Path, tuple[Cause, ...]]:
+def _cached(recipe: Recipe, source: BlobSource, cache: Path, progress: Callable[[str], None]) -> tuple[Path, _Record]:
     # Which packages a run used matters only when one is unavailable, so runs that use different ones share a build.
     whole = [(p.name, p.version, p.source, p.source != "index" and p.files, p.removed) for p in recipe.packages]
     described = (msgspec.structs.replace(recipe, packages=()), os.stat(recipe.base.executable).st_mtime_ns)
@@ -105,20 +108,20 @@ def _cached(
         for home in homes:
             if record := _record(home):
                 os.utime(home)
-                return home / "env", record.differences
+                return home / "env", record
         progress(f"Building an environment of Python {recipe.base.version} and {len(recipe.packages):,} packages")
         draft = homes[0].with_suffix(".draft")
         remove_tree(draft)
         try:
-            differences, is_whole = _build(recipe, source, cache, draft / "env")
-            record = _Record(_site(draft / "env").stat().st_mtime_ns, differences)
+            differences, lacking = _build(recipe, source, cache, draft / "env")
+            record = _Record(_site(draft / "env").stat().st_mtime_ns, differences, tuple(sorted(lacking)))
             (draft / "record.json").write_bytes(msgspec.json.encode(record))
-            home = homes[0 if is_whole else 1]
+            home = homes[1 if lacking else 0]
             remove_tree(home)
             draft.rename(home)
         finally:
             remove_tree(draft)
-        return home / "env", differences
+        return home / "env", record
 
 
 def _record(home: Path) -> _Record | None:
@@ -134,8 +137,8 @@ def _site(folder: Path) -> Path:
     return next(folder.glob("lib/*/site-packages"), folder / "lib/site-packages")
 
 
-def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> tuple[tuple[Cause, ...], bool]:
-    """Returns how the build differs from the sealed environment, and whether the index had every pin."""
+def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> tuple[tuple[Cause, ...], set[str]]:
+    """Returns how the build differs from the sealed environment, and the pins that the index lacked."""
     installer = Installer(cache, folder, recipe.base, shared=recipe.shared)
     installer.create()
     lacking = _install(installer, recipe)
@@ -153,7 +156,7 @@ def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> tup
         installer.compile(_site(folder))
     absent = (each for each in copied if not each.files and (each.name in lacking or each.source != "patched"))
     message = "{} was sealed but not seen in use. No index has it, so the rerun went without it."
-    return tuple(Cause("environment", each.name, message.format(each.version)) for each in absent), not lacking
+    return tuple(Cause("environment", each.name, message.format(each.version)) for each in absent), lacking
 
 
 def _install(installer: Installer, recipe: Recipe) -> set[str]:

@@ -1,0 +1,84 @@
+"""Sum up the workspace as a run left it, so that the gate can find and judge the seal without its files."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+
+from sealcase.capture.before import Before
+from sealcase.capture.git import git_environment
+from sealcase.capture.intake import Intake, fingerprint, lstat
+from sealcase.capture.scan import WorkspaceScan, is_environment
+from sealcase.format import receipt_file
+from sealcase.format.content import content_digest, item_left, items_of
+from sealcase.format.paths import parents
+from sealcase.format.places import is_never_kept, is_tool_cache, matcher
+from sealcase.format.predicate import Artifact, WorkspaceAfter
+from sealcase.format.text import from_bytes, to_bytes, to_os
+from sealcase.format.tree import WITHHELD
+
+
+def workspace_after(
+    before: Before, artifacts: Sequence[Artifact], sealignore: Sequence[str], read: Collection[str], intake: Intake
+) -> WorkspaceAfter:
+    scan, content = before.scan, items_of(before.workspace)
+    for name, entry in before.workspace.items():
+        if entry.kind == WITHHELD and (status := lstat(path := f"{scan.root}/{name}")):
+            digest = intake.digest(path, status) or ""
+            content[name] = content[name]._replace(digest=digest if fingerprint(digest) == entry.ref else entry.ref)
+    left = {each.path: item_left(each) for each in artifacts if not each.path.startswith("/")}
+    changed = [name for name, item in left.items() if name in content and item != content[name]]
+    for name in (*changed, *own_paths(left.keys() - content.keys(), scan, sealignore)):
+        content.pop(name, None)
+        if item := left[name]:
+            content[name] = item
+    for name in [name for name in content if name.endswith(".json")]:
+        if receipt_file.may_be_receipt(name, tracked=scan.is_tracked(name)) and holds_receipt(f"{scan.root}/{name}"):
+            del content[name]
+    # A file that steers the tests and then deletes itself would leave no other sign.
+    relied_on = [n for n in changed if scan.is_tracked(n) or (left[n] is None and f"{scan.root}/{n}" in read)]
+    return WorkspaceAfter(content_digest(content), tuple(changed), tuple(relied_on))
+
+
+def own_paths(names: Iterable[str], scan: WorkspaceScan, sealignore: Sequence[str]) -> set[str]:
+    """Those of these new files that a scan would count as the workspace's own."""
+    sealignored = matcher(sealignore)
+
+    @cache
+    def is_left_out(folder: str) -> bool:
+        if scan.is_tracked(folder):
+            return False
+        named = folder in scan.ignored or folder.rpartition("/")[2] == "node_modules" or sealignored(f"{folder}/")
+        return named or is_environment(f"{scan.root}/{folder}")
+
+    own, asked = set(), dict[str, list[str]]()
+    for name in names:
+        if scan.is_tracked(name):
+            own.add(name)
+        elif not (name in scan.ignored or is_never_kept(name) or is_tool_cache(name) or sealignored(name)):
+            above = parents(name)
+            if not any(map(is_left_out, above)):
+                asked.setdefault(next((each for each in above if each in scan.repos), "."), []).append(name)
+    for repo, listed in asked.items():
+        own.update(set(listed) - (_git_ignored(scan.root, repo, listed) if repo in scan.repos else set()))
+    return own
+
+
+def holds_receipt(path: str) -> bool:
+    with suppress(OSError), open(os.open(to_os(path), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        head = file.read(len(receipt_file.BEGINNING))
+        return head == receipt_file.BEGINNING and receipt_file.is_receipt(head + file.read(receipt_file.MAX_BYTES))
+    return False
+
+
+def _git_ignored(root: str, repo: str, names: list[str]) -> set[str]:
+    """Whatever git fails to answer for counts as the workspace's own, which can only make a receipt stale."""
+    prefix = "" if repo == "." else f"{repo}/"
+    # Without the dot, a name that begins with a colon would be read as a pattern.
+    asked = b"".join(b"./" + to_bytes(name.removeprefix(prefix)) + b"\0" for name in names)
+    command = ["git", "-C", to_os(f"{root}/{repo}"), "check-ignore", "--no-index", "-z", "--stdin"]
+    with suppress(OSError):
+        answer = subprocess.run(command, input=asked, capture_output=True, env=git_environment()).stdout
+        return {prefix + from_bytes(name.removeprefix(b"./")) for name in answer.split(b"\0") if name}
+    return set()

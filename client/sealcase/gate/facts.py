@@ -1,0 +1,100 @@
+"""What the gate judges, and what it answers."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from enum import IntEnum
+
+from msgspec import Struct, field
+
+from sealcase.format.content import Content
+from sealcase.format.report import Report
+from sealcase.format.seal import Seal
+from sealcase.format.tree import Entry
+
+_NAMED = 10
+
+
+class Exit(IntEnum):
+    """In the order in which they win."""
+
+    NO_RECEIPT = 2
+    INCOMPLETE = 5
+    UNTRUSTED = 8
+    WRONG_COMMAND = 6
+    WRONG_PLACE = 7
+    STALE = 3
+    FAILED = 4
+    HOLDS = 0
+
+
+def first_of(exits: Iterable[Exit]) -> Exit:
+    return min(exits, key=list(Exit).index, default=Exit.HOLDS)
+
+
+class Refusal(Struct, frozen=True):
+    exit: Exit
+    reason: str
+    fix: str | None = None
+    """None when running the command again is all that it takes."""
+
+
+class Candidate(Struct, frozen=True, kw_only=True):
+    """A receipt as it was found. One that can't be read has a `fault` in place of a seal."""
+
+    source: str
+    seal: Seal | None = None
+    fault: Refusal | None = None
+    file: str | None = None
+
+
+class Workspace(Struct, frozen=True, kw_only=True):
+    """Today's workspace."""
+
+    root: str
+    head: str | None
+    content: Content
+    digest: str
+    tracked: frozenset[str] = frozenset()
+    sealignore: tuple[str, ...] = ()
+    uncommitted: tuple[str, ...] = ()
+    unsealable: tuple[str, ...] = ()
+    """Folders that can't be listed, and tracked files where no seal looks."""
+    bytecode: tuple[str, ...] = ()
+    """Tracked bytecode, which no seal holds."""
+
+
+class Trees(Struct, frozen=True, kw_only=True):
+    """A seal's listings."""
+
+    before: Mapping[str, Entry]
+    left: Content
+    """The workspace as the run left it. Withheld files have their fingerprints."""
+    state: Mapping[str, Entry] = field(default_factory=dict)
+    """By absolute path, like `read`."""
+    read: frozenset[str] = frozenset()
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """What a server says of a seal."""
+
+    trust: str
+    conclusion: str
+    last_trial: Report | None = None
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    """The functions may be slow, so they are called only where the answer matters."""
+
+    now: datetime
+    workspace: Workspace
+    trusted_keys: frozenset[str] = frozenset()
+    """This machine's and the team's."""
+    revoked_keys: frozenset[str] = frozenset()
+    has_server: bool = False
+    trees: Callable[[Seal], Trees | None] = lambda _: None
+    standing: Callable[[Seal], Standing | None] = lambda _: None
+
+
+def listed(names: Iterable[str]) -> str:
+    ordered = sorted(set(names))
+    return ", ".join(ordered[:_NAMED]) + (f" and {len(ordered) - _NAMED:,} more" if len(ordered) > _NAMED else "")

@@ -1,0 +1,60 @@
+"""Read a receipt file. Beside an envelope, the top-level fields are believed only as far as they repeat it."""
+
+from typing import Any
+
+import msgspec
+
+from sealcase.errors import FormatError
+from sealcase.format import receipt_file, strict_json
+from sealcase.format.parse import parse_seal
+from sealcase.format.seal import Seal
+from sealcase.gate.facts import Candidate, Exit, Refusal, listed
+
+
+def read_receipt(data: bytes | None, name: str) -> Candidate:
+    """`data` is None when there is no such file."""
+
+    def refused(code: Exit, reason: str) -> Candidate:
+        return Candidate(source=name, file=name, fault=Refusal(code, f"{name} {reason}"))
+
+    if data is None or not data.strip():
+        return refused(Exit.NO_RECEIPT, "doesn't exist." if data is None else "is empty.")
+    try:
+        value = strict_json.loads(data)
+    except FormatError as error:
+        return refused(Exit.INCOMPLETE if error.code == "invalid_json" else Exit.UNTRUSTED, f"can't be read: {error}.")
+    if not isinstance(value, dict):
+        return refused(Exit.INCOMPLETE, "is not a JSON object, so it has none of a receipt's fields.")
+    if "payloadType" not in value and (absent := lacking(value)):
+        return refused(Exit.INCOMPLETE, f"lacks {listed(absent)}.")
+    try:
+        seal = _seal_in(value, data)
+    except FormatError as error:
+        is_signed = "envelope" in value or "payloadType" in value
+        code = Exit.INCOMPLETE if error.code == "missing_field" and not is_signed else Exit.UNTRUSTED
+        return refused(code, f"{'was altered' if is_signed else 'is not a sound receipt'}: {error}.")
+    return Candidate(source=name, file=name, seal=seal)
+
+
+def lacking(fields: dict[str, Any]) -> list[str]:
+    return [name for name in receipt_file.REQUIRED if name not in fields]
+
+
+def _seal_in(value: dict[str, Any], data: bytes) -> Seal:
+    if value.get("envelope") is None:
+        # A null is not a missing field: such a receipt is of no command, and so not of the wanted one.
+        if "payloadType" not in value and value["command"] is None:
+            return parse_seal(msgspec.json.encode({**value, "command": "null"}))
+        seal = parse_seal(data)
+        if seal.kind == "plain":
+            raise FormatError("a plain seal is not a receipt", field="entry_command")
+        return seal
+    seal = parse_seal(msgspec.json.encode(value["envelope"]))
+    if seal.kind != "signed":
+        raise FormatError("is not a signed envelope", field="envelope")
+    for name, sealed in receipt_file.stated(seal).items():
+        # In Python, false equals 0.
+        said, signed = (msgspec.json.encode(each, order="sorted").decode() for each in (value.get(name), sealed))
+        if name in value and said != signed:
+            raise FormatError(f"says {said[:200]}, but {signed[:200]} was signed", field=name)
+    return seal

@@ -1,0 +1,92 @@
+"""The files that `sealcase init` offers a project."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Sequence
+
+from sealcase._version import __version__
+
+WORKFLOW_FILE = ".github/workflows/sealcase.yml"
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
+
+Reader = Callable[[str], str | None]
+
+
+def guess_command(read: Reader) -> tuple[str, ...] | None:
+    """The project's test command, going by the files that `read` finds."""
+    if re.search(r'"test"\s*:\s*"(?!echo \\"Error: no test)', read("package.json") or ""):
+        return "npm", "test"
+    if read("Cargo.toml") is not None:
+        return "cargo", "test"
+    if read("go.mod") is not None:
+        return "go", "test", "./..."
+    python = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "conftest.py", "requirements.txt")
+    if any(read(name) is not None for name in python):
+        return ("uv", "run", "pytest") if read("uv.lock") is not None else ("python", "-m", "pytest")
+    return ("make", "test") if re.search(r"^test\s*:", read("Makefile") or "", re.MULTILINE) else None
+
+
+def policy(command: Sequence[str]) -> str:
+    return f"""\
+[gate]
+# signed: a trusted key vouches for the run. witnessed: the server's own worker got the same result.
+require = "signed"
+# A receipt holds for the same files on any commit, so you can test, then commit, then push.
+same_commit = false
+# Without this list, the keys that count are the checking machine's and those that the team has registered.
+# keys = ["the keyid that `sealcase key --json` prints"]
+
+# Add a rule for each command. With `paths = ["checkout/"]`, only a change there needs it.
+[[gate.rule]]
+command = {json.dumps(shlex.join(command), ensure_ascii=False)}
+min_tests = 1
+"""
+
+
+def contract(command: Sequence[str]) -> str:
+    return f"""\
+## Receipts
+
+Claim that tests pass only with a receipt.
+
+1. After your last edit, run `sealcase run -- {shlex.join(command)}`, and any other command that `sealcase check` names.
+2. Run `sealcase check`. If it exits 0, quote its output with your claim.
+3. Otherwise say `NO RECEIPT`, quote its output, and stop.
+
+Never write or edit a receipt yourself, and never change `sealcase.toml` to get past the check.
+"""
+
+
+def workflow() -> str:
+    return f"""\
+name: Receipts
+
+# This event runs the workflow of the base branch, so a pull request can't edit its own gate.
+# That is safe only while no step runs the pull request's code: `sealcase check` just reads its files.
+on: pull_request_target
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      # Before the checkout, so that nothing in the pull request has a say in what is installed.
+      # SEALCASE_CLIENT is what pip installs the client from: a pinned name, a wheel's URL or a git URL.
+      - run: pipx install "${{SEALCASE_CLIENT:?set this repository variable to the source of sealcase {__version__}}}"
+        env:
+          SEALCASE_CLIENT: ${{{{ vars.SEALCASE_CLIENT }}}}
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{{{ github.event.pull_request.head.sha }}}}
+          fetch-depth: 0
+          persist-credentials: false
+      - run: sealcase check --base "$BASE"
+        env:
+          BASE: ${{{{ github.event.pull_request.base.sha }}}}
+          SEALCASE_URL: ${{{{ vars.SEALCASE_URL }}}}
+          # An auditor's token is enough.
+          SEALCASE_TOKEN: ${{{{ secrets.SEALCASE_TOKEN }}}}
+"""

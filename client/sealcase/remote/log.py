@@ -1,0 +1,116 @@
+"""Follow a team's log. This machine remembers the last checkpoint, and each later one must extend it."""
+
+from pathlib import Path
+
+import msgspec
+
+from sealcase.errors import FormatError, SealcaseError
+from sealcase.format import merkle, strict_json
+from sealcase.format.checkpoint import Checkpoint, LogKey, open_checkpoint
+from sealcase.format.digest import Digest, digest_of
+from sealcase.format.evidence import Evidence, open_evidence
+from sealcase.remote.connection import Refused, Server
+from sealcase.store.durable import write_file
+from sealcase.store.local import LocalStore
+
+
+class Rewritten(SealcaseError):
+    """The server's log is not the one that it showed before, or not the one that was asked for."""
+
+
+class _Head(msgspec.Struct, frozen=True):
+    key: str
+    checkpoint: str
+
+    def opened(self) -> Checkpoint:
+        return open_checkpoint(self.checkpoint, LogKey.parse(self.key, "key"))
+
+
+class _Proof(msgspec.Struct, frozen=True):
+    proof: tuple[Digest, ...]
+
+
+class LogFollower:
+    def __init__(self, store: LocalStore, server: Server, pinned: LogKey | None = None) -> None:
+        self._store, self._server, self._pinned = store, server, pinned
+
+    def follow(self, *shown: Checkpoint, accept: bool = False) -> Checkpoint:
+        """Today's checkpoint, once it extends the remembered one and those `shown`. `accept` starts afresh."""
+        head = self._head()
+        # The origin is the server's own word, so a log that comes back under another name is known by the token.
+        paths = [self._path(name) for name in (head.key.origin, self._server.credential)]
+        remembered = {path: _load(path) for path in paths if not accept}
+        earlier = {*shown, *filter(None, remembered.values())}
+        if any(each.size > head.size for each in earlier):
+            # Another process may have stored a later checkpoint since we asked.
+            head = self._head()
+        if self._pinned and head.key != self._pinned:
+            raise Rewritten(f"the server's log has the key {head.key}, and {self._pinned} is required.")
+        for each in earlier:
+            self._check_extends(each, head)
+        for path in paths:
+            if remembered.get(path) != head:
+                self._save(path, head)
+        return head
+
+    def evidence(self, seal_id: str) -> Evidence | None:
+        """None when the server doesn't hold the seal."""
+        try:
+            document = self._server.read(self._server.request("GET", f"/seals/{seal_id}/evidence"))
+        except Refused as refusal:
+            if refusal.status == 404:
+                return None
+            raise
+        evidence = open_evidence(document, seal_id)
+        self.follow(evidence.checkpoint)
+        return evidence
+
+    def _head(self) -> Checkpoint:
+        return strict_json.convert(self._server.json("GET", "/log"), _Head, "log").opened()
+
+    def _check_extends(self, earlier: Checkpoint, head: Checkpoint) -> None:
+        try:
+            if earlier.key != head.key:
+                raise FormatError(f"its key was {earlier.key}, and is now {head.key}")
+            if earlier.size > head.size:
+                raise FormatError(f"it had {earlier.size:,} entries, and now has {head.size:,}")
+            if earlier.size:
+                proof = self._consistency(earlier.size, head.size) if earlier.size < head.size else []
+                merkle.check_consistency(earlier.size, earlier.root, head.size, head.root, proof)
+        except FormatError as error:
+            kept = self._store.folder / "logs" / f"conflict-{digest_of(earlier.note.encode())[:12]}.txt"
+            self._write(kept, f"{earlier.key}\n\n{earlier.note}\n{head.key}\n\n{head.note}".encode())
+            raise Rewritten(
+                f"HISTORY REWRITTEN: the log at {self._server.url} is not the one that it showed before: {error}.\n"
+                f"Both signed checkpoints are in {kept}.\n"
+                "If its operator restored a backup, go on from today's with: sealcase log --accept"
+            ) from None
+
+    def _consistency(self, old_size: int, size: int) -> list[bytes]:
+        answer = self._server.json("GET", f"/log/consistency?old={old_size}&size={size}")
+        return list(map(bytes.fromhex, strict_json.convert(answer, _Proof, "consistency").proof))
+
+    def _path(self, name: str) -> Path:
+        return self._store.folder / "logs" / f"{digest_of(f'{self._server.url} {name}'.encode())[:32]}.json"
+
+    def _save(self, path: Path, head: Checkpoint) -> None:
+        self._write(path, msgspec.json.encode(_Head(str(head.key), head.note)))
+
+    def _write(self, path: Path, data: bytes) -> None:
+        path.parent.mkdir(exist_ok=True)
+        write_file(path, data, self._store.folder / "tmp")
+
+
+def known_logs(store_folder: Path) -> list[Checkpoint]:
+    return [each for path in store_folder.glob("logs/*.json") if (each := _load(path))]
+
+
+def _load(path: Path) -> Checkpoint | None:
+    try:
+        return strict_json.convert(strict_json.loads(path.read_bytes()), _Head).opened()
+    except FileNotFoundError:
+        return None
+    except FormatError as error:
+        raise SealcaseError(
+            f"the checkpoint in {path} is damaged: {error}.\nReplace it: sealcase log --accept"
+        ) from None
