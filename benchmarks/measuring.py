@@ -1,0 +1,69 @@
+"""Time contenders side by side, and print each row as a ratio with its spread."""
+
+import os
+import random
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    """Of the largest single process."""
+
+
+def cost_of(command: Sequence[str | Path], cwd: Path, environ: Mapping[str, str]) -> Cost:
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        command, cwd=cwd, env=environ, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    assert process.stderr
+    with process.stderr:
+        said = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+    if process.returncode or b"NOT S" in said:
+        raise RuntimeError(f"{command} exited {process.returncode}: {said.decode(errors='replace')}")
+    return Cost(seconds, usage.ru_maxrss * 1024)
+
+
+def side_by_side(contenders: Mapping[str, Callable[[], float]], rounds: int) -> list[dict[str, float]]:
+    """Each round runs every contender once, in a new order, so that a busy moment hits them alike."""
+    order = random.Random(0)
+    return [{name: contenders[name]() for name in order.sample(list(contenders), len(contenders))} for _ in range(rounds)]
+
+
+def row(work: str, figures: Sequence[float], unit: str, target: float, *, at_least: bool = False, note: str = "") -> None:
+    """Print one line of the table in `docs/performance.md`: the median, and the lowest and highest round."""
+    median = statistics.median(figures)
+    spread = f" ({min(figures):.3g} to {max(figures):.3g})" if len(figures) > 1 else ""
+    holds = median >= target if at_least else median <= target
+    bound = f"at {'least' if at_least else 'most'} {target:g}{unit}"
+    print(f"| {work} | {median:.3g}{unit}{spread} | {bound} | {'yes' if holds else 'NO'} | {note} |", flush=True)
+
+
+def median_of(rounds: Sequence[Mapping[str, float]], name: str) -> float:
+    return statistics.median(each[name] for each in rounds)
+
+
+def fill(folder: Path, files: int, total_bytes: int) -> None:
+    """A git repository of text files in folders of 100. Sizes are skewed, as in real projects."""
+    draw = random.Random(files)
+    words = [draw.randbytes(draw.randint(1, 5)).hex() for _ in range(5000)]
+    text = " ".join(draw.choices(words, k=1_500_000)).encode()
+    weights = [draw.lognormvariate(0, 1.2) for _ in range(files)]
+    scale = total_bytes / sum(weights)
+    for number, weight in enumerate(weights):
+        path = folder / f"part{number // 1000}/folder{number // 100 % 10}/file{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        size = min(int(weight * scale), len(text) // 2)
+        start = draw.randrange(len(text) - size)
+        path.write_bytes(b"%d\n" % number + text[start : start + size])
+    git = "git -c user.name=agent -c user.email=agent@example.com -c core.compression=0 -c gc.auto=0"
+    # Git distrusts files as young as its index, and would read them all again on every run.
+    script = f"{git} init -q && {git} add -A && {git} commit -qm first && sleep 1.1 && {git} status -s"
+    subprocess.run(["sh", "-c", script], cwd=folder, env={"PATH": os.defpath}, check=True)
