@@ -97,8 +97,16 @@ def rerun(top: Path, rounds: int) -> None:
     project.seal(*command)
     again = (PROGRAMS / "sealcase", "rerun", "last")
     project.cost(*again)
-    times = side_by_side({"bare": lambda: project.cost(*command).seconds, "ours": lambda: project.cost(*again).seconds}, rounds)
-    row("Time that a rerun adds, its environment cached", [t["ours"] - t["bare"] for t in times], " s", 1, note="200 files")
+    times = side_by_side(
+        {"bare": lambda: project.cost(*command).seconds, "ours": lambda: project.cost(*again).seconds}, rounds
+    )
+    row(
+        "Time that a rerun adds, its environment cached",
+        [t["ours"] - t["bare"] for t in times],
+        " s",
+        1,
+        note="200 files",
+    )
 
 
 def memory(top: Path, _: int) -> None:

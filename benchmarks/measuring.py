@@ -34,10 +34,14 @@ def cost_of(command: Sequence[str | Path], cwd: Path, environ: Mapping[str, str]
 def side_by_side(contenders: Mapping[str, Callable[[], float]], rounds: int) -> list[dict[str, float]]:
     """Each round runs every contender once, in a new order, so that a busy moment hits them alike."""
     order = random.Random(0)
-    return [{name: contenders[name]() for name in order.sample(list(contenders), len(contenders))} for _ in range(rounds)]
+    return [
+        {name: contenders[name]() for name in order.sample(list(contenders), len(contenders))} for _ in range(rounds)
+    ]
 
 
-def row(work: str, figures: Sequence[float], unit: str, target: float, *, at_least: bool = False, note: str = "") -> None:
+def row(
+    work: str, figures: Sequence[float], unit: str, target: float, *, at_least: bool = False, note: str = ""
+) -> None:
     """Print one line of the table in `docs/performance.md`: the median, and the lowest and highest round."""
     median = statistics.median(figures)
     spread = f" ({min(figures):.3g} to {max(figures):.3g})" if len(figures) > 1 else ""

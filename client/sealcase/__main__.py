@@ -1,5 +1,3 @@
-import sys
+from sealcase.cli import program
 
-from sealcase.cli import main
-
-sys.exit(main())
+program()

@@ -55,10 +55,10 @@ class Artifacts:
 
     def _differs(self, name: str, status: os.stat_result) -> bool:
         earlier = self._before.scan.statuses.get(name)
+        if earlier and stamp(earlier) == stamp(status):
+            return False
         if earlier is None or is_rewritten(earlier, status):
             return True
-        if stamp(earlier) == stamp(status):
-            return False
         path = f"{self._places.root}/{name}"
         found = self._before.spare.get(path)
         entry = found.entry if found else self._before.workspace.get(name)
@@ -137,4 +137,6 @@ def sealed_inputs(paths: Iterable[str], state: State) -> dict[str, Entry]:
 
 
 def inputs_tree(inputs: Mapping[str, Entry], intake: Intake) -> str:
-    return intake.tree({path[1:]: entry for path, entry in inputs.items() if not inputs.keys() & parents(path)})
+    holders = {path.rpartition("/")[0] for path in inputs}
+    folders = {folder for folder in holders if inputs.keys().isdisjoint((folder, *parents(folder)))}
+    return intake.tree({path[1:]: entry for path, entry in inputs.items() if path.rpartition("/")[0] in folders})

@@ -114,6 +114,7 @@ class Capture:
             budget=request.limits.ignored_bytes,
             nearby=self._hold_nearby() if self._observer else {},
         )
+        self._writer.settle()
 
     def _hold_nearby(self) -> dict[str, Held]:
         context, places = self.context, self._places

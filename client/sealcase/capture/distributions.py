@@ -12,11 +12,12 @@ from msgspec import Struct
 from sealcase.capture.intake import lstat
 from sealcase.capture.scan import walk
 from sealcase.capture.stat_cache import StatCache, stamp
+from sealcase.format.patterns import lazy
 from sealcase.format.pins import package_key
 from sealcase.format.text import from_os, to_os
 
 # Wheels with these tags were built on the spot: indexes refuse them.
-_BUILT_HERE = re.compile(r"^Tag: \S+-linux_\w+$", re.MULTILINE)
+_BUILT_HERE = lazy(r"^Tag: \S+-linux_\w+$", re.MULTILINE)
 
 
 class Distribution(Struct, frozen=True):

@@ -13,12 +13,13 @@ from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.interpreters import Interpreter
 from sealcase.capture.packages import EnvironmentSealer
 from sealcase.capture.stat_cache import StatCache, stamp
+from sealcase.format.patterns import lazy
 from sealcase.format.places import Places
 from sealcase.format.predicate import EnvSnapshot, Tool
 from sealcase.format.text import from_os, to_os
 
-_LIBRARY = re.compile(r"/lib[^/]*\.so(?:\.[\d.]+)?\Z")
-_NODE_PACKAGE = re.compile(r".*/node_modules/(?:@[^/]+/)?[^/.][^/]*(?=/)")
+_LIBRARY = lazy(r"/lib[^/]*\.so(?:\.[\d.]+)?\Z")
+_NODE_PACKAGE = lazy(r".*/node_modules/(?:@[^/]+/)?[^/.][^/]*(?=/)")
 
 
 class _Manifest(msgspec.Struct):

@@ -1,19 +1,19 @@
 """What a run depended on that its seal can't hold."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from sealcase.capture.intake import Intake
 from sealcase.capture.process import Execution
 from sealcase.capture.trace.observer import Observer
+from sealcase.format.patterns import lazy
 from sealcase.format.places import Places
 from sealcase.format.predicate import Gap
 from sealcase.format.tree import TOO_LARGE, UNREAD, WITHHELD, Entry
 
 _PER_KIND = 50
-_SCRATCH = re.compile(r"^/(?:dev|proc|run|var)/|/__pycache__")
-_IN_EVERY_SANDBOX = re.compile(r"/dev/(?:null|zero|full|u?random|tty|ptmx|std\w+|pts(?:/.*)?|fd(?:/.*)?|shm(?:/.*)?)")
+_SCRATCH = lazy(r"^/(?:dev|proc|run|var)/|/__pycache__")
+_IN_EVERY_SANDBOX = lazy(r"/dev/(?:null|zero|full|u?random|tty|ptmx|std\w+|pts(?:/.*)?|fd(?:/.*)?|shm(?:/.*)?)")
 
 
 def process_gaps(execution: Execution) -> Iterator[Gap]:

@@ -63,10 +63,11 @@ class _Call:
             raise GitError(f"git can't be run: {error.strerror}") from None
 
     def output(self, separator: bytes = b"\0", *, may_fail: bool = False) -> list[str]:
-        out, complaint = self.process.communicate()
+        out, complaint = self.process.communicate() if self.process.returncode is None else (b"", b"")
         if self.process.returncode and not may_fail:
             raise GitError(from_bytes(complaint).strip().partition("\n")[0] or "git failed")
-        return [from_bytes(record) for record in out.split(separator) if record]
+        records = filter(None, out.decode("utf-8", "surrogateescape").split(separator.decode()))
+        return list(records if out.isascii() and separator == b"\0" else map(from_os, records))
 
 
 class Repo:
@@ -83,13 +84,23 @@ class Repo:
         config = _Call(folder, "config", "--local", "--includes", "--list", "-z")
         only_head = () if history else ("--points-at", "HEAD")
         refs = _Call(folder, "for-each-ref", "--format=%(objectname) %(refname)", *only_head)
+        self._waiting = layout, status, config, refs
+        try:
+            self._flags = {record[2:]: record[0] for record in listed.output()}
+            self.tracked = self._flags.keys()
+            self.ignored = {path.rstrip("/") for path in ignored.output()}
+        except GitError:
+            for call in (ignored, *self._waiting):
+                call.output(may_fail=True)
+            raise
+
+    def complete(self) -> None:
+        """Collect the slower answers, which git worked on while the caller walked the files."""
+        layout, status, config, refs = self._waiting
         self._config, self._refs = config.output(may_fail=True), refs.output(b"\n", may_fail=True)
-        self._flags = {record[2:]: record[0] for record in listed.output()}
-        self.tracked = self._flags.keys()
-        self.ignored = {path.rstrip("/") for path in ignored.output()}
-        git_dir, common, self._object_format = layout.output(b"\n")
-        self.git_folders = (git_dir, os.path.normpath(os.path.join(folder, common)))
         self._status = status.output()
+        git_dir, common, self._object_format = layout.output(b"\n")
+        self.git_folders = (git_dir, os.path.normpath(os.path.join(self.folder, common)))
         headers = dict(record[2:].partition(" ")[::2] for record in self._status if record.startswith("# "))
         self.head = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
         self._branch = None if headers["branch.head"] == "(detached)" else f"refs/heads/{headers['branch.head']}"

@@ -120,14 +120,17 @@ class Intake:
     def _read(self, path: str, statuses: list[os.stat_result]) -> Iterator[bytes]:
         """Errors of the file are told apart from errors of the store, which must not pass for an unreadable file."""
         try:
-            with open(os.open(to_os(path), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb", buffering=0) as file:
-                statuses.append(os.fstat(file.fileno()))
+            descriptor = os.open(to_os(path), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+            try:
+                statuses.append(os.fstat(descriptor))
                 left = statuses[0].st_size
-                while left and (piece := file.read(min(left, CHUNK))):
+                while left and (piece := os.read(descriptor, min(left, CHUNK))):
                     left -= len(piece)
                     self._on_bytes(len(piece))
                     yield piece
-                statuses.append(os.fstat(file.fileno()))
+                statuses.append(os.fstat(descriptor))
+            finally:
+                os.close(descriptor)
         except OSError as error:
             raise _Unreadable(error.strerror or str(error), isinstance(error, FileNotFoundError)) from None
 

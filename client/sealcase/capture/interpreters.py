@@ -1,7 +1,6 @@
 """Find the Python interpreters among a command's programs, and where each keeps its packages."""
 
 import os
-import re
 import subprocess
 from collections.abc import Iterable, Mapping
 
@@ -11,9 +10,10 @@ from sealcase.capture.intake import lstat
 from sealcase.capture.programs import first_line
 from sealcase.capture.stat_cache import StatCache, stamp
 from sealcase.format.paths import is_within
+from sealcase.format.patterns import lazy
 from sealcase.format.text import from_os, to_os
 
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
+_PYTHON = lazy(r"(?:python|pypy)[\d.]*t?")
 # Runs in the command's own interpreter, which may be of any version.
 _PROBE = """
 import json, platform, site, sys

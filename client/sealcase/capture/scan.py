@@ -73,6 +73,12 @@ class WorkspaceScan:
         self._git_ignored: set[str] = set()
         self._open_repo("")
         self.statuses = walk(root, self._sort, self.denied)
+        for path, repo in list(self.repos.items()):
+            try:
+                repo.complete()
+            except GitError as error:
+                self.git_problems[path] = str(error)
+                del self.repos[path]
 
     def again(self) -> Statuses:
         """The same walk after the run, with the same folders left out."""
@@ -82,7 +88,8 @@ class WorkspaceScan:
         return path in self._tracked
 
     def _is_visible(self, path: str, status: os.stat_result) -> bool:
-        if path.rpartition("/")[2] in (".git", "__pycache__") or self._is_ours(path, status):
+        is_never_kept = path.endswith((".git", "__pycache__")) and path.rpartition("/")[2] in (".git", "__pycache__")
+        if is_never_kept or self._is_ours(path, status):
             return False
         if path in self._tracked:
             return True

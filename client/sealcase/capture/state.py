@@ -71,8 +71,9 @@ class State:
     def take_traced(self, log: FileLog) -> None:
         self._log = log
         self._intake.learn_from(path for path in log.read if may_hold_credentials(path) and not self._is_foreign(path))
+        links: dict[str, str | None] = {}
         for spelled in log.spelled:
-            for path in _steps(spelled):
+            for path in _steps(spelled, links):
                 log.look(path)
         overwritten = [path for path in sorted(log.read) if self._is_state(path) and not self._take_read(path)]
         remember_overwritten(overwritten, self._intake)
@@ -209,7 +210,7 @@ class State:
         ]
 
 
-def _steps(spelled: str) -> Iterable[str]:
+def _steps(spelled: str, links: dict[str, str | None]) -> Iterable[str]:
     """The links on the way along a path, the folders that `..` leads out of, and where it ends."""
     if spelled.startswith(("/proc/", "/dev/", "/sys/")):
         return
@@ -220,12 +221,15 @@ def _steps(spelled: str) -> Iterable[str]:
             yield at or "/"
             at = at.rpartition("/")[0]
         elif step not in ("", "."):
-            try:
-                target = from_os(os.readlink(to_os(f"{at}/{step}")))
-            except OSError:
-                at = f"{at}/{step}"
+            if (path := f"{at}/{step}") not in links:
+                try:
+                    links[path] = from_os(os.readlink(to_os(path)))
+                except OSError:
+                    links[path] = None
+            if (target := links[path]) is None:
+                at = path
                 continue
-            yield f"{at}/{step}"
+            yield path
             at, hops = "" if target.startswith("/") else at, hops + 1
             ahead += target.split("/")[::-1]
     yield at or "/"

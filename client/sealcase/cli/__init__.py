@@ -4,6 +4,8 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from gc import disable as disable_collection
 from importlib import import_module
 from typing import NoReturn
 
@@ -81,7 +83,30 @@ def _dispatch(words: Sequence[str]) -> int:
     return 0
 
 
+def _import_msgspec_quickly() -> None:
+    """It loads `typing_extensions`, and with it `inspect`, wherever that is installed. It needs neither on 3.11."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        try:
+            with suppress(ImportError):
+                import_module("msgspec")
+        finally:
+            del sys.modules["typing_extensions"]
+
+
+def program() -> NoReturn:
+    """The installed command. A run is short and makes few cycles, so it neither collects nor tidies its objects."""
+    is_plain_run = sys.argv[1:2] == ["run"] and "--record" not in sys.argv
+    if is_plain_run:
+        disable_collection()
+    code = main()
+    if is_plain_run:
+        os._exit(code)
+    sys.exit(code)
+
+
 def main(words: Sequence[str] | None = None) -> int:
+    _import_msgspec_quickly()
     from sealcase.cli.terminal import prepare_streams, say
 
     words = sys.argv[1:] if words is None else words

@@ -1,16 +1,16 @@
 """SHA-256 digests, always held as 64 lower-case hex digits."""
 
 import hashlib
-import re
 from typing import Annotated
 
 from msgspec import Meta
 
 from sealcase.errors import FormatError
+from sealcase.format.patterns import lazy
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
-_AS_TYPED = re.compile(r"(?:sha-?256[:=])?([0-9a-f]{64})")
+_AS_TYPED = lazy(r"(?:sha-?256[:=])?([0-9a-f]{64})")
 
 
 def digest_of(data: bytes) -> str:

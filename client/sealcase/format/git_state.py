@@ -3,10 +3,11 @@
 The index is stated as its differences from HEAD. The blobs of unchanged files are not kept: they are the files.
 """
 
-import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
+
+from sealcase.format.patterns import lazy
 
 ObjectId = Annotated[str, Meta(pattern=r"^(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
 
@@ -14,7 +15,7 @@ STATE_FILE = "state.json"
 EXTRA_FILES = ("info/exclude", "info/attributes", "info/sparse-checkout", "MERGE_HEAD", "CHERRY_PICK_HEAD")
 
 # No setting here can make git run a program or reveal a credential.
-_SAFE_SETTING = re.compile(
+_SAFE_SETTING = lazy(
     r"core\.(?:filemode|autocrlf|eol|safecrlf|ignorecase|symlinks|quotepath|abbrev|whitespace|excludesfile"
     r"|sparsecheckout|sparsecheckoutcone|precomposeunicode)|user\.(?:name|email)|status\.\w+"
     r"|diff\.(?:renames|algorithm|noprefix|context|mnemonicprefix|ignoresubmodules)"

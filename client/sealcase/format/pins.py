@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from sealcase.errors import FormatError
+from sealcase.format.patterns import lazy
 
 _NAME = r"(@?[A-Za-z0-9][\w./-]*)(?:\[[^\]]*\])?"
-_PINNED = re.compile(_NAME + r"(?:\s*(?:===?|=|@)\s*|\s+)v?(\d[\w.!+-]*)(?:=\S+)?")
-_NAMED = re.compile(_NAME + r"\s*((?:[<>=!~@^(].*)?)")
-_EGG = re.compile(r"[#&]egg=([\w.-]+)")
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-_TABLE_HEADING = re.compile(r"Package\s+Version.*|[- ]+")
+_PINNED = lazy(_NAME + r"(?:\s*(?:===?|=|@)\s*|\s+)v?(\d[\w.!+-]*)(?:=\S+)?")
+_NAMED = lazy(_NAME + r"\s*((?:[<>=!~@^(].*)?)")
+_EGG = lazy(r"[#&]egg=([\w.-]+)")
+_COMMENT = lazy(r"(?:^|\s)#.*")
+_TABLE_HEADING = lazy(r"Package\s+Version.*|[- ]+")
 
 
 def package_key(name: str) -> str:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from sealcase.format.paths import is_within, parents, seal_name
+from sealcase.format.patterns import lazy
 from sealcase.format.predicate import Comparison, Context
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
@@ -24,13 +25,13 @@ MACHINE_PATHS = (
 """These describe one machine. They are neither sealed nor taken from the worker."""
 
 _SYSTEM = tuple(f"{path}/" for path in (*SYSTEM_FOLDERS, *SYSTEM_SETTINGS, *MACHINE_PATHS))
-_NEVER_KEPT = re.compile(r"(?:^|/)(?:__pycache__|\.git)(?:/|\Z)")
-_TOOL_CACHE = re.compile(
+_NEVER_KEPT = lazy(r"(?:^|/)(?:__pycache__|\.git)(?:/|\Z)")
+_TOOL_CACHE = lazy(
     r"(?:^|/)(?:\.pytest_cache|pytest-cache-files-[^/]+|\.mypy_cache|\.ruff_cache|\.hypothesis|\.eslintcache"
     r"|\.coverage(?:\.[^/]+)?|node_modules/\.(?:cache|vite|vite-temp)"
     r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)))(?:/|\Z)"
 )
-_TEMP_CACHE = re.compile(r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+)/")
+_TEMP_CACHE = lazy(r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+)/")
 
 
 def is_never_kept(name: str) -> bool:

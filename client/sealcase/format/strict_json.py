@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from sealcase.errors import FormatError
+from sealcase.format.patterns import lazy
 
 MAX_DEPTH = 64
 
 T = TypeVar("T")
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_LOCATED = re.compile(r"(.*?)(?: - at (?:`key` in )?`\$\.?(.*)`)?", re.DOTALL)
-_REQUIRED = re.compile(r"Object missing required field `(.*)`")
+_SURROGATE = lazy("[\ud800-\udfff]")
+_LOCATED = lazy(r"(.*?)(?: - at (?:`key` in )?`\$\.?(.*)`)?", re.DOTALL)
+_REQUIRED = lazy(r"Object missing required field `(.*)`")
 
 
 def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from sealcase.format.patterns import lazy
 from sealcase.format.predicate import TestCounts
 
 TAIL_BYTES = 16 << 20
 """Of a longer stream, only this much of the end is read."""
 
-TERMINAL_CODES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
+TERMINAL_CODES = lazy(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
 
 _WORDS = {
     "passed": "passed pass xpassed ok",
@@ -17,7 +18,7 @@ _WORDS = {
     "skipped": "skipped skip xfailed ignored todo pending",
 }
 _OUTCOME = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
-_COUNTED = re.compile(r"(\d{1,12}) (\w+)")
+_COUNTED = lazy(r"(\d{1,12}) (\w+)")
 # Each entry: the runner, a word that its summary must hold, and a pattern whose group lists "N word" pairs.
 _SUMMARIES = (
     ("pytest", " in ", r"^(?:=+ )?((?:\d+ [a-z ]+?, )*\d+ [a-z ]+?|no tests ran) in [\d.]+ ?s(?:econds)?\b[ (\d:)=]*$"),
@@ -25,7 +26,7 @@ _SUMMARIES = (
     ("vitest", " Tests ", r"^ +Tests +((?:\d+ [\w ]+? \| )*\d+ [\w ]+? \(\d+\)|no tests)$"),
     ("cargo", "test result: ", r"^test result: \w+\. (\d+ passed; \d+ failed; \d+ ignored)"),
 )
-_PYTEST_WORDS = re.compile(r"\d (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b|no tests ran")
+_PYTEST_WORDS = lazy(r"\d (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b|no tests ran")
 
 
 def count_tests(streams: Iterable[bytes], junit: Iterable[dict[str, list[str]]] = ()) -> tuple[TestCounts, ...]:

@@ -4,11 +4,11 @@ Valid UTF-8 stands for itself. NUL, a byte that is not valid UTF-8, and each byt
 U+FFFD and two hex digits. Every name, path, argument and variable in a seal is portable text.
 """
 
-import re
+from sealcase.format.patterns import lazy
 
-_UNPORTABLE = re.compile("[\0\ufffd\udc80-\udcff]")
-_ESCAPE = re.compile(b"\xef\xbf\xbd([0-9a-f]{2})")
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNPORTABLE = lazy("[\0\ufffd\udc80-\udcff]")
+_ESCAPE = lazy(b"\xef\xbf\xbd([0-9a-f]{2})")
+_CONTROL = lazy("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def from_os(text: str) -> str:

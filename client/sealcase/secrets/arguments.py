@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from sealcase.format.patterns import lazy
 from sealcase.secrets.names import looks_secret, worth_hiding
 from sealcase.secrets.scanner import url_passwords
 
 _VALUE = r"""(?:"([^"]+)"|'([^']+)'|([^\s"';&|]+))"""
-_OPTION = re.compile(r"(?<!\S)(--[A-Za-z][\w-]*)(?:=|[ \t]+(?!-))" + _VALUE)
-_ASSIGNMENT = re.compile(r"(?<![^\s;&|(])([A-Z][A-Z0-9_]*)=" + _VALUE)
-_HEADER = re.compile(r"(?i)\b(authorization|x-api-key|api-key):\s*(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]+)()()")
+_OPTION = lazy(r"(?<!\S)(--[A-Za-z][\w-]*)(?:=|[ \t]+(?!-))" + _VALUE)
+_ASSIGNMENT = lazy(r"(?<![^\s;&|(])([A-Z][A-Z0-9_]*)=" + _VALUE)
+_HEADER = lazy(r"(?i)\b(authorization|x-api-key|api-key):\s*(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]+)()()")
 # `sort --key`, `jq --keys` and `--auth basic` are everyday options.
 _ORDINARY = frozenset(("--key", "--keys", "--auth", "--pass", "--pat", "--salt"))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from sealcase.format.patterns import lazy
 from sealcase.secrets.names import looks_secret, worth_hiding
 
 HOME_CREDENTIALS = (
@@ -13,11 +14,11 @@ HOME_CREDENTIALS = (
 HOME_SETTINGS = (".npmrc", ".yarnrc.yml", ".gitconfig", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
 
 # Tools read these on every run, and few hold a secret. So one is withheld for what it holds, not for its name.
-_SETTINGS = re.compile(
+_SETTINGS = lazy(
     r"(?:^|/)(?:\.?npmrc|\.yarnrc(?:\.yml)?|\.gitconfig|\.config/git/config|pip\.(?:conf|ini)|uv\.toml|\.condarc"
     r"|gradle\.properties|pypoetry/auth\.toml)\Z"
 )
-_CREDENTIAL = re.compile(
+_CREDENTIAL = lazy(
     r"(?:^|/)(?:"
     r"\.env(?:\.[^/]*)?|[^/]+\.env|\.envrc|_netrc|\.htpasswd|\.?credentials\.(?:json|toml|ya?ml)|kubeconfig"
     r"|\.?secrets\.(?:json|toml|ya?ml)|client_secret[^/]*\.json|service[-_]account[^/]*\.json"
@@ -26,21 +27,30 @@ _CREDENTIAL = re.compile(
     r"|" + "|".join(map(re.escape, HOME_CREDENTIALS)) + r")\Z"
     r"|^/etc/g?shadow-?\Z|^/(?:var/)?run/secrets/.|^/etc/ssl/private/."
 )
+_SUSPECT = lazy(
+    r"/\.|\.(?:env|p12|pfx|jks|keystore|kdbx|tfstate|json|toml|ya?ml|conf|ini|properties)\Z"
+    r"|netrc|npmrc|kubeconfig|id_|/etc/|/run/"
+)
 _TEMPLATE = (".example", ".sample", ".template", ".dist", ".pub", "example.env", "sample.env")
 
-_ASSIGNED = re.compile(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\n]*))""")
-_HEADER = re.compile(r"(?i)\bauthorization: *\w+ +([\w.~+/=-]+)")
-_URL_TOKEN = re.compile(r"https?://([\w.~+%-]{20,})(?::[^\s/@]*)?@")
-_NETRC = re.compile(r"\bpassword\s+(\S+)")
-_TOKEN = re.compile(r"(?<![\w+/.-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{20,}={0,2}(?![\w+/.-])")
+_ASSIGNED = lazy(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\n]*))""")
+_HEADER = lazy(r"(?i)\bauthorization: *\w+ +([\w.~+/=-]+)")
+_URL_TOKEN = lazy(r"https?://([\w.~+%-]{20,})(?::[^\s/@]*)?@")
+_NETRC = lazy(r"\bpassword\s+(\S+)")
+_TOKEN = lazy(r"(?<![\w+/.-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{20,}={0,2}(?![\w+/.-])")
 
 
 def is_credential_path(path: str) -> bool:
-    return _CREDENTIAL.search(path) is not None and not path.endswith(_TEMPLATE)
+    return _is_suspect(path) and _CREDENTIAL.search(path) is not None and not path.endswith(_TEMPLATE)
 
 
 def may_hold_credentials(path: str) -> bool:
-    return is_credential_path(path) or _SETTINGS.search(path) is not None
+    return _is_suspect(path) and (is_credential_path(path) or _SETTINGS.search(path) is not None)
+
+
+def _is_suspect(path: str) -> bool:
+    """Far quicker than the patterns, and true of all that they match."""
+    return path.startswith(".") or _SUSPECT.search(path) is not None
 
 
 def values_in(path: str, text: str) -> Iterator[str]:

@@ -2,10 +2,12 @@
 
 import re
 
+from sealcase.format.patterns import lazy
+
 MIN_LENGTH = 6
 """Shorter values turn up in ordinary files by chance, and hiding them would withhold half a workspace."""
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORDS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORDS = frozenset("AUTH AUTHORIZATION BEARER COOKIE CREDS DSN JWT KEY KEYS PASS PAT PW SALT WEBHOOK".split())
 _SECRET_ENDINGS = (
     *("SECRET", "SECRETS", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"),
@@ -17,7 +19,7 @@ _DESCRIBING = frozenset(
     "PROVIDER SIZE SOCK TIMEOUT TTL TYPE USER USERNAME".split()
 )
 _ORDINARY_KEYS = frozenset("CACHE CONFIG FOREIGN GROUP PARTITION PRIMARY PUBLIC SORT".split())
-_PLACEHOLDERS = re.compile(
+_PLACEHOLDERS = lazy(
     r"true|false|none|null|enabled?|disabled?|default|example|password|secret|changeme|postgres|testing|required"
     r"|[*x.•-]+|<.*>|\[.*\]|\$\{?\w+\}?|\W*(?:redacted|masked|hidden|removed)\W*",
     re.IGNORECASE,

@@ -1,8 +1,8 @@
 """Refuse a posted seal that holds a secret, before anything of it is stored."""
 
-import re
 
 from sealcase.errors import FormatError
+from sealcase.format.patterns import lazy
 from sealcase.format.seal import Seal
 from sealcase.format.strict_json import leaves, loads
 from sealcase.secrets.arguments import secret_arguments
@@ -11,7 +11,7 @@ from sealcase.secrets.scanner import Scanner, secret_values, url_passwords
 _SHAPES = Scanner()
 _ANY_DEPTH = 1 << 30
 # In a field of the poster's own, `key` or `token` may mean anything. A variable's name or one of these words can't.
-_NAMES_A_SECRET = re.compile(r"[A-Z][A-Z0-9_]+|(?i:.*(?:password|secret|api[-_]?key|(?:access|api|auth)[-_]?token))")
+_NAMES_A_SECRET = lazy(r"[A-Z][A-Z0-9_]+|(?i:.*(?:password|secret|api[-_]?key|(?:access|api|auth)[-_]?token))")
 # There the keys are the names of files and packages.
 _LISTINGS = ("env_snapshot.workdir", "env_snapshot.deps", "artifact_seal")
 

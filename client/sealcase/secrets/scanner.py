@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
+from sealcase.format.patterns import lazy
 from sealcase.secrets.names import looks_secret, worth_hiding
 
 OVERLAP = 1 << 14
@@ -44,9 +45,9 @@ _SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
     ),
 )
 _STARTS = [(start, what, rest) for what, starts, rest in _SHAPES for start in starts]
-_URL_PASSWORD = re.compile(r"[a-z0-9]://[^\s/:@]{0,200}:([^\s/@]{1,400})@", re.IGNORECASE)
+_URL_PASSWORD = lazy(r"[a-z0-9]://[^\s/:@]{0,200}:([^\s/@]{1,400})@", re.IGNORECASE)
 # A shape in the middle of a longer word is chance, as in `task-…` or a base64 signature.
-_MID_WORD = re.compile(rb"(?<=[A-Za-z0-9+_-])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?<!\[\dm)(?<![\[;]\d\dm)")
+_MID_WORD = lazy(rb"(?<=[A-Za-z0-9+_-])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?<!\[\dm)(?<![\[;]\d\dm)")
 
 
 class Finding(NamedTuple):

@@ -10,7 +10,7 @@ Numbers are big-endian. The codec is 0 (as is) or 1 (one zstd frame). The cipher
 import hashlib
 import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import zstandard
@@ -47,6 +47,10 @@ def pack_entry(digest: str, data: bytes) -> bytes:
     squeezed = _codecs.compressor.compress(data)
     codec, stored = (_ZSTD, squeezed) if len(squeezed) < len(data) else (_RAW, data)
     return _ENTRY.pack(codec, 0, bytes.fromhex(digest), len(data), len(stored)) + stored
+
+
+def pack_entries(blobs: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {digest: pack_entry(digest, data) for digest, data in blobs.items()}
 
 
 def unpack_entry(digest: str, entry: bytes) -> bytes:

@@ -2,19 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from sealcase.errors import BlobCorrupt
 from sealcase.format.digest import digest_of
 from sealcase.store.durable import new_file, publish
 from sealcase.store.local import LocalStore, Place
-from sealcase.store.pack import HEADER, MAX_PACKED, pack_entry
+from sealcase.store.pack import HEADER, MAX_PACKED, pack_entries
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 _PACK_BYTES = 64 << 20
+_BATCH_BYTES, _BATCHES_AT_ONCE = 4 << 20, 2
 
 
 class BlobWriter:
@@ -26,27 +30,54 @@ class BlobWriter:
         self._pack: tuple[Path, BinaryIO] | None = None
         self._pack_name = ""
         self._pack_size = 0
+        self._loose: dict[str, bytes] = {}
+        self._loose_bytes = 0
+        self._pool: ThreadPoolExecutor | None = None
+        self._packing: list[tuple[dict[str, bytes], Future[dict[str, bytes]]]] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown()
         if self._pack:
             self._pack[0].unlink(missing_ok=True)
             with suppress(OSError):
                 self._pack[1].close()
 
-    def holds(self, digest: str) -> bool:
+    def _holds(self, digest: str) -> bool:
         return digest in self._pending or self._store.place(digest) is not None
 
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
-        if self.holds(digest):
-            return digest
         if len(data) > MAX_PACKED:
-            return self.put_stream([data])[0]
-        self.put_entry(digest, pack_entry(digest, data))
+            return digest if self._holds(digest) else self.put_stream([data])[0]
+        self._loose[digest] = data
+        self._loose_bytes += len(data)
+        if self._loose_bytes >= _BATCH_BYTES:
+            self._pack_behind()
         return digest
+
+    def _pack_behind(self) -> None:
+        """Compress a batch on another core while the caller reads the next. One task for each file would be slower."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._pool = self._pool or ThreadPoolExecutor(_BATCHES_AT_ONCE)
+        batch = self._new_blobs()
+        self._packing.append((batch, self._pool.submit(pack_entries, batch)))
+        if len(self._packing) > _BATCHES_AT_ONCE:
+            self._append(self._packing.pop(0)[1].result())
+
+    def _new_blobs(self) -> dict[str, bytes]:
+        """Those put since the last batch that are held nowhere. The index is asked about many at once."""
+        loose, self._loose, self._loose_bytes = self._loose, {}, 0
+        unseen = loose.keys() - self._pending.keys() - {digest for batch, _ in self._packing for digest in batch}
+        return {digest: loose[digest] for digest in self._store.missing(filter(unseen.__contains__, loose))}
+
+    def _append(self, entries: Mapping[str, bytes]) -> None:
+        for digest, entry in entries.items():
+            self.put_entry(digest, entry)
 
     def put_entry(self, digest: str, entry: bytes) -> None:
         """Add a pack entry that the caller has checked."""
@@ -58,7 +89,7 @@ class BlobWriter:
         self._pending[digest] = Place(self._pack_name, self._pack_size, len(entry))
         self._pack_size += len(entry)
         if self._pack_size >= _PACK_BYTES:
-            self.commit()
+            self._publish()
 
     def put_stream(self, pieces: Iterable[bytes], expected: str | None = None) -> tuple[str, int]:
         """Store bytes of any length, and return their digest and size."""
@@ -83,14 +114,27 @@ class BlobWriter:
                 digest = hasher.hexdigest()
                 if expected and digest != expected:
                     raise BlobCorrupt(expected)
-                if not self.holds(digest):
+                if not self._holds(digest):
                     publish(file, draft, self._store.large_path(digest))
                     self._pending[digest] = Place(None, 0, size)
         finally:
             draft.unlink(missing_ok=True)
         return digest, size
 
+    def settle(self) -> None:
+        """End our threads. One that lived on could take a signal that `run` means to wait for."""
+        while self._packing:
+            self._append(self._packing.pop(0)[1].result())
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+
     def commit(self) -> None:
+        self.settle()
+        self._append(pack_entries(self._new_blobs()))
+        self._publish()
+
+    def _publish(self) -> None:
         if self._pack:
             publish(self._pack[1], self._pack[0], self._store.pack_path(self._pack_name))
             self._pack = None

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from sealcase.format.patterns import lazy
 from sealcase.format.text import from_bytes
 
 CALLS = (
@@ -12,9 +13,9 @@ CALLS = (
     "readlink readlinkat connect bind sendto io_uring_setup"
 ).split()
 
-_LINE = re.compile(r"(\d+) +(\w+)\((.*)\) += (-?\d+|\?)(?:<((?:[^>\\]|\\.)*)>)?(?: (E[A-Z]+))?[^\"<>]*")
-_OPERAND = re.compile(r'"((?:[^"\\]|\\.)*)"|(\d+|AT_FDCWD)<((?:[^>\\]|\\.)*)>')
-_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-f]{2})|(.))")
+_LINE = lazy(r"(\d+) +(\w+)\((.*)\) += (-?\d+|\?)(?:<((?:[^>\\]|\\.)*)>)?(?: (E[A-Z]+))?[^\"<>]*")
+_OPERAND = lazy(r'"((?:[^"\\]|\\.)*)"|(\d+|AT_FDCWD)<((?:[^>\\]|\\.)*)>')
+_ESCAPE = lazy(r"\\(?:([0-7]{1,3})|x([0-9a-f]{2})|(.))")
 _LETTERS = {"n": "\n", "t": "\t", "r": "\r", "v": "\v", "f": "\f"}
 
 

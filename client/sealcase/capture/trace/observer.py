@@ -5,7 +5,6 @@ to the children that run while it is lent, not to the shell, or every later comm
 """
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
@@ -14,10 +13,11 @@ from sealcase.capture.trace.calls import Call, parse_call
 from sealcase.capture.trace.files import FileLog
 from sealcase.capture.trace.flow import FOREVER, Edge, Node
 from sealcase.capture.trace.sockets import SocketLog
+from sealcase.format.patterns import lazy
 from sealcase.format.text import from_os, to_os
 
 _LOOKS = frozenset("stat lstat newfstatat statx access faccessat faccessat2 readlink readlinkat".split())
-_BYTECODE = re.compile(r"(.*)/__pycache__/([^/]+?)\.(?:cpython|pypy)[^/]*\.pyc")
+_BYTECODE = lazy(r"(.*)/__pycache__/([^/]+?)\.(?:cpython|pypy)[^/]*\.pyc")
 
 
 class _Process:
@@ -57,7 +57,7 @@ class Observer:
 
     def feed(self, line: str) -> None:
         # The C library spells fstat this way. It says nothing that the open didn't.
-        if "AT_EMPTY_PATH) = 0" in line and ', "", {st' in line:
+        if "AT_EMPTY_PATH) = 0" in line and '>, "", 0x' in line:
             return
         if call := parse_call(line):
             if not self._processes:
@@ -150,7 +150,7 @@ class Observer:
         if not path.startswith("/"):
             self._open_pipe(process, spelled, path, reads)
             return
-        if spelled != path:
+        if spelled != path and spelled.replace("/./", "/") != path:
             self.files.spelled.add(spelled)
         if "O_TMPFILE" in flags or "O_PATH" in flags:
             self.files.look(spelled if "O_TMPFILE" in flags else path)

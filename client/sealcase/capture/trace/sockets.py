@@ -1,11 +1,11 @@
 """Whom a traced run talked to."""
 
 import ipaddress
-import re
 
 from sealcase.capture.trace.calls import Call
+from sealcase.format.patterns import lazy
 
-_PORT = re.compile(r"sin6?_port=htons\((\d+)\)")
+_PORT = lazy(r"sin6?_port=htons\((\d+)\)")
 _DNS = 53
 # The C library asks these about users and hosts, and does without them.
 _OPTIONAL = ("/var/run/nscd/", "/run/nscd/", "/run/systemd/", "/dev/log", "/var/lib/sss/")

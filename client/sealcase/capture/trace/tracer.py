@@ -20,12 +20,14 @@ from sealcase.capture.trace.calls import CALLS
 
 # Two characters of each string are enough to show a pipe's two ends. Paths are always printed whole.
 _OPTIONS = ("-DDD", "-f", "-y", "-qq", "-s2", "--seccomp-bpf", "--signal=none", "--status=successful,failed")
+# Of the other calls' structures we read nothing, and each costs the tracer a copy.
+_VERBOSE = "--verbose=?connect,?bind,?sendto,?openat2,?clone3,?pipe,?pipe2,?socketpair"
 # These need to trace, or to gain privileges, and neither works under a tracer.
 _UNTRACEABLE = frozenset("sudo su doas pkexec strace ltrace gdb lldb rr py-spy dlv podman buildah sealcase".split())
 
 
 def _command(strace: str, output: str) -> list[str]:
-    return [strace, *_OPTIONS, "--trace=" + ",".join(f"?{name}" for name in CALLS), "-o", output, "--"]
+    return [strace, *_OPTIONS, "--trace=" + ",".join(f"?{name}" for name in CALLS), _VERBOSE, "-o", output, "--"]
 
 
 def tracer_problem() -> str | None:
