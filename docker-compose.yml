@@ -48,6 +48,8 @@ services:
   beat:
     <<: *sealcase
     command: [beat]
+    # It signs the log, with the secret that web keeps there.
+    volumes: ["web:/data"]
 
   postgres:
     image: postgres:15

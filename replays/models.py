@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from sealcase.format.report import Report
+from sealcase.format.times import format_time
 from seals.models import Run
 from teams.models import Team
 
@@ -56,6 +57,12 @@ class Rerun(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("rerun", args=[self.team.slug, self.run.seal_id, self.uid])
+
+    def record(self) -> bytes:
+        """What the log holds the digest of, once the rerun is done."""
+        finished = format_time(self.finished_at) if self.finished_at else ""
+        head = b'{"scheduled":%b,"finished_utc":"%b"' % (b"true" if self.scheduled else b"false", finished.encode())
+        return b'%b,"report":%b}' % (head, bytes(self.body or b"null"))
 
     def report(self) -> Report:
         """Until the rerun is done, the report has no verdict, and its causes are those of the last error."""

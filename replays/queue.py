@@ -74,7 +74,7 @@ def finish(job: Rerun, report: Report, *, retry: bool = True) -> bool:
     with transaction.atomic():
         done = _held(job).update(state=State.DONE, verdict=report.verdict, finished_at=now, day=now.date(), **stored)
         if done:
-            conclusions.judge(job.run, report)
+            conclusions.judge(job.run, report, Rerun.objects.get(pk=job.pk).record())
     return bool(done)
 
 

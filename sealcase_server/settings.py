@@ -19,6 +19,7 @@ DATA_DIR = env.data_dir()
 UPLOAD_DIR = DATA_DIR / "uploads"
 RERUN_DIR = Path(env.text("RERUN_DIR") or DATA_DIR / "reruns").resolve()
 SECRET_KEY = env.secret_key()
+LOG_SECRET = env.text("LOG_SECRET") or SECRET_KEY
 REDIS_URL = env.text("REDIS_URL")
 S3_BUCKET = env.text("S3_BUCKET")
 S3_ENDPOINT = env.text("S3_ENDPOINT")
@@ -43,6 +44,7 @@ RERUN_PROCESSES = env.number("RERUN_PROCESSES", 1024)
 RERUN_LEASE_SECONDS = env.number("RERUN_LEASE_SECONDS", 60)
 RERUN_WORKERS = env.number("RERUN_WORKERS", 2)
 RERUN_HIDDEN = [Path(path) for path in env.text("RERUN_HIDDEN").split(":") if path]
+SCRUB_SECONDS = env.number("SCRUB_SECONDS", 24 * 3600)
 ALLOW_UNSANDBOXED = env.flag("ALLOW_UNSANDBOXED")
 WEB_WORKERS = env.number("WEB_WORKERS", 2)
 

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from django.db import close_old_connections, connection
 
 from metrics import tallies
-from replays import health, queue, schedule, tasks
+from replays import health, queue, schedule, scrub, tasks
 from seals import arrival
+from seals.log import sign_pending
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
     (_queue_due, 0.5),
     (queue.requeue_lost, 2),
     (tallies.refresh, 5),
+    (sign_pending, 5),
+    (scrub.take_turn, 10),
     (arrival.sweep, 60),
     (health.forget_gone, 3600),
 )

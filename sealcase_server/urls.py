@@ -5,9 +5,9 @@ from django.views.generic import RedirectView
 from metrics import api as metrics_api
 from metrics import pages as metrics_pages
 from replays import api as replays_api
-from replays import pages
+from replays import pages, proof_api
 from sealcase_server import views
-from seals import api, blob_api
+from seals import api, blob_api, log_api
 from teams.pages import View
 
 _API: dict[str, View] = {
@@ -16,6 +16,14 @@ _API: dict[str, View] = {
     "api/v1/seals/<str:id>/document": api.SealDocument.as_view(),
     "api/v1/seals/<str:id>/resolutions": api.Resolutions.as_view(),
     "api/v1/seals/<str:id>/reruns": replays_api.Reruns.as_view(),
+    "api/v1/seals/<str:id>/evidence": proof_api.SealEvidence.as_view(),
+    "api/v1/seals/<str:id>/bundle": proof_api.SealBundle.as_view(),
+    "api/v1/keys": log_api.Keys.as_view(),
+    "api/v1/keys/<str:keyid>": log_api.OneKey.as_view(),
+    "api/v1/log": log_api.Head.as_view(),
+    "api/v1/log/entries": log_api.Entries.as_view(),
+    "api/v1/log/inclusion": log_api.Inclusion.as_view(),
+    "api/v1/log/consistency": log_api.Consistency.as_view(),
     "api/v1/reruns/<str:id>": replays_api.OneRerun.as_view(),
     "api/v1/blobs/missing": blob_api.Missing.as_view(),
     "api/v1/blobs/batch": blob_api.Batch.as_view(),

@@ -8,21 +8,31 @@
 import msgspec
 from django.db import transaction
 
+from sealcase.format import evidence
 from sealcase.format.digest import digest_of
 from sealcase.format.report import Report, Verdict
 from sealcase.secrets.scanner import Scanner
-from seals import changes, due
+from seals import changes, due, log
 from seals.models import Conclusion, Resolution, Run
 from teams.problems import Problem
 
 RESOLUTIONS = (Conclusion.VERIFIED, Conclusion.ACCEPTED, Conclusion.WITHDRAWN, Conclusion.SUPERSEDED)
 
 
-def judge(run: Run, report: Report) -> None:
-    """Apply a finished rerun. This belongs in the transaction that stores its report."""
+def judge(run: Run, report: Report, record: bytes) -> None:
+    """Apply a finished rerun, and log its record. This belongs in the transaction that stores its report."""
+    run = _locked(run)
+    # Under the lock, so that the log has a run's events in the order in which they moved its conclusion.
+    log.append(run, evidence.REPORT, record)
+    apply(run, report)
+    run.save(update_fields=["conclusion", "flaky", "last_verdict", "has_reproduced", "difference"])
+    changes.note_run(run)
+
+
+def apply(run: Run, report: Report) -> None:
+    """Move the run's fields, and save nothing."""
     if report.verdict in (None, Verdict.ERROR):
         return
-    run = _locked(run)
     if report.verdict == Verdict.REPRODUCED:
         run.has_reproduced = True
         run.flaky = bool(run.difference)
@@ -35,8 +45,6 @@ def judge(run: Run, report: Report) -> None:
             run.conclusion = Conclusion.NEEDS_REVERIFICATION
         run.difference = difference
     run.last_verdict = str(report.verdict)
-    run.save(update_fields=["conclusion", "flaky", "last_verdict", "has_reproduced", "difference"])
-    changes.note_run(run)
 
 
 def open_to(run: Run) -> list[Conclusion]:
@@ -55,7 +63,9 @@ def resolve(run: Run, conclusion: str, note: str, resolved_by: str) -> Resolutio
     run.next_rerun_at = due.next_due(run, run.team)
     run.save(update_fields=["conclusion", "next_rerun_at"])
     changes.note_run(run)
-    return run.resolutions.create(conclusion=conclusion, note=Scanner().mask_text(note), resolved_by=resolved_by)
+    row = run.resolutions.create(conclusion=conclusion, note=Scanner().mask_text(note), resolved_by=resolved_by)
+    log.append(run, evidence.RESOLUTION, log.resolution_record(row))
+    return row
 
 
 def _locked(run: Run) -> Run:

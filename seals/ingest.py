@@ -1,23 +1,20 @@
 """Take a posted seal in. All that can refuse it comes before the one transaction that stores it."""
 
 from dataclasses import dataclass
-from datetime import UTC
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from sealcase.errors import FormatError
+from sealcase.format import evidence
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
-from seals import arrival, changes, lineage
+from seals import arrival, changes, lineage, log, rows
 from seals.models import Document, Run
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
-
-# Lists show this much of a text. The whole of it is in the document.
-_MAX_TEXT = 2000
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
     run = team.runs.filter(seal_id=seal.id).first()
     created = False
     if run is None:
+        log.begin(team)
         run = _describe(team, seal, posted_by)
         if not missing:
             arrival.mark_complete(run)
@@ -46,11 +44,14 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
                 Document.objects.create(run=run, body=document)
                 lineage.index_named(run, seal)
                 changes.note_run(run)
+                log.append(run, evidence.SEAL)
             created = True
         except IntegrityError:
             run = team.runs.get(seal_id=seal.id)
     if not created:
         _repair_document(run, document)
+        rows.restore(run, seal)
+        rows.ensure_logged(run)
         # An upload that was cut off after its bytes were indexed has left no note of its own.
         changes.note_run(run)
     if run.complete_at is None:
@@ -67,31 +68,5 @@ def _repair_document(run: Run, document: bytes) -> None:
 
 def _describe(team: Team, seal: Seal, posted_by: str) -> Run:
     now = timezone.now()
-    predicate, receipt = seal.predicate, seal.predicate.receipt
-    finished = min(seal.finished or now, now).astimezone(UTC)
-    return Run(
-        team=team,
-        seal_id=seal.id,
-        kind=seal.kind,
-        signer=seal.signer.keyid if seal.signer else "",
-        posted_by=posted_by,
-        received_at=now,
-        claim=_short(predicate.claim),
-        command=_short(receipt.command),
-        labels=predicate.labels,
-        hostname=_short(receipt.hostname),
-        git_head=_short(receipt.git_head),
-        workdir=predicate.env_snapshot.workdir or "",
-        exit_code=receipt.exit_code,
-        outcome=_short(receipt.outcome),
-        finished_at=finished,
-        day=finished.date(),
-        late=finished.date() < now.date(),
-        counted=predicate.parent is None,
-        lacks=",".join(seal.snapshot_lacks),
-        why_not_rerunnable=seal.why_not_rerunnable or "",
-    )
-
-
-def _short(text: str | None) -> str:
-    return text[: _MAX_TEXT - 1] + "…" if text and len(text) > _MAX_TEXT else text or ""
+    arrived = {"seal_id": seal.id, "posted_by": posted_by, "received_at": now}
+    return Run(team=team, why_not_rerunnable=seal.why_not_rerunnable or "", **arrived, **rows.columns_of(seal, now))

@@ -42,6 +42,7 @@ class Run(models.Model):
     hostname = models.TextField(blank=True)
     git_head = models.TextField(blank=True)
     workdir = models.CharField(max_length=64, blank=True)
+    content = models.CharField(max_length=64, blank=True, help_text="The workspace as the run left it.")
     exit_code = models.BigIntegerField(null=True)
     outcome = models.TextField()
     finished_at = models.DateTimeField(help_text="When it arrived, if the seal gives no time or one in the future.")
@@ -69,6 +70,8 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["team", "id"], name="run_newest"),
             models.Index(fields=["team", "day"], name="run_day"),
+            models.Index(fields=["team", "content"], name="run_content"),
+            models.Index(fields=["team", "git_head"], name="run_commit"),
             models.Index(fields=["team", "conclusion", "id"], name="run_conclusion"),
             models.Index(fields=["team", "next_rerun_at"], name="run_due", condition=Q(next_rerun_at__isnull=False)),
             models.Index(fields=["received_at"], name="run_incomplete", condition=Q(complete_at=None)),
@@ -78,10 +81,24 @@ class Run(models.Model):
         return reverse("run", args=[self.team.slug, self.seal_id])
 
     @property
+    def key_standing(self) -> str:
+        """What the team makes of the seal's key: `registered`, `revoked`, `unknown`, or `none` without one."""
+        if not self.signer:
+            return "none"
+        if hasattr(self, "listed_standing"):
+            return str(self.listed_standing or "unknown")
+        key = TeamKey.objects.filter(team_id=self.team_id, keyid=self.signer).first()
+        return key.standing if key else "unknown"
+
+    @property
     def trust(self) -> str:
         """A signature from a key that the team doesn't know proves no more than the token did."""
-        stands = self.conclusion == Conclusion.VERIFIED and self.last_verdict == "reproduced"
-        return "witnessed" if self.kind == "signed" and stands else "unsigned"
+        standing = self.key_standing
+        if standing in ("none", "revoked"):
+            return "unsigned"
+        if self.conclusion == Conclusion.VERIFIED and self.last_verdict == "reproduced":
+            return "witnessed"
+        return "signed" if standing == "registered" else "unsigned"
 
     @property
     def snapshot_lacks(self) -> list[str]:
@@ -190,3 +207,82 @@ class Blob(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_blob_per_team")]
         indexes = [models.Index(fields=["key"], name="blob_object")]
+
+
+class TeamKey(models.Model):
+    """A signing key that a lead has vouched for. A revoked one stays, so that it can't pass for merely unknown."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="keys", db_index=False)
+    keyid = models.CharField(max_length=64)
+    pem = models.TextField()
+    name = models.CharField(max_length=200, blank=True)
+    registered_by = models.CharField(max_length=200)
+    registered_at = models.DateTimeField(auto_now_add=True)
+    revoked_by = models.CharField(max_length=200, blank=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "keyid"], name="one_key_per_team")]
+
+    @property
+    def standing(self) -> str:
+        return "revoked" if self.revoked_at else "registered"
+
+
+class Log(models.Model):
+    """The latest checkpoint of a team's log. See `seals.log`."""
+
+    team = models.OneToOneField(Team, models.PROTECT, primary_key=True, related_name="+")
+    key = models.TextField(help_text="The public half. The private half is never in the database.")
+    checkpoint = models.TextField()
+
+
+class Leaf(models.Model):
+    """What a log says of one event. It names no row, so that it outlives a purge."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    kind = models.CharField(max_length=16)
+    seal_id = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        abstract = True
+
+
+class PendingEntry(Leaf):
+    """An event that has happened, and has no place in the log yet."""
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "seal_id"], name="pending_seal")]
+
+
+class LogEntry(Leaf):
+    position = models.BigIntegerField()
+    hashes = models.BinaryField(help_text="Of the full subtrees that end here: of 1, 2, 4, … leaves.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "position"], name="one_entry_per_position")]
+        indexes = [models.Index(fields=["team", "seal_id"], name="entry_seal")]
+
+
+class Scrub(models.Model):
+    """How far the current pass over a team's evidence has come."""
+
+    team = models.OneToOneField(Team, models.PROTECT, primary_key=True, related_name="+")
+    part = models.CharField(max_length=16, blank=True, help_text="Empty between two passes.")
+    cursor = models.BigIntegerField(default=0)
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True, help_text="When the last whole pass ended.")
+
+
+class Damage(models.Model):
+    """A row or a part of the log that was found damaged. A blob's row holds its own state."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    kind = models.CharField(max_length=16)
+    subject = models.CharField(max_length=64)
+    state = models.CharField(max_length=200)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "kind", "subject"], name="one_damage")]

@@ -9,7 +9,7 @@ from rest_framework import serializers
 
 from sealcase.errors import FormatError
 from sealcase.format.digest import parse_digest
-from seals import lineage
+from seals import keys, lineage
 from seals.models import Conclusion, Run
 from teams.models import Team
 from teams.problems import Problem, not_found
@@ -28,6 +28,8 @@ class RunQuery(serializers.Serializer[Any]):
         required=False, max_length=500, help_text="Text in the claim or command, the start of an id, or a file's hash."
     )
     conclusion = serializers.ChoiceField(Conclusion.choices, required=False)
+    content = DigestField(required=False, help_text="Runs that left a workspace with this content digest.")
+    git_head = serializers.CharField(required=False, max_length=64, help_text="Runs made on this commit.")
     made = DigestField(required=False, help_text="Runs that wrote a file with this SHA-256.")
     read = DigestField(required=False, help_text="Runs that read a file with this SHA-256.")
 
@@ -46,7 +48,8 @@ def find_run(team: Team, name: str) -> Run:
 def find_runs(team: Team, parameters: QueryDict) -> QuerySet[Run]:
     query = RunQuery(data=parameters)
     query.is_valid(raise_exception=True)
-    wanted, runs = query.validated_data, team.runs.all()
+    wanted, runs = query.validated_data, keys.with_key_standing(team.runs.all())
+    runs = runs.filter(**{name: wanted[name] for name in ("content", "git_head") if wanted.get(name)})
     if conclusion := wanted.get("conclusion"):
         runs = runs.filter(conclusion=conclusion)
     if digest := wanted.get("made"):

@@ -6,8 +6,9 @@ from django.test import Client
 from sealcase.format.digest import digest_of
 from sealcase.secrets.scanner import Scanner
 from sealcase_server.urls import _API
+from seals import keys
 from teams.models import Token
-from tests.services.samples import pack_of, plain_seal
+from tests.services.samples import KEY, pack_of, plain_seal
 
 EVERYONE, WRITERS, LEADS = {"agent", "auditor", "lead"}, {"agent", "lead"}, {"lead"}
 
@@ -21,6 +22,16 @@ ROUTES = {
     ("POST", "seals/<id>/resolutions"): (LEADS, {"conclusion": "withdrawn", "note": "Wrong quarter."}, True),
     ("GET", "seals/<id>/reruns"): (EVERYONE, b"", True),
     ("POST", "seals/<id>/reruns"): (WRITERS, b"", True),
+    ("GET", "seals/<id>/evidence"): (EVERYONE, b"", True),
+    ("GET", "seals/<id>/bundle"): (EVERYONE, b"", True),
+    ("GET", "keys"): (EVERYONE, b"", False),
+    ("POST", "keys"): (LEADS, {"pem": KEY.public.pem}, False),
+    ("GET", "keys/<keyid>"): (EVERYONE, b"", True),
+    ("DELETE", "keys/<keyid>"): (LEADS, b"", True),
+    ("GET", "log"): (EVERYONE, b"", False),
+    ("GET", "log/entries"): (EVERYONE, b"", False),
+    ("GET", "log/inclusion"): (EVERYONE, b"", False),
+    ("GET", "log/consistency"): (EVERYONE, b"", False),
     ("GET", "reruns/<id>"): (EVERYONE, b"", True),
     ("POST", "blobs/missing"): (EVERYONE, {"digests": []}, False),
     ("POST", "blobs/batch"): (WRITERS, pack_of(b"x"), False),
@@ -49,12 +60,14 @@ def test_a_route_serves_its_roles_and_its_team_alone(method, route, agent, api_a
     run = agent.whole_run()
     named = conclude(run, "reproduced").uid if route.startswith("reruns") else run.seal_id
     path = route.replace("<id>", str(named)).replace("<sha256>", digest_of(b"out\n")).replace("<team>", "pricing")
+    path = path.replace("<keyid>", keys.register(agent.team, KEY.public.pem, "", "a test")[0].keyid)
+    query = "?index=0&old=1" if route.startswith("log/") else ""
     if is_teams_own:
         assert stranger.send(method, path, body).status_code == 404
     assert Client().generic(method, f"/api/v1/{path}").status_code == 401
     for role in EVERYONE:
         for slash in ("", "/"):
-            status = api_as(role).send(method, path + slash, body).status_code
+            status = api_as(role).send(method, path + slash + query, body).status_code
             assert status in ((200, 201, 202) if role in roles else (403,)), role
 
 

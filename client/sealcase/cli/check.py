@@ -103,12 +103,14 @@ def _judge_all(
     offline = Search(holdings, None, today, policy, files)
     if holdings.server is None or not wanted:
         return judged(offline)
-    from sealcase.remote.connection import ServerDown
+    from sealcase.remote.connection import Refused, ServerDown
     from sealcase.remote.log import Rewritten
 
     try:
         return judged(Search(holdings, holdings.server, today, policy, files, wait))
-    except (Rewritten, FormatError) as error:
+    except (Rewritten, FormatError, Refused) as error:
+        if isinstance(error, Refused) and error.status != 409:
+            raise
         return [Judgement(each, None, (Refusal(Exit.UNTRUSTED, str(error), "sealcase log"),)) for each in wanted]
     except ServerDown as error:
         # Only a server knows of revoked keys and of other machines' runs. This machine's own need neither.

@@ -22,7 +22,7 @@ def main(arguments: argparse.Namespace) -> int:
             return 1
     if arguments.json:
         show_json(
-            {"ok": True, "key": str(head.key), "size": head.size, "root": head.root.hex(), "checkpoint": head.note}
+            {"ok": True, "key": str(head.key), "size": head.size, "root_hash": head.root.hex(), "checkpoint": head.note}
         )
     else:
         show(f"Key      {head.key}", f"Entries  {head.size:,}", f"Root     {head.root.hex()}")

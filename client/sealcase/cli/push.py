@@ -9,6 +9,7 @@ from sealcase.errors import SealcaseError
 from sealcase.format.seal import Seal
 from sealcase.holdings import Holdings
 from sealcase.remote.connection import Refused, ServerDown
+from sealcase.remote.log import LogFollower, Rewritten
 
 _BACKLOG_SECONDS = 5.0
 
@@ -34,6 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
                 say(f"NOT SENT: {counted(len(waiting) - number, 'seal') if stops_all else seal_id[:12]}: {error}")
                 if stops_all:
                     break
+        rewritten = not failed and not _follow_log(holdings)
     if arguments.json:
         show_json({"pushed": pushed, "failed": [{"id": key, "reason": reason} for key, reason in failed.items()]})
     elif pushed or not failed:
@@ -41,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
             f"{each.id[:12]}  {counted(each.blobs, 'new file')}, {size(each.bytes)}  {each.url}" for each in pushed
         )
         show(*(lines if pushed else ["The server has every seal."]))
-    return OWN_FAILURE if failed else 0
+    return OWN_FAILURE if failed or rewritten else 0
 
 
 def push_after_run(seal: Seal, progress: Progress) -> str | None:
@@ -57,10 +59,22 @@ def push_after_run(seal: Seal, progress: Progress) -> str | None:
             for seal_id in holdings.catalog.unsent(server.url, queued_only=True):
                 if time.monotonic() < deadline:
                     _push_queued(holdings, seal_id)
+            _follow_log(holdings)
         except Exception as error:
             progress("")
             say(f"NOT SENT: {explained(error)}\nIt is safe here. The next run, or `sealcase push`, sends it.")
     return url
+
+
+def _follow_log(holdings: Holdings) -> bool:
+    """False when the server's history was rewritten. The seals are sent either way."""
+    try:
+        LogFollower(holdings.store, holdings.require_server()).follow()
+    except SealcaseError as error:
+        holdings.progress("")
+        say(str(error) if isinstance(error, Rewritten) else f"the server's log was not checked: {error}")
+        return not isinstance(error, Rewritten)
+    return True
 
 
 def _push_queued(holdings: Holdings, seal_id: str) -> str | None:

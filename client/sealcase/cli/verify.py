@@ -5,44 +5,58 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from sealcase.cli.terminal import Progress, counted, show, show_json, table
+from sealcase.cli.terminal import Progress, show, show_json, table
 from sealcase.errors import FormatError, UsageError
+from sealcase.format.checkpoint import LogKey
 from sealcase.format.envelope import PublicKey
+from sealcase.format.evidence import ATTACHMENT, Evidence, open_evidence
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
+from sealcase.gate import proof
+from sealcase.gate.proof import FAILED, UNPROVEN, Check, Trusted
+from sealcase.gate.receipts import read_receipt
 from sealcase.holdings import Holdings
+from sealcase.remote.connection import Refused, ServerDown
+from sealcase.remote.log import LogFollower, Rewritten, known_logs
 from sealcase.settings import read_text_file
 from sealcase.store.bundle import Bundle
+from sealcase.store.local import store_folder
 from sealcase.store.references import unreadable
 from sealcase.store.source import BlobSource
 
 _MAX_DOCUMENT_BYTES = 256 << 20
 
 
-class Check(Struct, frozen=True):
-    name: str
-    result: str
-    """`proven`, `unproven` or `failed`."""
-    detail: str
+class _Opened(Struct, frozen=True):
+    seal: Seal
+    source: BlobSource
+    evidence: Evidence | None = None
+    checks: tuple[Check, ...] = ()
+    """What was found on the way."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("seal", metavar="SEAL|BUNDLE", help="a seal, or the path of a bundle or an envelope")
-    parser.add_argument("--key", metavar="FILE", action="append", default=[], help="a PEM key that must have signed it")
+    parser.epilog = "Exits 1 if any check fails. What is merely unproven is listed, and is no failure."
+    add = parser.add_argument
+    add("seal", metavar="SEAL|BUNDLE", help="a seal, or the path of a bundle, an envelope or a receipt")
+    add("--key", metavar="FILE", action="append", default=[], help="a PEM key that must have signed it")
+    add("--log-key", metavar="KEY|FILE", help="the key of a log that must hold it, as `sealcase log` prints it")
 
 
 def main(arguments: argparse.Namespace) -> int:
-    keys, progress, seal = [_key(each) for each in arguments.key], Progress(), None
+    trusted = Trusted(keys=[_key(each) for each in arguments.key], log_key=_log_key(arguments.log_key))
+    progress, seal = Progress(), None
     with ExitStack() as stack:
         stack.callback(progress, "")
         try:
-            seal, source = _opened(arguments.seal, stack, progress)
-            checks = list(_checks(seal, source, keys, progress))
+            opened = _opened(arguments.seal, stack, progress)
+            seal, known = opened.seal, [each.key for each in known_logs(store_folder())]
+            checks = list(_checks(opened, structs.replace(trusted, known_logs=known), progress))
         except FormatError as error:
-            checks = [Check("integrity", "failed", str(error))]
-    holds = all(check.result != "failed" for check in checks)
+            checks = [Check("integrity", FAILED, str(error))]
+    holds = all(check.result != FAILED for check in checks)
     if arguments.json:
         show_json({"id": seal and seal.id, "ok": holds, "checks": checks})
     else:
@@ -61,38 +75,59 @@ def _key(given: str) -> PublicKey:
         raise UsageError(f"{error}. `sealcase key` prints one.") from None
 
 
-def _opened(name: str, stack: ExitStack, progress: Progress) -> tuple[Seal, BlobSource]:
+def _log_key(given: str | None) -> LogKey | None:
+    try:
+        return None if given is None else LogKey.parse((given and read_text_file(Path(given))) or given, "--log-key")
+    except FormatError as error:
+        raise UsageError(f"{error}, or a file that holds one.") from None
+
+
+def _opened(name: str, stack: ExitStack, progress: Progress) -> _Opened:
     path = Path(name)
     if name == "last" or not path.is_file():
         if "/" in name or "." in name:
             raise UsageError(f"there is no file {name}.")
-        holdings = stack.enter_context(Holdings(progress=progress))
-        return holdings.seal(name, whole=True), holdings.store
+        return _held(name, stack.enter_context(Holdings(progress=progress)))
     with path.open("rb") as file:
         is_json = file.read(64).lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"{")
     if is_json and path.stat().st_size <= _MAX_DOCUMENT_BYTES:
-        return parse_seal(path.read_bytes()), stack.enter_context(Holdings()).store
+        return _Opened(_document(path), stack.enter_context(Holdings()).store)
     bundle = stack.enter_context(Bundle(path))
-    return bundle.seal, bundle
+    attached = bundle.attachments.get(ATTACHMENT)
+    others = sorted(bundle.attachments.keys() - {ATTACHMENT})
+    unvouched = tuple(Check("attachment", UNPROVEN, f"Nothing vouches for {each}.") for each in others)
+    return _Opened(
+        bundle.seal, bundle, None if attached is None else open_evidence(attached, bundle.seal.id), unvouched
+    )
 
 
-def _checks(seal: Seal, source: BlobSource, keys: list[PublicKey], progress: Progress) -> Iterator[Check]:
-    if seal.signer is None:
-        yield Check("signature", "failed" if keys else "unproven", "It is unsigned: anyone could have written it.")
-    else:
-        keyid = seal.signer.keyid[:12]
-        yield Check("signature", "proven", f"Key {keyid} signed it, and it has not changed since.")
-        if not keys:
-            yield Check("signer", "unproven", "The signer is unproven: anyone can make a key. Name one with --key.")
-        elif seal.signer in keys:
-            yield Check("signer", "proven", f"Key {keyid} is one that you named.")
-        else:
-            yield Check("signer", "failed", f"Key {keyid} signed it, which is not one that you named.")
-    count, problems = unreadable(seal, source, progress)
-    for problem in problems[:20]:
-        yield Check("files", "failed", f"{str(problem).capitalize()}.")
-    if len(problems) > 20:
-        yield Check("files", "failed", f"So are those of {len(problems) - 20:,} more.")
-    if not problems:
-        yield Check("files", "proven", f"{counted(count, 'stored blob')}, each with the hash that the seal names.")
-    yield Check("result", "unproven", "Only a rerun shows that the command gives this result.")
+def _document(path: Path) -> Seal:
+    seal = parse_seal(path.read_bytes())
+    if seal.kind == "receipt" and "envelope" in seal.fields:
+        receipt = read_receipt(seal.document, path.name)
+        if receipt.fault:
+            raise FormatError(receipt.fault.reason)
+        return receipt.seal or seal
+    return seal
+
+
+def _held(name: str, holdings: Holdings) -> _Opened:
+    seal = holdings.seal(name, whole=True)
+    try:
+        evidence = LogFollower(holdings.store, holdings.server).evidence(seal.id) if holdings.server else None
+    except ServerDown as error:
+        return _Opened(seal, holdings.store, checks=(Check("server", UNPROVEN, str(error)),))
+    except (Rewritten, Refused) as error:
+        if isinstance(error, Refused) and error.status != 409:
+            raise
+        return _Opened(seal, holdings.store, checks=(Check("server", FAILED, str(error).replace("\n", " ")),))
+    return _Opened(seal, holdings.store, evidence)
+
+
+def _checks(opened: _Opened, trusted: Trusted, progress: Progress) -> Iterator[Check]:
+    seal, evidence = opened.seal, opened.evidence
+    yield from proof.signature_checks(seal, evidence, trusted)
+    yield from proof.file_checks(seal, *unreadable(seal, opened.source, progress))
+    yield from opened.checks
+    yield from proof.log_checks(evidence, trusted)
+    yield from proof.result_checks(seal, evidence, trusted)

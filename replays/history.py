@@ -1,0 +1,58 @@
+"""What the log says has happened to a run, set beside the rows that should say the same."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from replays.models import Rerun, State
+from sealcase.format import evidence
+from sealcase.format.digest import digest_of
+from seals import conclusions, log
+from seals.models import Leaf, Run
+
+CONCLUDED = ("conclusion", "flaky", "last_verdict", "has_reproduced")
+
+
+@dataclass(frozen=True)
+class History:
+    leaves: list[Leaf]
+    records: dict[str, bytes]
+    """The stored reports and resolutions, by their digests."""
+
+    @property
+    def is_purged(self) -> bool:
+        return any(leaf.kind == evidence.PURGE for leaf in self.leaves)
+
+    def faults(self) -> Iterator[str]:
+        logged = {leaf.digest: leaf.kind for leaf in self.leaves if leaf.kind in (evidence.REPORT, evidence.RESOLUTION)}
+        if not any(leaf.kind == evidence.SEAL for leaf in self.leaves):
+            yield "it is not in the log"
+        # A purge may remove records, or blank them.
+        if not self.is_purged:
+            for kind in sorted({kind for digest, kind in logged.items() if digest not in self.records}):
+                yield f"a logged {kind} is lost or was edited"
+            if self.records.keys() - logged.keys():
+                yield "it has a report or resolution that was never logged"
+
+    def concluded(self, run: Run) -> Run:
+        """A copy of the run, with the conclusion that the logged events lead to."""
+        copy = Run(team=run.team, seal_id=run.seal_id, kind=run.kind, signer=run.signer)
+        for leaf in self.leaves:
+            if leaf.kind == evidence.REPORT and (record := self.records.get(leaf.digest)):
+                conclusions.apply(copy, msgspec.json.decode(record, type=evidence.Rerun).report)
+            elif leaf.kind == evidence.RESOLUTION and (record := self.records.get(leaf.digest)):
+                copy.conclusion = msgspec.json.decode(record, type=evidence.Resolution).conclusion
+        return copy
+
+
+def history_of(run: Run, leaves: Iterable[Leaf]) -> History:
+    records = [
+        *(each.record() for each in finished_reruns(run)),
+        *map(log.resolution_record, run.resolutions.all()),
+    ]
+    return History(list(leaves), {digest_of(record): record for record in records})
+
+
+def finished_reruns(run: Run) -> list[Rerun]:
+    return [each for each in run.reruns.all() if each.state == State.DONE]

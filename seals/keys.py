@@ -1,0 +1,51 @@
+"""The signing keys that a team trusts.
+
+A seal's times are its signer's own word, so nothing tells what was signed before a key was stolen from what was signed
+after. Revoking a key therefore takes the trust from every seal that it signed, and is final.
+"""
+
+from django.db.models import OuterRef, QuerySet, Subquery, Value
+from django.db.models.expressions import Case, When
+from django.utils import timezone
+
+from sealcase.errors import FormatError
+from sealcase.format.envelope import PublicKey
+from seals.models import Run, TeamKey
+from teams.models import Team
+from teams.problems import Problem, not_found
+
+
+def register(team: Team, pem: str, name: str, registered_by: str) -> tuple[TeamKey, bool]:
+    """Also returns whether the key is new to the team."""
+    if "PRIVATE KEY" in pem:
+        problem = "this holds a private key, which must stay on its machine. Send what `sealcase key` prints"
+        raise FormatError(problem, field="pem", code="invalid_key")
+    if pem.count("BEGIN PUBLIC KEY") > 1:
+        raise FormatError("this holds several keys. Register each on its own", field="pem", code="invalid_key")
+    public = PublicKey.from_pem(pem, "pem")
+    described = {"pem": public.pem, "name": name, "registered_by": registered_by}
+    key, created = team.keys.get_or_create(keyid=public.keyid, defaults=described)
+    if key.revoked_at:
+        raise Problem(409, "key_revoked", "This key was revoked, and that is final. Make a new one.", field="pem")
+    return key, created
+
+
+def find_key(team: Team, keyid: str) -> TeamKey:
+    key = team.keys.filter(keyid=keyid.lower()).first() if keyid.isalnum() else None
+    if key is None:
+        raise not_found("key")
+    return key
+
+
+def revoke(team: Team, keyid: str, revoked_by: str) -> TeamKey:
+    key = find_key(team, keyid)
+    team.keys.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now(), revoked_by=revoked_by)
+    key.refresh_from_db()
+    return key
+
+
+def with_key_standing(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Spares a list one query for each run's `trust`."""
+    keys = TeamKey.objects.filter(team=OuterRef("team"), keyid=OuterRef("signer"))
+    standing = keys.annotate(word=Case(When(revoked_at=None, then=Value("registered")), default=Value("revoked")))
+    return runs.annotate(listed_standing=Subquery(standing.values("word")))
