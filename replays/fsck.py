@@ -128,8 +128,10 @@ def _run_faults(run: Run, history: History) -> Iterator[Fault]:
     try:
         edited = rows.edited_columns(run, run.seal())
     except FormatError as error:
-        if not (error.code == "lost" and history.is_purged):
-            yield Fault(run.team.slug, "seal", run.seal_id, "lost" if error.code == "lost" else "corrupt")
+        # Only the log can excuse a document that is gone: anyone who can delete one can mark its row as purged.
+        is_gone = error.code in ("lost", "purged")
+        if not (is_gone and history.is_purged):
+            yield Fault(run.team.slug, "seal", run.seal_id, "lost" if is_gone else "corrupt")
     if not problems and not history.is_purged:
         concluded = history.concluded(run)
         edited += [name for name in CONCLUDED if getattr(run, name) != getattr(concluded, name)]

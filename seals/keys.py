@@ -4,13 +4,13 @@ A seal's times are its signer's own word, so nothing tells what was signed befor
 after. Revoking a key therefore takes the trust from every seal that it signed, and is final.
 """
 
-from django.db.models import OuterRef, QuerySet, Subquery, Value
+from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.expressions import Case, When
 from django.utils import timezone
 
 from sealcase.errors import FormatError
 from sealcase.format.envelope import PublicKey
-from seals.models import Run, TeamKey
+from seals.models import Conclusion, Run, TeamKey
 from teams.models import Team
 from teams.problems import Problem, not_found
 
@@ -42,6 +42,13 @@ def revoke(team: Team, keyid: str, revoked_by: str) -> TeamKey:
     team.keys.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now(), revoked_by=revoked_by)
     key.refresh_from_db()
     return key
+
+
+def having_trust(team: Team, level: str) -> Q:
+    """Picks the team's runs whose `trust` is `level`."""
+    registered, revoked = (Q(signer__in=team.keys.filter(revoked_at__isnull=b).values("keyid")) for b in (True, False))
+    witnessed = Q(conclusion=Conclusion.VERIFIED, last_verdict="reproduced") & ~Q(signer="") & ~revoked
+    return {"witnessed": witnessed, "signed": registered & ~witnessed, "unsigned": ~registered & ~witnessed}[level]
 
 
 def with_key_standing(runs: QuerySet[Run]) -> QuerySet[Run]:

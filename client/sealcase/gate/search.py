@@ -147,4 +147,4 @@ def _finished(candidate: Candidate) -> datetime:
 
 
 def _damaged(seal_id: str, source: str, error: Exception) -> Candidate:
-    return Candidate(source=source, fault=Refusal(Exit.UNTRUSTED, f"Seal {seal_id[:12]} was altered: {error}."))
+    return Candidate(source=source, fault=Refusal(Exit.UNTRUSTED, f"Seal {seal_id[:12]} is altered or gone: {error}."))

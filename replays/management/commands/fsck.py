@@ -46,7 +46,7 @@ class Command(BaseCommand):
             self.stdout.write(f"Seals: {seals:,}. Blobs: {blobs:,}. Damaged: {len(faults):,}.")
         if faults:
             raise CommandError(
-                "Some evidence is damaged. `sealcase push --all` restores the blobs and seals that a machine holds, and "
+                "Some evidence is damaged. `sealcase push --all` restores the blobs and seals that it holds, and "
                 "--repair the rows. For the rest, restore a backup."
             )
 
