@@ -78,16 +78,22 @@ def decode_text(data: bytes, name: str) -> str:
         raise UsageError(f"{name}: byte {error.start} is not valid {error.encoding}. Save the file as UTF-8.") from None
 
 
+def parse_document(text: str | None) -> dict[str, Any]:
+    if not text:
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except ValueError as error:
+        raise UsageError(f"{PROJECT_FILE}: {error}") from None
+
+
 def parse_table(text: str | None, table: str, shape: type[T]) -> T:
     """One table of a `sealcase.toml`. A missing file or table reads as an empty one."""
-    document: dict[str, Any] = {}
     try:
-        if text:
-            import tomllib
-
-            document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-        return convert(document.get(table, {}), shape, table)
-    except (ValueError, FormatError) as error:
+        return convert(parse_document(text).get(table, {}), shape, table)
+    except FormatError as error:
         raise UsageError(f"{PROJECT_FILE}: {error}") from None
 
 

@@ -14,7 +14,7 @@ from sealcase.cli.terminal import indented, show, show_json
 from sealcase.errors import FormatError, UsageError
 from sealcase.gate import starter
 from sealcase.gate.policy import parse_policy, split_command
-from sealcase.settings import PROJECT_FILE, parse_table, read_text_file
+from sealcase.settings import PROJECT_FILE, parse_document, read_text_file
 
 _FALLBACK = ("python", "-m", "pytest")
 
@@ -63,7 +63,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _plan(root: Path, command: Sequence[str]) -> Iterator[Step]:
     settings = read_text_file(root / PROJECT_FILE)
     # Any `[gate]`, even an empty one, is somebody's choice, and a second would make the file invalid.
-    has_gate = bool(parse_table(settings, "gate", dict[str, object])) or "[gate]" in (settings or "")
+    has_gate = "gate" in parse_document(settings)
     yield _step(root, PROJECT_FILE, starter.policy(command), is_there=has_gate)
     found = {(root / name).resolve(): name for name in starter.INSTRUCTION_FILES[::-1] if (root / name).is_file()}
     for name in sorted(found.values()) or starter.INSTRUCTION_FILES[:1]:

@@ -72,6 +72,8 @@ class Trees(Struct, frozen=True, kw_only=True):
     state: Mapping[str, Entry] = field(default_factory=dict)
     """By absolute path, like `read`."""
     read: frozenset[str] = frozenset()
+    loose: tuple[str, ...] = ()
+    """The files in Python environments that no package owns."""
 
 
 class Standing(Struct, frozen=True, kw_only=True):

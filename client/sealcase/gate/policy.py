@@ -17,7 +17,7 @@ from sealcase.format.envelope import PublicKey
 from sealcase.format.paths import check_path
 from sealcase.format.places import matcher
 from sealcase.format.text import from_os
-from sealcase.settings import PROJECT_FILE, CompareRules, parse_table
+from sealcase.settings import PROJECT_FILE, CompareRules, parse_document, parse_table
 
 LEVELS = ("unsigned", "signed", "witnessed")
 
@@ -94,6 +94,10 @@ class Flags(Struct, frozen=True, kw_only=True):
 
 def parse_policy(text: str | None, sealignore: Sequence[str] = ()) -> Policy:
     table = parse_table(text, "gate", _Table)
+    for name in parse_document(text):
+        if name != "gate" and (name.lower() in ("gate", "gates", "policy") or name in _Table.__struct_fields__):
+            advice = "belongs under [gate]" if name in _Table.__struct_fields__ else "is not read: write it as [gate]"
+            raise UsageError(f"{PROJECT_FILE}: `{name}` {advice}.")
     try:
         terms = _with_terms(Requirement(command=()), table, "gate")
         rules = tuple(_rule(terms, rule, f"gate.rule[{index}]") for index, rule in enumerate(table.rule))

@@ -8,6 +8,7 @@ be written by hand: these rules look at what a worker is given, and never at wha
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from msgspec import structs
 
@@ -28,6 +29,7 @@ _HARMLESS = re.compile(
     r"/etc/(?:localtime|timezone|inputrc)|.*/\.pytest_cache/v/cache/(?:nodeids|lastfailed|stepwise)|.*/pytest-of-[^/]+/pytest-current"
 )
 """No program runs these, and pytest chooses no tests by them unless its command line says so."""
+_HIDING = (".py", ".ini", ".cfg", ".toml", ".js", ".cjs", ".mjs", ".ts", ".sh", "akefile")
 
 
 def unwitnessed(seal: Seal, wanted: Requirement, policy: Policy, facts: Facts) -> Iterator[Refusal]:
@@ -115,12 +117,14 @@ def _files(seal: Seal, context: Context, trees: Trees, wanted: Requirement) -> I
     used = [
         path
         for path, entry in trees.state.items()
-        if _is_used(entry, is_read=path in trees.read, is_searched=posixpath.dirname(path) in searched["PATH"])
+        if _is_used(path, entry, is_read=path in trees.read, is_searched=posixpath.dirname(path) in searched["PATH"])
     ]
     if unlisted := [seal_name(path, root) for path in used if not usable(path)]:
         yield _refused(
             f"It used ignored or outside files that the policy's `may_use` doesn't list: {listed(unlisted)}."
         )
+    if loose := [name for name in trees.loose if not any(fnmatchcase(name, each) for each in wanted.packages)]:
+        yield _refused(f"Its environment has files of no package, and `packages` doesn't list them: {listed(loose)}.")
     hidden = [name for name, entry in trees.before.items() if _is_kept_back(f"{root}/{name}", entry, trees)]
     # A rebuilt environment is mounted at its sealed place, over whatever lies there.
     mounted = {seal_name(python.prefix, root) for python in snapshot.pythons}
@@ -144,10 +148,11 @@ def _usable(wanted: Requirement, context: Context) -> Callable[[str], bool]:
     return lambda path: _HARMLESS.fullmatch(path) is not None or by_policy(path)
 
 
-def _is_used(entry: Entry, *, is_read: bool, is_searched: bool) -> bool:
-    """A file that is sealed as a name and a size has no bytes to give, but an empty program exits 0."""
+def _is_used(path: str, entry: Entry, *, is_read: bool, is_searched: bool) -> bool:
+    """A file that is sealed as a name and a size has no bytes to give. But an empty program exits 0, and an empty
+    module or settings file hides the real one."""
     if entry.kind == UNREAD:
-        return is_read or (is_searched and bool(entry.mode & 0o111))
+        return is_read or (is_searched and bool(entry.mode & 0o111)) or (not entry.size and path.endswith(_HIDING))
     return entry.kind != FOLDER
 
 

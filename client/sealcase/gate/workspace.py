@@ -80,6 +80,8 @@ class Today:
                 source.listing(tree) if tree else {}
                 for tree in (predicate.env_snapshot.workdir, predicate.files.state, predicate.files.inputs)
             )
+            unowned = filter(None, (python.loose_files for python in predicate.env_snapshot.pythons))
+            loose = tuple(name for tree in unowned for name in items_of(source.listing(tree)))
         except (BlobError, FormatError):
             return None
         left = items_of(before)
@@ -96,6 +98,7 @@ class Today:
         return Trees(
             before=before,
             left=left,
+            loose=loose,
             state={f"/{name}": entry for name, entry in state.items()},
             read=frozenset(f"/{name}" for name, entry in read.items() if entry.kind != FOLDER),
         )

@@ -1,6 +1,5 @@
 """Refuse a posted seal that holds a secret, before anything of it is stored."""
 
-
 from sealcase.errors import FormatError
 from sealcase.format.patterns import lazy
 from sealcase.format.seal import Seal
