@@ -145,9 +145,7 @@ class Capture:
             state.take_scanned()
         intake.learn_from(changes)
         written = artifacts.describe(changes, log)
-        software = snapshot_software(
-            programs, self._interpreters, log.read if log else None, places, request.environ, intake
-        )
+        software = snapshot_software(programs, self._interpreters, log, places, request.environ, intake)
         everything = (*(f"{places.root}/{name}" for name in before.workspace), *state.entries)
         inputs = sealed_inputs(log.read if log else everything, state)
         state_tree, state_times = state.seal()

@@ -13,6 +13,7 @@ from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.interpreters import Interpreter
 from sealcase.capture.packages import EnvironmentSealer
 from sealcase.capture.stat_cache import StatCache, stamp
+from sealcase.capture.trace.files import FileLog
 from sealcase.format.patterns import lazy
 from sealcase.format.places import Places
 from sealcase.format.predicate import EnvSnapshot, Tool
@@ -30,13 +31,14 @@ class _Manifest(msgspec.Struct):
 def snapshot_software(
     programs: Sequence[str],
     interpreters: Sequence[Interpreter],
-    read: Collection[str] | None,
+    log: FileLog | None,
     places: Places,
     environ: Mapping[str, str],
     intake: Intake,
 ) -> EnvSnapshot:
-    """Everything in an `env_snapshot` but the workspace and the variables. `read` is None without a trace."""
-    pythons = tuple(EnvironmentSealer(interpreter, read, intake).seal() for interpreter in interpreters)
+    """Everything in an `env_snapshot` but the workspace and the variables. `log` is None without a trace."""
+    read = log.read if log else None
+    pythons = tuple(EnvironmentSealer(interpreter, log, intake).seal() for interpreter in interpreters)
     node = next((path for path in programs if os.path.basename(path) in ("node", "nodejs")), None)
     node_version = _node_version(node, environ, intake.cache) if node else None
     node_packages = _node_packages(places.root, read) if node else {}

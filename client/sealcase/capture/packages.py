@@ -2,12 +2,13 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from sealcase.capture.distributions import Distribution, installed
 from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.interpreters import Interpreter
 from sealcase.capture.scan import walk
+from sealcase.capture.trace.files import FileLog
 from sealcase.format.paths import is_within, seal_name
 from sealcase.format.predicate import Package, PythonEnvironment
 from sealcase.format.text import from_os, to_os
@@ -17,24 +18,22 @@ _SPARE_BYTES = 2 << 20
 """A used package up to this size is copied too: it may be private, yanked, or published without a wheel."""
 _WHOLE_BYTES = 256 << 20
 """Of a larger local package, only the files that the run read are copied."""
+_ENTRY_POINTS = "-info/entry_points.txt"
 _MADE_BY_VENV = ("_virtualenv.py", "_virtualenv.pth")
 
 
 class EnvironmentSealer:
-    """`read` holds the files that a trace saw the run read, and is None without a trace."""
+    """`log` is None without a trace, and then every package counts as used."""
 
-    def __init__(self, interpreter: Interpreter, read: Collection[str] | None, intake: Intake) -> None:
+    def __init__(self, interpreter: Interpreter, log: FileLog | None, intake: Intake) -> None:
         self._interpreter, self._intake = interpreter, intake
-        self._traced = read is not None
+        self._traced = log is not None
         self._scripts = f"{interpreter.prefix}/bin"
-        places = (*interpreter.sites, self._scripts)
-        # Tools read every package's entry points to find their plugins, which is no use of the package.
-        self._read = {
-            path
-            for path in read or ()
-            if any(is_within(path, place) for place in places) and not path.endswith("/entry_points.txt")
-        }
-        self._unowned = set(self._read)
+        places = tuple(f"{place}/" for place in (*interpreter.sites, self._scripts))
+        self._unowned = {path for path in (log.read if log else ()) if path.startswith(places)}
+        # Asking whether a package is there is a use of it. Reading every package's entry points to find plugins is not.
+        looked_at = (path for path in (log.seen if log else ()) if path.startswith(places))
+        self._read = {path for path in (*self._unowned, *looked_at) if not path.endswith(_ENTRY_POINTS)}
 
     def seal(self) -> PythonEnvironment:
         interpreter = self._interpreter
@@ -44,10 +43,13 @@ class EnvironmentSealer:
             tops = {seal_name(path, site).partition("/")[0] for path in self._read if is_within(path, site)}
             for distribution in distributions:
                 package = self._package(distribution, may_be_used=not self._traced or bool(tops & distribution.tops))
-                packages.setdefault(package.name, package)
+                # A virtual environment may also see the system's packages, which are not its own.
+                if package.used or is_within(site, interpreter.prefix) or not interpreter.virtual:
+                    packages.setdefault(package.name, package)
             if not self._traced:
                 self._unowned.update(self._loose_files(site, distributions))
-        loose = [path for path in self._unowned if not path.endswith(_MADE_BY_VENV) and not self._is_standard(path)]
+        skipped = (*_MADE_BY_VENV, _ENTRY_POINTS)
+        loose = [path for path in self._unowned if not path.endswith(skipped) and not self._is_standard(path)]
         return PythonEnvironment(
             version=interpreter.version,
             implementation=interpreter.implementation,
@@ -71,9 +73,9 @@ class EnvironmentSealer:
             return Package(name, version, source)
         files = distribution.files()
         read = self._read.intersection(files) if self._traced else set(files)
-        self._unowned -= read
         if not read:
             return Package(name, version, source)
+        self._unowned.difference_update(files)
         statuses = {path: status for path in files if (status := lstat(path)) and not stat.S_ISDIR(status.st_mode)}
         size = sum(status.st_size for status in statuses.values())
         if source != "index":

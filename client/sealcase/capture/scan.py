@@ -71,6 +71,7 @@ class WorkspaceScan:
         self._left = self._max_files = max_files
         self._tracked: set[str] = set()
         self._git_ignored: set[str] = set()
+        self.root_status = os.lstat(to_os(root))
         self._open_repo("")
         self.statuses = walk(root, self._sort, self.denied)
         for path, repo in list(self.repos.items()):

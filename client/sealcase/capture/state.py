@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from sealcase.capture.before import Before, Found, remember_overwritten
 from sealcase.capture.birth import born_ns
 from sealcase.capture.intake import Intake, describe, lstat
+from sealcase.capture.scan import walk
 from sealcase.capture.stat_cache import stamp
 from sealcase.capture.trace.files import FileLog
 from sealcase.format.paths import is_within, parents
@@ -39,6 +40,7 @@ class State:
         self._is_foreign = is_foreign
         self._started_ns = started_ns - _CLOCK_LAG_NS
         self._log = FileLog()
+        self._moved: set[str] = set()
         for path in before.wanted & before.spare.keys():
             self._add(path, before.spare[path])
 
@@ -75,7 +77,9 @@ class State:
         for spelled in log.spelled:
             for path in _steps(spelled, links):
                 log.look(path)
-        overwritten = [path for path in sorted(log.read) if self._is_state(path) and not self._take_read(path)]
+        self._take_moved(log)
+        read = sorted(path for path in log.read if self._is_state(path) and path not in self._moved)
+        overwritten = [path for path in read if not self._take_read(path)]
         remember_overwritten(overwritten, self._intake)
         names = {
             *log.seen,
@@ -84,10 +88,16 @@ class State:
         for path in sorted(names, key=len)[:_MAX_NAMES]:
             if path not in self.entries and self._is_state(path) and not self._places.is_sealignored(path):
                 self._take_name(path)
+        if (root := self._places.root) in log.seen:
+            status = self._before.scan.root_status
+            self.entries[root], self._times[root] = (
+                Entry(FOLDER, stat.S_IMODE(status.st_mode), 0, ""),
+                status.st_mtime_ns,
+            )
         for path in names:
             # The folder shows in a listing, though what it holds is never kept.
-            if path.endswith("/__pycache__") and not self._is_foreign(path) and self._is_old_folder(path):
-                self.entries[path], self._times[path] = PLAIN_FOLDER, 0
+            if path.endswith("/__pycache__") and not self._is_foreign(path) and (old := self._old_folder(path)):
+                self.entries[path], self._times[path] = PLAIN_FOLDER, old.st_mtime_ns
         for folder in {folder for path in log.written for folder in parents(path)}:
             if folder not in self.entries and self._is_state(folder) and self._existed(folder):
                 self._take_name(folder)
@@ -102,16 +112,37 @@ class State:
         tree = self._intake.tree({path[1:]: entry for path, entry in self.entries.items()})
         return tree, self._intake.writer.put(encode_times({path[1:]: ns for path, ns in self._times.items()}))
 
+    def _take_moved(self, log: FileLog) -> None:
+        """A folder that the run renamed took along files that it never opened. They are still as they were."""
+        for _, target in log.moved_folders:
+            top = lstat(target)
+            if top is None or not stat.S_ISDIR(top.st_mode):
+                continue
+            below = {f"{target}/{name}": status for name, status in walk(target, lambda *_: True).items()}
+            for path, status in {target: top, **below}.items():
+                origin = log.origin(f"{path}/").rstrip("/")
+                found = self._before.spare.get(origin)
+                since = born_ns(path) if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
+                if not self._is_state(origin) or self._places.is_sealignored(origin):
+                    continue
+                if (found is None or found.entry.kind == UNREAD) and since and since < self._started_ns:
+                    entry = self._intake.take(path, status)
+                    found = Found(status, entry) if entry else None
+                if found and found.entry.kind != UNREAD:
+                    self._add(origin, found)
+                    self._moved.add(origin)
+        log.written |= self._moved
+
     def _is_state(self, path: str) -> bool:
         name = self._places.name(path)
         if path == "/" or name == "." or name in self._before.workspace or is_never_kept(name):
             return False
         return not self._places.is_system(path) and not self._is_foreign(path)
 
-    def _is_old_folder(self, path: str) -> bool:
+    def _old_folder(self, path: str) -> os.stat_result | None:
         if path in self._log.written or self._places.is_system(path) or self._places.is_sealignored(path):
-            return False
-        return (status := lstat(path)) is not None and stat.S_ISDIR(status.st_mode)
+            return None
+        return status if (status := lstat(path)) and stat.S_ISDIR(status.st_mode) else None
 
     def _is_listable(self, folder: str) -> bool:
         return not self._places.is_system(folder) and not self._is_foreign(folder) and not is_never_kept(folder)

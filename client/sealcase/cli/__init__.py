@@ -96,6 +96,9 @@ def _import_msgspec_quickly() -> None:
 
 def program() -> NoReturn:
     """The installed command. A run is short and makes few cycles, so it neither collects nor tidies its objects."""
+    if sys.getfilesystemencoding() != "utf-8":
+        # Names are sealed as bytes, which only UTF-8 mode hands us unchanged in every locale.
+        os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "sealcase", *sys.argv[1:]])
     is_plain_run = sys.argv[1:2] == ["run"] and "--record" not in sys.argv
     if is_plain_run:
         disable_collection()

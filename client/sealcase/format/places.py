@@ -29,7 +29,8 @@ _NEVER_KEPT = lazy(r"(?:^|/)(?:__pycache__|\.git)(?:/|\Z)")
 _TOOL_CACHE = lazy(
     r"(?:^|/)(?:\.pytest_cache|pytest-cache-files-[^/]+|\.mypy_cache|\.ruff_cache|\.hypothesis|\.eslintcache"
     r"|\.coverage(?:\.[^/]+)?|node_modules/\.(?:cache|vite|vite-temp)"
-    r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)))(?:/|\Z)"
+    r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
+    r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"
 )
 _TEMP_CACHE = lazy(r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+)/")
 

@@ -68,7 +68,9 @@ def _obstacle(error: Exception) -> tuple[str, tuple[Cause, ...]]:
 class Bench:
     """All that trials of one sealed run share. Making one checks that a fair trial is possible."""
 
-    def __init__(self, run: SealedRun, source: BlobSource, options: RerunOptions, folder: Path) -> None:
+    def __init__(
+        self, run: SealedRun, source: BlobSource, options: RerunOptions, folder: Path, *, same_code: bool = False
+    ) -> None:
         self.run, self.source, self.options, self._folder = run, source, options, folder
         self._progress = options.progress or (lambda _: None)
         if options.sandbox and (problem := sandbox_problem()):
@@ -77,7 +79,7 @@ class Bench:
             raise Blocked(*causes)
         require_programs(run)
         self.environments: Sequence[Built] = build_environments(
-            run.seal, source, options.cache, read_only=options.sandbox, progress=self._progress
+            run.seal, source, options.cache, read_only=options.sandbox, same_code=same_code, progress=self._progress
         )
 
     def trial(self) -> Trial:
@@ -135,16 +137,16 @@ class Bench:
 
 
 @contextmanager
-def bench_for(seal: Seal, source: BlobSource, options: RerunOptions) -> Iterator[Bench]:
+def bench_for(seal: Seal, source: BlobSource, options: RerunOptions, *, same_code: bool = False) -> Iterator[Bench]:
     if reason := seal.why_not_rerunnable:
         raise Blocked(Cause("state", "seal", reason))
     require_bytes(seal, source, options.limits.files)
     with job_folder(options.cache) as folder:
-        yield Bench(load_run(seal, source, options.limits.files), source, options, folder)
+        yield Bench(load_run(seal, source, options.limits.files), source, options, folder, same_code=same_code)
 
 
 def _rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
-    with bench_for(seal, source, options) as bench:
+    with bench_for(seal, source, options, same_code=True) as bench:
         if seal.predicate.recording:
             from sealcase.rerun.recorded import judge_as_recorded
 

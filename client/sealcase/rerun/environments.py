@@ -27,6 +27,7 @@ _RANGE = re.compile(r"(?:(?:[<>]=?|[~=!]=) ?\d[A-Za-z0-9.*!+]*(?: ?, ?|\Z))*")
 _ARCHIVE = re.compile(r"\.(?:whl|zip|tar|tgz|tbz2?|txz|tlz|gz|bz2|xz|zst|lz|lzma)\Z", re.IGNORECASE)
 _SHEBANG = re.compile(rb"\A#!\S*/bin/(?:python|pypy)[\d.]*t?\n")
 _MOVABLE_SHEBANG = b"""#!/bin/sh\n'''exec' "$(dirname -- "$(realpath -- "$0")")/python" "$0" "$@"\n' '''\n"""
+_FEW_UNUSED = 25
 _REMEDY = "Add it as a wheel to this machine's package index."
 
 
@@ -60,13 +61,16 @@ class _Record(Struct):
 
 
 def build_environments(
-    seal: Seal, source: BlobSource, cache: Path, *, read_only: bool, progress: Callable[[str], None]
+    seal: Seal, source: BlobSource, cache: Path, *, read_only: bool, same_code: bool, progress: Callable[[str], None]
 ) -> list[Built]:
+    """With `same_code`, the very run that was traced is to run again, and needs no package that it never touched."""
     snapshot, built = seal.predicate.env_snapshot, []
     wanted: list[tuple[PythonEnvironment | None, str | None, Recipe]] = []
     for python in snapshot.pythons[:16]:
-        # A system's own Python has whatever anyone installed. Only what the run used belongs to it.
-        packages = tuple(each for each in python.packages if python.virtual or each.used)
+        # A system's own Python has whatever anyone installed. A small environment is built whole, to serve many runs.
+        is_large = sum(not each.used for each in python.packages) > _FEW_UNUSED
+        is_whole = python.virtual and not (same_code and is_large)
+        packages = tuple(each for each in python.packages if is_whole or each.used)
         recipe = Recipe(
             base=find_python(python.version, python.implementation),
             packages=packages,

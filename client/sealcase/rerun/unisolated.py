@@ -62,7 +62,9 @@ def _names_workspace(run: SealedRun, source: BlobSource) -> Iterator[tuple[str, 
         if name != "PATH" and names_root(value or "", root):
             yield "environment", name
     for package in (package for python in snapshot.pythons for package in python.packages):
-        if package.source == "editable" and package.used:
+        files = source.listing(package.files).values() if package.source == "editable" and package.files else ()
+        texts = (source.read(each.ref) for each in files if each.kind == FILE and each.size <= _TEXT_BYTES)
+        if any(names_root(from_bytes(text), root) for text in texts):
             yield "environment", package.name
     for path, entry in run.entries.items():
         if entry.kind == LINK and names_root(entry.ref, root):
