@@ -8,7 +8,8 @@ import sys
 import tempfile
 import tomllib
 import venv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from django.utils import timezone
 from replays import queue, schedule, worker
 from replays.models import Rerun, State
 from sealcase.rerun.sandbox import sandbox_problem
+from sealcase_server import demo_agent
 from seals.ingest import ingest
 from seals.models import Run
 from teams import setup, tokens
@@ -53,6 +55,11 @@ def set_up(url: str, say: Callable[[str], None], stopping: Callable[[], bool]) -
                 schedule.queue_due()
                 if sandbox_problem():
                     _rerun_here(run, stopping)
+    agents = setup.team_named(demo_agent.TEAM)
+    Membership.objects.get_or_create(team=agents, user=user, defaults={"role": Role.LEAD})
+    if not stopping() and not agents.runs.filter(counted=False).exists():
+        say(f"Recording and forking: {demo_agent.CLAIM}")
+        _seal_agent(agents, url, stopping)
     ingest(teams[-1], (_EXAMPLES / "plain-receipt.json").read_bytes(), "the demo")
     return Login(password, teams[0].slug, tokens.issue(teams[0], Role.AGENT, "for trying out"))
 
@@ -63,32 +70,50 @@ def has_reruns_left() -> bool:
 
 
 def _seal(team: Team, url: str, claim: str, command: list[str]) -> Run:
+    with _machine(team, url, _EXAMPLES / "demo" / team.slug) as sealcase:
+        sealcase(["run", "--claim", claim, "--", *command], {})
+    return team.runs.filter(claim=claim).latest("pk")
+
+
+def _seal_agent(team: Team, url: str, stopping: Callable[[], bool]) -> None:
+    with _machine(team, url, _EXAMPLES / "agent" / "project") as sealcase:
+        demo_agent.record_and_fork(_EXAMPLES / "agent", sealcase)
+    schedule.queue_due()
+    for run in team.runs.filter(posted_by__endswith=" of the demo") if sandbox_problem() else ():
+        _rerun_here(run, stopping)
+
+
+@contextmanager
+def _machine(team: Team, url: str, example: Path) -> Iterator[Callable[[list[str], dict[str, str]], None]]:
+    """Yield a way to run the client in a copy of an example, which is gone before a rerun could lean on it."""
     token = tokens.issue(team, Role.AGENT, "of the demo")
-    # The folder is gone before the rerun, which so has nothing but the seal to go on.
     with tempfile.TemporaryDirectory(prefix="sealcase-demo-") as scratch:
         folder = Path(scratch).resolve()
-        shutil.copytree(
-            _EXAMPLES / "demo" / team.slug, folder / team.slug, ignore=shutil.ignore_patterns("__pycache__")
-        )
-        venv.create(folder / team.slug / ".venv", symlinks=True)
+        project = shutil.copytree(example, folder / team.slug, ignore=shutil.ignore_patterns("__pycache__"))
+        venv.create(project / ".venv", symlinks=True)
         (folder / "home").mkdir()
         variables = {
-            "PATH": os.pathsep.join([str(folder / team.slug / ".venv/bin"), "/usr/local/bin", "/usr/bin", "/bin"]),
+            "PATH": os.pathsep.join([str(project / ".venv/bin"), "/usr/local/bin", "/usr/bin", "/bin"]),
             "HOME": str(folder / "home"),
             "LANG": "C.UTF-8",
             "SEALCASE_HOME": str(folder / "store"),
             "SEALCASE_URL": url,
             "SEALCASE_TOKEN": token,
         }
-        words = [*_CLIENT, "run", "--claim", claim, "--", *command]
-        done = subprocess.run(
-            words, cwd=folder / team.slug, env=variables, stdin=subprocess.DEVNULL, capture_output=True
-        )
-    team.tokens.filter(name="of the demo").update(revoked_at=timezone.now())
-    run = team.runs.filter(claim=claim).first()
-    if run is None:
-        raise CommandError(f"The example was not sealed:\n{done.stderr.decode(errors='replace')}")
-    return run
+
+        def sealcase(words: list[str], more: dict[str, str]) -> None:
+            held = team.runs.count()
+            done = subprocess.run(
+                [*_CLIENT, *words], cwd=project, env=variables | more, stdin=subprocess.DEVNULL, capture_output=True
+            )
+            if team.runs.count() == held:
+                said = (done.stdout + done.stderr).decode(errors="replace")
+                raise CommandError(f"The example was not sealed:\n{said}")
+
+        try:
+            yield sealcase
+        finally:
+            team.tokens.filter(name="of the demo").update(revoked_at=timezone.now())
 
 
 def _rerun_here(run: Run, stopping: Callable[[], bool]) -> None:

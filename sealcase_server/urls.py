@@ -5,7 +5,7 @@ from django.views.generic import RedirectView
 from metrics import api as metrics_api
 from metrics import pages as metrics_pages
 from replays import api as replays_api
-from replays import pages, proof_api
+from replays import pages, proof_api, recording_api, recording_pages
 from sealcase_server import views
 from seals import api, blob_api, log_api
 from teams.pages import View
@@ -25,6 +25,8 @@ _API: dict[str, View] = {
     "api/v1/log/inclusion": log_api.Inclusion.as_view(),
     "api/v1/log/consistency": log_api.Consistency.as_view(),
     "api/v1/reruns/<str:id>": replays_api.OneRerun.as_view(),
+    "api/v1/recordings": recording_api.Recordings.as_view(),
+    "api/v1/recordings/patterns": recording_api.Patterns.as_view(),
     "api/v1/blobs/missing": blob_api.Missing.as_view(),
     "api/v1/blobs/batch": blob_api.Batch.as_view(),
     "api/v1/blobs/fetch": blob_api.Fetch.as_view(),
@@ -43,6 +45,8 @@ _TEAM_PAGES = [
     path("runs/<id>/resolve/", pages.resolve, name="resolve"),
     path("runs/<id>/reruns/", pages.ask_for_rerun, name="ask_for_rerun"),
     path("runs/<id>/reruns/<uid>/", pages.rerun_detail, name="rerun"),
+    path("runs/<id>/recording/", recording_pages.recording_detail, name="recording"),
+    path("runs/<id>/recording/<int:number>/", recording_pages.step_detail, name="recording_step"),
     path("files/<sha256>/", pages.download_file, name="download_file"),
 ]
 
@@ -52,6 +56,8 @@ urlpatterns = [
     path("login/", LoginView.as_view(template_name="login.html"), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("teams/<slug:team>/", include(_TEAM_PAGES)),
+    path("recordings/<id>/", recording_pages.short_link),
+    path("recordings/<id>/<int:number>/", recording_pages.short_link),
     path("favicon.ico", RedirectView.as_view(url="/static/sealcase/icon.svg")),
 ]
 

@@ -43,6 +43,7 @@ class Run(models.Model):
     git_head = models.TextField(blank=True)
     workdir = models.CharField(max_length=64, blank=True)
     content = models.CharField(max_length=64, blank=True, help_text="The workspace as the run left it.")
+    parent = models.CharField(max_length=64, blank=True, help_text="The id of the seal that it is a fork of.")
     exit_code = models.BigIntegerField(null=True)
     outcome = models.TextField()
     finished_at = models.DateTimeField(help_text="When it arrived, if the seal gives no time or one in the future.")
@@ -75,6 +76,7 @@ class Run(models.Model):
             models.Index(fields=["team", "conclusion", "id"], name="run_conclusion"),
             models.Index(fields=["team", "next_rerun_at"], name="run_due", condition=Q(next_rerun_at__isnull=False)),
             models.Index(fields=["received_at"], name="run_incomplete", condition=Q(complete_at=None)),
+            models.Index(fields=["team", "parent"], name="run_forks", condition=Q(counted=False)),
         ]
 
     def get_absolute_url(self) -> str:

@@ -27,6 +27,7 @@ def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
         # It is indexed, and PostgreSQL refuses a long value there.
         "git_head": _short(receipt.git_head, 200),
         "workdir": predicate.env_snapshot.workdir or "",
+        "parent": predicate.parent or "",
         "content": predicate.workspace_after.content if predicate.workspace_after else "",
         "exit_code": receipt.exit_code,
         "outcome": _short(receipt.outcome),

@@ -25,6 +25,8 @@ class Team(models.Model):
     sample_rate = models.FloatField(default=1.0)
     daily_budget = models.PositiveIntegerField(null=True, blank=True)
 
+    mask_patterns = models.JSONField(default=list, blank=True, help_text="Regular expressions to mask in recordings.")
+
     def __str__(self) -> str:
         return self.slug
 

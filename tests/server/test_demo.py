@@ -55,6 +55,14 @@ def test_a_lead_goes_from_the_board_to_a_resolution(tmp_path):
         expect(page.get_by_role("status")).to_have_text("The run is now accepted.")
         page.goto("/teams/checkout/")
         expect(page.get_by_role("row", name="Rounding is fixed")).to_contain_text(re.compile(r"verified\s+exit 1"))
+        page.goto("/teams/agents/runs/")
+        page.get_by_role("link", name="The agent removed").click()
+        expect(page.locator("main")).to_contain_text(re.compile(r"reproduced.*app/auth\.py\s+deleted", re.DOTALL))
+        page.goto(f"{page.url}recording/")
+        expect(page.locator(".notice")).to_contain_text("is scripted")
+        page.get_by_role("link", name="Fork of").click()
+        expect(page.locator("#parent-step-2")).to_contain_text('delete_file({"path":"auth.py"})')
+        expect(page.locator("#step-2")).to_contain_text('delete_file({"path":"auth.py.bak"})')
 
 
 def test_without_a_sandbox_the_demo_reruns_its_own_examples_and_nothing_else(tmp_path):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from sealcase.errors import UsageError
 from sealcase.recording import DROP_VARIABLE, files
@@ -17,7 +18,7 @@ from sealcase.recording.masking import compile_patterns
 from sealcase.recording.plan import Replay
 from sealcase.recording.proxy import Proxy
 from sealcase.recording.tools import ReplayMiss, tell_proxy
-from sealcase.recording.variables import PROVIDERS, PROXY_VARIABLE
+from sealcase.recording.variables import PROVIDERS, PROXY_VARIABLE, REPLAY_VARIABLE, pointing_at, routes
 
 # The variables belong to the whole process, so only one block at a time may own them.
 _owner = threading.Lock()
@@ -50,6 +51,8 @@ def record(
     elif outer := os.environ.get(PROXY_VARIABLE):
         if patterns:
             tell_proxy(outer, "patterns", patterns)
+        if os.environ.get(REPLAY_VARIABLE):
+            _point_at_replay(outer)
         yield
     else:
         yield from _record(file, patterns)
@@ -85,6 +88,15 @@ def _replay(file: Path) -> Iterator[None]:
     if causes := proxy.findings().causes:
         advice = "If the change is meant, record again with mode='record'."
         raise ReplayMiss(f"{file} differs at {causes[0].subject}: {causes[0].message}. {advice}") from failure
+
+
+def _point_at_replay(outer: str) -> None:
+    """The program may have set its own base URLs since it started, as `.env` loaders do."""
+    port, ours = urlsplit(outer).port or 0, routes({})
+    addresses = {route.upstream: ours[route.provider.name].base_url(port) for route in routes(os.environ).values()}
+    if strayed := {theirs: own for theirs, own in addresses.items() if urlsplit(theirs).port != port}:
+        redirect_clients(strayed)
+        os.environ.update(pointing_at(port, ours, os.environ))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -72,11 +73,21 @@ def check_changes(parent: Recording, at: int, changes: Sequence[Change]) -> tupl
     for change in changes:
         if change.kind == "message" and int(change.name) < 0 and requests:
             # Fixed once, or the change would move on to another message with every turn.
-            change = replace(change, name=str(int(change.name) + _history_length(requests[0])))
+            name = str(int(change.name) + _history_length(requests[0]))
+            change = replace(change, name=name, typed=change.typed.replace(change.name, name, 1))
         if not any(apply_changes(request, [change], Parts())[1] for request in requests):
             raise UsageError(f"--set {change.typed[:80]} fits no step from {at} on: {_why_not(change, requests)}")
         checked.append(change)
     return tuple(checked)
+
+
+def inherited(parent: Recording, at: int) -> tuple[Change, ...]:
+    """What a parent that is itself a fork had changed, and that still has a place from step `at` on."""
+    kept: list[Change] = []
+    for typed in parent.changes:
+        with suppress(UsageError):
+            kept += check_changes(parent, at, [parse_change(typed)])
+    return tuple(kept)
 
 
 def apply_changes(request: Request, changes: Sequence[Change], parts: Parts) -> tuple[Request, list[Change]]:

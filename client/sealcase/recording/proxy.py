@@ -14,7 +14,7 @@ from sealcase.recording.handler import Handler, Shared
 from sealcase.recording.plan import Findings, Replay
 from sealcase.recording.session import Session
 from sealcase.recording.upstream import Upstreams
-from sealcase.recording.variables import pointing_at, routes
+from sealcase.recording.variables import REPLAY_VARIABLE, pointing_at, routes
 from sealcase.secrets.scanner import Scanner
 
 MAX_CONNECTIONS = 512
@@ -51,8 +51,9 @@ class Proxy:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *_: object) -> None:
+        # A pause that still waits for its answer would hold an interrupt up.
+        self.close(0.2 if kind is KeyboardInterrupt else _PARTING_SECONDS)
 
     def listen(self, port: int = 0) -> int:
         """Listen on 127.0.0.1, and return the port."""
@@ -77,7 +78,7 @@ class Proxy:
         A replay adds dummy keys. Some agents choose their provider by the key that is set, so pass the names of the
         recorded run's variables as `key_names` where they are known.
         """
-        dummies = self._session.dummies.issue(key_names) if self._replays else {}
+        dummies = self._session.dummies.issue(key_names) | {REPLAY_VARIABLE: "1"} if self._replays else {}
         return pointing_at(port, self.routes, self._environ) | dummies
 
     @property
@@ -90,7 +91,7 @@ class Proxy:
         """The addresses that live calls may have used, each as `host:port`."""
         return self._shared.upstreams.reached
 
-    def close(self) -> None:
+    def close(self, patience: float = _PARTING_SECONDS) -> None:
         """Stop serving. A call that is still under way is kept as far as it came."""
         if self._shared.closing.is_set():
             return
@@ -105,7 +106,7 @@ class Proxy:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
         self._shared.upstreams.close()
-        deadline = time.monotonic() + _PARTING_SECONDS
+        deadline = time.monotonic() + patience
         for thread in connections.values():
             thread.join(max(deadline - time.monotonic(), 0))
         self._session.close()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sealcase.format.report import Cause
 from sealcase.recording.calls import COMPLETE, Parts, Reply, Request, Step
-from sealcase.recording.changes import Change, apply_changes, check_changes
+from sealcase.recording.changes import Change, apply_changes, check_changes, inherited
 from sealcase.recording.clock import SLACK, Window, window_of
 from sealcase.recording.matching import Match, Matcher
 from sealcase.recording.plan import Findings, Replay, Resume
@@ -44,8 +44,9 @@ class Replayer:
         self.plan = replay
         self.stopped = False
         self._recording, self._fork, self._parts = replay.recording, replay.fork, parts
-        self._changes = check_changes(self._recording, self._fork.at, self._fork.changes) if self._fork else ()
-        self._unapplied: list[Change] = list(self._changes)
+        own = check_changes(self._recording, self._fork.at, self._fork.changes) if self._fork else ()
+        self.changes = (*inherited(self._recording, self._fork.at), *own) if self._fork else ()
+        self._unapplied: list[Change] = list(own)
         self._steps = Matcher(self._recording.steps, replay.moved)
         self._tools = Matcher(self._recording.tools, replay.moved)
         self._started = time.time()
@@ -184,7 +185,7 @@ class Replayer:
             self._trouble("live calls", budget.reached)
             return Refuse(budget.reached)
         self._live += 1
-        changed, applied = apply_changes(request, self._changes, self._parts)
+        changed, applied = apply_changes(request, self.changes, self._parts)
         self._unapplied = [change for change in self._unapplied if change not in applied]
         return GoLive(changed if applied else None)
 

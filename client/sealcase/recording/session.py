@@ -130,7 +130,7 @@ class Session:
                 patterns=self._patterns,
                 gaps=tuple(self._gaps),
                 forked_at=fork.at if fork else None,
-                changes=tuple(change.typed for change in fork.changes) if fork else (),
+                changes=tuple(change.typed for change in self.replayer.changes) if self.replayer else (),
             )
         return settled(raw, known)
 

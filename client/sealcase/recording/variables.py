@@ -11,6 +11,8 @@ from sealcase.errors import UsageError
 
 PROXY_VARIABLE: Final = "SEALCASE_RECORDING_PROXY"
 """Tells `sealcase.record()` and `@sealcase.tool` where the proxy of the run around them listens."""
+REPLAY_VARIABLE: Final = "SEALCASE_REPLAYING"
+"""Set when that proxy answers from a recording."""
 CONTROL: Final = "sealcase"
 
 

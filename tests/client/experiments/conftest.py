@@ -7,11 +7,11 @@ from tests.services.programs import unavailable
 
 
 @pytest.fixture
-def project(tmp_path, bare_python):
+def project(tmp_path):
     if problem := sandbox_problem():
         unavailable(problem)
     with StandIn(example_model) as provider:
-        yield Project(tmp_path, provider, bare_python)
+        yield Project(tmp_path, provider)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 from tests.client.recording.standin import KEY, Raw
@@ -21,8 +22,10 @@ def example_model(seen):
 
 
 class Project:
-    def __init__(self, folder, provider, python):
+    def __init__(self, folder, provider):
         self.root, self.provider = Path(shutil.copytree(EXAMPLE / "project", folder / "project")), provider
+        # An environment without packages, which a rerun builds at once.
+        venv.create(python := folder / "python", symlinks=True)
         self.environ = clean_environment(folder / "home", PATH=f"{python}/bin:/usr/bin:/bin")
         self.keys = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": KEY}
 

@@ -84,3 +84,12 @@ def test_a_fork_that_cannot_be_meant_makes_no_call(project, incident_id):
     ]:
         assert problem in project.sealcase("fork", incident_id, *words, live=True, exits=64).stderr
     assert len(project.provider.calls) == 3
+
+
+def test_a_fork_of_a_fork_keeps_its_parents_changes(project, incident_id):
+    project.sealcase("fork", incident_id, "--at", 2, "--set", FIX, "--set", "messages.-1=auth.py.bak", live=True)
+    project.sealcase("fork", "last", "--at", 3, "--set", "seed=7", live=True)
+    sent = project.provider.calls[-1].body
+    assert (sent["seed"], "Never" in sent["tools"][1]["function"]["description"]) == (7, True)
+    assert [message["content"] for message in sent["messages"][3::2]] == ["auth.py.bak", "deleted auth.py.bak"]
+    assert project.json("steps", "last")["changes"] == [FIX, "messages.3=auth.py.bak", "seed=7"]

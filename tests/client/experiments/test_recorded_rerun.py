@@ -141,7 +141,11 @@ def test_a_lost_recording_blocks_the_rerun(project):
 
 
 def test_a_block_and_its_tools_become_the_recording_of_a_plain_run(project):
-    project.edit("    main()", "    with sealcase.record():\n        main()\n        print(roll())")
+    address = {"OPENAI_BASE_URL": project.keys.pop("OPENAI_BASE_URL")}
+    project.edit(
+        "    main()",
+        f"    os.environ.update({address})\n    with sealcase.record():\n        main()\n        print(roll())",
+    )
     project.edit(
         "def main()", "import sealcase\n@sealcase.tool\ndef roll():\n    return os.urandom(9).hex()\ndef main()"
     )

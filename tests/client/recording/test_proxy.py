@@ -14,6 +14,7 @@ import zstandard
 from sealcase.errors import UsageError
 from sealcase.recording.proxy import Proxy
 from sealcase.recording.relay import tunnel
+from sealcase.recording.view import view_steps
 from tests.client.recording.standin import KEY, Raw, Say, StandIn, environ_for, stream
 from tests.client.recording.wire import APIS, CHAT, call, chat, conversation, send, stored
 
@@ -210,3 +211,20 @@ def test_the_users_https_proxy_and_certificates_are_used(start, tmp_path):
         assert call(start(environ=secure.environ | mine)[1], CHAT, chat("a")).status == 200
     assert asked[0].startswith(b"CONNECT 127.0.0.1:%d" % secure.server_port)
     assert b"Proxy-Authorization: Basic dTpw" in b"".join(asked)
+
+
+def test_streamed_reasoning_comes_back_byte_for_byte_and_is_shown(provider, start, record):
+    deltas = [{"reasoning_content": "Two "}, {"reasoning_content": "and two."}, {"content": "Four."}]
+    events = [b"data: %b\n\n" % json.dumps({"choices": [{"delta": delta}]}).encode() for delta in deltas]
+    provider.script = lambda _: stream(*events, b"data: [DONE]\n\n")
+    recording = record(CHAT, chat("a", stream=True))
+    assert call(start(recording)[1], CHAT, chat("a", stream=True)).body == b"".join(events) + b"data: [DONE]\n\n"
+    assert next(view_steps(recording)).reply.reasoning == "Two and two."
+
+
+@pytest.mark.parametrize("path", ["/openai/v1/embeddings", "/anthropic/v1/messages/count_tokens"])
+def test_another_call_to_a_provider_is_recorded_as_it_is(provider, start, record, path):
+    provider.script = lambda _: Raw([b'{"data":  [0.50, 1e-3]}'])
+    port = start(record(path, {"input": "a"}))[1]
+    assert call(port, path, {"input": "b"}).status == 400
+    assert (call(port, path, {"input": "a"}).body, len(provider.calls)) == (b'{"data":  [0.50, 1e-3]}', 1)
