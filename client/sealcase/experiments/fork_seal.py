@@ -51,6 +51,7 @@ def seal_fork(parent: SealedRun, played: Played, recording: Recording, store: Lo
             streams=structs.replace(old.streams, **streams),
             artifact_seal=tuple(_artifacts(parent, played, writer, scanner)),
             tests=result.tests,
+            workspace_after=None,
             gaps=(*old.gaps, *_unsealed(parent)),
         )
         predicate = with_recording(predicate, recording, writer)
