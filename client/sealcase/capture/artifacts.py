@@ -35,11 +35,12 @@ class Artifacts:
         self.gaps: list[Gap] = []
         self._before, self._state, self._places, self._intake = before, state, places, intake
         self._sources_left = _INLINE_SOURCES
+        self._closed: list[str] = []
 
     def scanned(self, outputs: Iterable[str], started_ns: int) -> Changes:
         """What differs from the scan before the run, and what `--output` names that was written since."""
         scan, root = self._before.scan, self._places.root
-        after = scan.again()
+        after = scan.again(self._closed)
         changes: Changes = {
             f"{root}/{name}": status
             for name, status in after.items()
@@ -102,6 +103,10 @@ class Artifacts:
             elif (entry := self._intake.take(path, status)) and entry.kind != FOLDER:
                 sources = self._sources(log.sources(path)) if log and log.touched(path) else whole
                 artifacts.append(self._written(path, status, entry, sources))
+        for path in filter(self._counts, set(self._closed).difference(self._before.scan.denied, changes)):
+            # What the run left in there is unknown, so no rerun may pass for the same.
+            artifacts.append(Artifact(self._places.name(path), EMPTY, 0, whole, withheld="unreadable"))
+            self.gaps.append(Gap("unreadable", self._places.name(path), "The run closed this folder to us."))
         return tuple(artifacts)
 
     def _written(self, path: str, status: os.stat_result, entry: Entry, sources: tuple[FileRef, ...]) -> Artifact:

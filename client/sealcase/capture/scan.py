@@ -81,9 +81,11 @@ class WorkspaceScan:
                 self.git_problems[path] = str(error)
                 del self.repos[path]
 
-    def again(self) -> Statuses:
+    def again(self, denied: list[str] | None = None) -> Statuses:
         """The same walk after the run, with the same folders left out."""
-        return walk(self.root, lambda path, status: path not in self.unwalked and self._is_visible(path, status))
+        return walk(
+            self.root, lambda path, status: path not in self.unwalked and self._is_visible(path, status), denied
+        )
 
     def is_tracked(self, path: str) -> bool:
         return path in self._tracked

@@ -103,7 +103,7 @@ class Comparer:
         if not self._scope.listed_only and (old.executable, old.link) != (new.executable, new.link):
             return False
         if old.sha256 == new.sha256:
-            return True
+            return old.withheld != "unreadable"
         first, second = self._first.read(old.sha256), self._second.read(new.sha256)
         if first is None or second is None:
             return False
@@ -181,6 +181,8 @@ class Comparer:
     def _diff(self, old: Artifact, new: Artifact) -> str | None:
         if old.deleted:
             return "The sealed run deleted it, and the rerun wrote it."
+        if old.withheld == "unreadable":
+            return None
         if old.sha256 == new.sha256:
             return f"The same bytes, but {_kind(old)} became {_kind(new)}."
         if self._diffs_left <= 0:

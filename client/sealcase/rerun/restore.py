@@ -38,9 +38,9 @@ def restore_workspace(seal: Seal, source: BlobSource, target: Path) -> list[str]
         raise UsageError(f"{target} is not empty. Name a new or empty folder.")
     run = load_run(seal, source)
     root = run.context.root
-    entries = {
-        path[len(root) :]: entry for path, entry in run.entries.items() if path != root and is_within(path, root)
-    }
+    # Beyond its own files, the seal names much that the run only saw in a listing.
+    held = run.own | {path for path, entry in run.entries.items() if entry.kind in (FILE, LINK)}
+    entries = {path[len(root) :]: run.entries[path] for path in held if path != root and is_within(path, root)}
     times = {path[len(root) :]: ns for path, ns in run.times.items() if is_within(path, root)}
     repositories = {absolute_path(each.path, "/").rstrip("/"): each.tree for each in seal.predicate.files.git}
     was_new = not target.exists()

@@ -3,6 +3,7 @@ import io
 import zipfile
 
 import pytest
+from msgspec.structs import replace
 
 from sealcase.format.digest import digest_of
 from sealcase.format.places import Places
@@ -178,3 +179,11 @@ def test_a_content_diff_shows_the_place_in_a_few_lines(name, first, second, show
     diff = content_diff(name, first, second)
     assert shown in diff
     assert len(diff) < 1000
+
+
+def test_an_artifact_that_could_not_be_read_matches_nothing():
+    empty = Artifact("a", digest_of(b""), 0, ())
+    sealed, rerun = (
+        replace(result(), artifacts={"a": each}) for each in (replace(empty, withheld="unreadable"), empty)
+    )
+    assert statuses(compare(sealed, rerun)) == {"a": "changed"}
