@@ -93,7 +93,6 @@ class Capture:
         ours = {self._places.name(path) for path in self._ours}
         # With `sealcase run … > log.txt`, we write that file. The command only writes its stream.
         outputs = {(each.st_dev, each.st_ino) for each in map(os.fstat, (1, 2)) if stat.S_ISREG(each.st_mode)}
-        self._progress("Looking at the workspace")
         scan = WorkspaceScan(
             context.root,
             sealignored=matcher(self._comparison.sealignore),
@@ -101,6 +100,7 @@ class Capture:
             is_ours=lambda name, status: name in ours or (status.st_dev, status.st_ino) in outputs,
             max_files=request.limits.max_files,
             history=request.git_history,
+            progress=self._progress,
             skip_node_modules=self._observer is not None,
         )
         self._before = take_before(

@@ -56,6 +56,7 @@ class WorkspaceScan:
         max_files: int,
         history: bool = False,
         skip_node_modules: bool = False,
+        progress: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`wanted` names paths to seal whatever else says. `is_ours` names Sealcase's own store and output."""
         self.root = root
@@ -68,6 +69,7 @@ class WorkspaceScan:
         self.denied: list[str] = []
         self._sealignored, self._wanted, self._is_ours = sealignored, wanted, is_ours
         self._history, self._skip_node_modules = history, skip_node_modules
+        self._progress = progress
         self._left = self._max_files = max_files
         self._tracked: set[str] = set()
         self._git_ignored: set[str] = set()
@@ -123,6 +125,8 @@ class WorkspaceScan:
 
     def _count(self) -> None:
         self._left -= 1
+        if self._left % 1000 == 0:
+            self._progress(f"Listing the workspace: {self._max_files - self._left:,} files")
         if self._left < 0:
             raise SealcaseError(
                 f"{self.root} is past the limit of {self._max_files:,} files.\n"

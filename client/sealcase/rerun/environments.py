@@ -169,18 +169,23 @@ def _install(installer: Installer, recipe: Recipe) -> set[str]:
     requirements = {name: text for name, each in pinned.items() if (text := _requirement(each, recipe.resolve))}
     lacking = pinned.keys() - requirements.keys()
     _require_spares([pinned[name] for name in sorted(lacking)], "It is not a name and version that an index can give.")
+    resolve = recipe.resolve
     while True:
         try:
-            installer.install(requirements, resolve=recipe.resolve)
+            installer.install(requirements, resolve=resolve)
             return lacking
         except IndexDown:
             if not all(_can_do_without(pinned[name]) for name in requirements):
                 raise
             return set(pinned)
         except Unavailable as error:
+            if resolve:
+                # Pins that contradict each other may all the same be what was installed.
+                resolve = False
+                continue
             if error.name is None:
                 raise Blocked(Cause("environment", "deps", f"The packages can't be installed: {error}")) from None
-            _require_spares([pinned[error.name]], f"The index has no wheel of it for this machine ({error}).")
+            _require_spares([pinned[error.name]], "The index has no wheel of it for this Python and platform.")
             lacking.add(error.name)
             del requirements[error.name]
 
