@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--receipt", metavar="FILE", action="append", default=[], help="judge this file; may be repeated")
     add("--base", metavar="REF", help="read the policy from this commit, and route the paths changed since")
     add("--require", choices=LEVELS, help="the least trust that will do (default: the policy's, else signed)")
-    add("--wait", metavar="SECONDS", type=int, default=0, help="wait this long for the server's first rerun")
+    add("--wait", metavar="SECONDS", type=int, default=0, help="if witnessed: wait this long for a first rerun")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -106,8 +106,9 @@ def _judge_all(
     from sealcase.remote.connection import Refused, ServerDown
     from sealcase.remote.log import Rewritten
 
+    needs_witness = any(each.require == "witnessed" for each in wanted)
     try:
-        return judged(Search(holdings, holdings.server, today, policy, files, wait))
+        return judged(Search(holdings, holdings.server, today, policy, files, wait if needs_witness else 0))
     except (Rewritten, FormatError, Refused) as error:
         if isinstance(error, Refused) and error.status != 409:
             raise
@@ -116,7 +117,7 @@ def _judge_all(
         # Only a server knows of revoked keys and of other machines' runs. This machine's own need neither.
         own, judgements = holdings.store.signing_key().public, judged(offline)
         seals = [each.receipt and each.receipt.seal for each in judgements]
-        if any(each.require == "witnessed" for each in wanted) or not all(s and s.signer == own for s in seals):
+        if needs_witness or not all(s and s.signer == own for s in seals):
             raise SealcaseError(f"nothing was judged: {error}") from None
         say(f"{error}\nOnly this machine's own receipts were judged.")
         return judgements

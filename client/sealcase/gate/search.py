@@ -64,8 +64,9 @@ class Search:
         if self._files:
             return iter(sorted(self._files, key=_finished, reverse=True))
         # The store's own order stands, whatever the clock said.
-        local = map(self._local, self._holdings.catalog.ids(root=self._today.workspace.root))
-        same = (run for run in self._of_content if self._may_be(run, wanted))
+        made_here = dict.fromkeys(self._holdings.catalog.ids(root=self._today.workspace.root))
+        local = map(self._local, made_here)
+        same = (run for run in self._of_content if run.id not in made_here and self._may_be(run, wanted))
         merged = heapq.merge(
             ((_finished(each), each) for each in local),
             ((run.finished_at, self._fetched(run.id)) for run in same),

@@ -83,7 +83,7 @@ jobs:
           ref: ${{{{ github.event.pull_request.head.sha }}}}
           fetch-depth: 0
           persist-credentials: false
-      - run: sealcase check --base "$BASE"
+      - run: sealcase check --base "$BASE" --wait 600
         env:
           BASE: ${{{{ github.event.pull_request.base.sha }}}}
           SEALCASE_URL: ${{{{ vars.SEALCASE_URL }}}}

@@ -14,7 +14,7 @@ from msgspec import structs
 
 from sealcase.capture.variables import ALLOWED
 from sealcase.format.digest import EMPTY
-from sealcase.format.paths import parents, seal_name
+from sealcase.format.paths import is_within, parents, seal_name
 from sealcase.format.pins import package_key
 from sealcase.format.places import glob_matcher, matcher
 from sealcase.format.predicate import Comparison, Context, Predicate
@@ -134,18 +134,24 @@ def _files(seal: Seal, context: Context, trees: Trees, wanted: Requirement) -> I
     may_change = matcher(wanted.may_change)
     if altered := [name for name in changed_by_run(seal, trees) if not may_change(name)]:
         yield _refused(f"It began with other bytes in {listed(altered)}, and `may_change` doesn't list them.")
-    for name, folders in searched.items():
-        own = [each for each in folders if _holds_own_files(seal_name(each, root), trees, root_counts=name == "PATH")]
-        if own and not is_allowed_variable(name, (snapshot.env or {}).get(name), wanted):
-            where = listed(seal_name(each, root) for each in own)
+    variables = snapshot.env or {}
+    # Python imports from any file that is a zip, so a module path can turn data into code.
+    standing_in = {
+        "PATH": [each for each in searched["PATH"] if _holds_own_files(seal_name(each, root), trees)],
+        "PYTHONPATH": [each for each in searched["PYTHONPATH"] if each != root],
+    }
+    for name, folders in standing_in.items():
+        if folders and not is_allowed_variable(name, variables.get(name), wanted):
+            where = listed(seal_name(each, root) for each in folders)
             yield _refused(f"{name} let {where} stand in for programs or modules, and `variables` doesn't list {name}.")
 
 
 def _usable(wanted: Requirement, context: Context) -> Callable[[str], bool]:
-    home = context.home.rstrip("/")
-    globs = [home + each[1:] if each.startswith("~/") else each for each in wanted.may_use]
-    by_policy = glob_matcher(globs, context.root)
-    return lambda path: _HARMLESS.fullmatch(path) is not None or by_policy(path)
+    """A pattern for outside files never reaches into the workspace, since the seal chooses where that lies."""
+    globs = [context.home.rstrip("/") + each[1:] if each.startswith("~/") else each for each in wanted.may_use]
+    outside = glob_matcher([each for each in globs if each.startswith("/")], context.root)
+    inside = glob_matcher([each for each in globs if not each.startswith("/")], context.root)
+    return lambda path: bool(_HARMLESS.fullmatch(path)) or (inside if is_within(path, context.root) else outside)(path)
 
 
 def _is_used(path: str, entry: Entry, *, is_read: bool, is_searched: bool) -> bool:
@@ -168,11 +174,9 @@ def _folders(search_path: str | None, context: Context) -> set[str]:
     return {"/" + posixpath.normpath(posixpath.join(context.cwd, part)).lstrip("/") for part in parts}
 
 
-def _holds_own_files(name: str, trees: Trees, *, root_counts: bool) -> bool:
-    if name == ".":
-        return root_counts
+def _holds_own_files(name: str, trees: Trees) -> bool:
     links = (trees.before.get(each) for each in (name, *parents(name)))
-    return name in trees.before or any(entry and entry.kind == LINK for entry in links)
+    return name == "." or name in trees.before or any(entry and entry.kind == LINK for entry in links)
 
 
 def _refused(reason: str, fix: str | None = None) -> Refusal:

@@ -85,6 +85,7 @@ REFUSED = {
     "a sealed variable": (variables(SKIP_SLOW="1"), {}, "SKIP_SLOW", 'variables = "SKIP_SLOW"'),
     "programs from the workspace": (variables(PATH="src:/usr/bin"), {}, "PATH let src", 'variables = "PATH"'),
     "modules from a folder": (variables(PYTHONPATH="/project/src"), {}, "src", 'variables = "PYTHONPATH=/project/src"'),
+    "modules from git's files": (variables(PYTHONPATH=".git/info/exclude"), {}, ".git/info/exclude", None),
     "standard input": ({"streams": {"stdin": TREE}}, {}, "standard input", 'may_use = "/dev/stdin"'),
     "a recording": ({"recording": Recording(TREE, 1)}, {}, "recording", "may_replay = true"),
     "ignored output": ({"comparison": {"ignore_stdout": True}}, {}, "--ignore-stdout", "may_ignore_stdout = true"),
@@ -125,6 +126,10 @@ def test_what_the_worker_did_not_prove_is_named_unless_the_policy_lists_it(run, 
 )
 def test_an_ordinary_run_that_reproduced_is_witnessed(run, check):
     assert witnessed(run, check).exit == 0
+
+
+def test_a_pattern_for_outside_files_does_not_cover_a_workspace_that_was_put_there():
+    assert witnessed({}, state("/project/conftest.py"), 'may_use = "/project/**"').exit == 8
 
 
 def test_no_policy_can_list_a_patched_package():
