@@ -153,7 +153,10 @@ def verify(path, log_key=None):
     predicate = statement["predicate"]
     versions = (statement["_type"], statement["predicateType"], predicate["format"])
     require(versions == ("https://in-toto.io/Statement/v1", "urn:sealcase:seal:v1", 1), "the statement's type")
-    named = [(".", predicate["env_snapshot"]["workdir"]), *((a["path"], a["sha256"]) for a in predicate["artifact_seal"])]
+    named = [
+        (".", predicate["env_snapshot"]["workdir"]),
+        *((a["path"], a["sha256"]) for a in predicate["artifact_seal"]),
+    ]
     subjects = [{"name": name, "digest": {"sha256": digest}} for name, digest in named if digest]
     require(statement["subject"] == subjects, "the subjects")
     require(blobs_of(predicate, blobs) == blobs.keys(), "a blob is missing or stray")

@@ -24,7 +24,7 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 def second_opinion(*arguments):
     """With Sealcase made impossible to import."""
-    script = "import runpy, sys; sys.modules['sealcase'] = None; del sys.argv[0]; runpy.run_path(sys.argv[0], {}, '__main__')"
+    script = "import runpy, sys; sys.modules['sealcase'] = None; runpy.run_path(sys.argv.pop(1), {}, '__main__')"
     done = subprocess.run([sys.executable, "-c", script, VERIFIER, *arguments], capture_output=True, text=True)
     return json.loads(done.stdout) if done.returncode == 0 else done.stderr.strip()
 
