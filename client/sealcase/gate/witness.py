@@ -25,11 +25,10 @@ from sealcase.gate.freshness import changed_by_run
 from sealcase.gate.policy import Policy, Requirement
 from sealcase.secrets.files import is_credential_path
 
-_HARMLESS = re.compile(
-    r"/etc/(?:localtime|timezone|inputrc)|.*/\.pytest_cache/v/cache/(?:nodeids|lastfailed|stepwise)|.*/pytest-of-[^/]+/pytest-current"
-)
+_HARMLESS = re.compile(r"/etc/(?:localtime|timezone|inputrc)|.*/\.pytest_cache/v/cache/(?:nodeids|lastfailed|stepwise)")
 """No program runs these, and pytest chooses no tests by them unless its command line says so."""
 _HIDING = (".py", ".ini", ".cfg", ".toml", ".js", ".cjs", ".mjs", ".ts", ".sh", "akefile")
+_PYTEST_TEMP = re.compile(r"/pytest-of-[^/]+/pytest-(?:current\Z|\d+(?:/|\Z))")
 
 
 def unwitnessed(seal: Seal, wanted: Requirement, policy: Policy, facts: Facts) -> Iterator[Refusal]:
@@ -114,11 +113,7 @@ def _files(seal: Seal, context: Context, trees: Trees, wanted: Requirement) -> I
     snapshot, root = seal.predicate.env_snapshot, context.root
     searched = {name: _folders((snapshot.env or {}).get(name), context) for name in ("PATH", "PYTHONPATH")}
     usable = _usable(wanted, context)
-    used = [
-        path
-        for path, entry in trees.state.items()
-        if _is_used(path, entry, is_read=path in trees.read, is_searched=posixpath.dirname(path) in searched["PATH"])
-    ]
+    used = [path for path in trees.state if _is_used(path, trees, searched["PATH"], root)]
     if unlisted := [seal_name(path, root) for path in used if not usable(path)]:
         yield _refused(
             f"It used ignored or outside files that the policy's `may_use` doesn't list: {listed(unlisted)}."
@@ -154,12 +149,17 @@ def _usable(wanted: Requirement, context: Context) -> Callable[[str], bool]:
     return lambda path: bool(_HARMLESS.fullmatch(path)) or (inside if is_within(path, context.root) else outside)(path)
 
 
-def _is_used(path: str, entry: Entry, *, is_read: bool, is_searched: bool) -> bool:
-    """A file that is sealed as a name and a size has no bytes to give. But an empty program exits 0, and an empty
-    module or settings file hides the real one."""
-    if entry.kind == UNREAD:
-        return is_read or (is_searched and bool(entry.mode & 0o111)) or (not entry.size and path.endswith(_HIDING))
-    return entry.kind != FOLDER
+def _is_used(path: str, trees: Trees, program_folders: set[str], root: str) -> bool:
+    entry, folder = trees.state[path], posixpath.dirname(path)
+    if entry.kind == FOLDER or (entry.kind == FILE and entry.ref != EMPTY):
+        return entry.kind == FILE
+    # The rest have no bytes to give. But an empty program exits 0, and an empty module or settings file hides another.
+    if folder in program_folders and (entry.kind == LINK or entry.mode & 0o111):
+        return True
+    # pytest clears away the temp folders of its earlier runs.
+    if _PYTEST_TEMP.search(path) and not is_within(path, root) and not is_within(root, folder):
+        return False
+    return entry.kind != UNREAD or path in trees.read or (not entry.size and path.endswith(_HIDING))
 
 
 def _is_kept_back(path: str, entry: Entry, trees: Trees) -> bool:

@@ -9,6 +9,7 @@ from tests.client.gate.cases import BEFORE, CONTENT, judged, reasons, sealed
 
 TREE = "d" * 64
 SOME_FILE = Entry(FILE, 0o644, 9, TREE)
+OLD_TEMP = "/tmp/pytest-of-agent/pytest-7"
 TEST = "tests/test_pay.py"
 
 
@@ -61,6 +62,8 @@ REFUSED = {
         None,
     ),
     "an empty program": (variables(PATH="/tmp/x"), state("/tmp/x/pytest", Entry(UNREAD, 0o755, 0, "")), "pytest", None),
+    "code in pytest's temp folder": ({}, state(f"{OLD_TEMP}/x.py", Entry(FILE, 0o644, 0, TREE)), "x.py", None),
+    "a link there": (variables(PATH=OLD_TEMP), state(f"{OLD_TEMP}/go", Entry(LINK, 0o777, 0, "/bin/true")), "go", None),
     "an empty module": ({}, state("/project/tests/pytest.ini", Entry(UNREAD, 0o644, 0, "")), "pytest.ini", None),
     "a withheld test": (
         {},
@@ -120,6 +123,8 @@ def test_what_the_worker_did_not_prove_is_named_unless_the_policy_lists_it(run, 
         (python(Package("pytest", "9", "index", True, TREE), Package("unused", "1", "editable")), {}),
         (variables(PATH="/project/.venv/bin:/usr/bin", PYTHONPATH="/project", LC_ALL="C"), {}),
         ({}, state("/project/.pytest_cache/v/cache/nodeids")),
+        ({}, state(OLD_TEMP, Entry(UNREAD, 0o644, 0, ""), read={OLD_TEMP})),
+        ({}, state(f"{OLD_TEMP}/test_acurrent", Entry(LINK, 0o777, 0, f"{OLD_TEMP}/test_a0"))),
         ({}, state("/project/build.log", Entry(UNREAD, 0o644, 70, ""))),
         ({}, {"trees": {"before": {**BEFORE, ".env": Entry(WITHHELD, 0o600, 9, "f" * 32)}}}),
     ],
