@@ -89,8 +89,10 @@ class Handler(BaseHTTPRequestHandler):
             session.gap("recording", f"{self.command} {target.partition('?')[0]}", f"not recorded: {problem}")
             self._go_live(client, route, target, end_to_end(headers), content, began)
             return
+        body = decoder.feed(content)
+        # A recorder takes the body apart once the client has its reply, so that nobody waits for that.
         request = Request(
-            route.provider.name, self.command, target, headers, session.parts.split(decoder.feed(content))
+            route.provider.name, self.command, target, headers, session.parts.split(body) if session.replayer else body
         )
         index, decision = session.begin(request, headers, client.present)
         if isinstance(decision, Serve):

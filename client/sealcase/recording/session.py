@@ -80,8 +80,9 @@ class Session:
 
     def end(self, index: int, reply: Reply) -> None:
         """A live call has its reply."""
+        request = self._split(self._steps[index].request)
         with self._lock:
-            self._steps[index] = step = replace(self._steps[index], reply=reply)
+            self._steps[index] = step = replace(self._steps[index], request=request, reply=reply)
             if self.replayer:
                 self.replayer.went_live(index + 1, step, self._masker.text)
 
@@ -122,7 +123,7 @@ class Session:
             known = (scanner.knowing(self._scanner.values) if scanner else self._scanner).knowing(self.dummies.issued)
             fork = self.replayer.plan.fork if self.replayer else None
             raw = Recording(
-                steps=tuple(self._steps),
+                steps=tuple(replace(step, request=self._split(step.request)) for step in self._steps),
                 tools=tuple(self._tools),
                 started_ms=int(self._started * 1000),
                 duration_ms=self._milliseconds() if self._ended is None else self._ended,
@@ -133,6 +134,9 @@ class Session:
                 changes=tuple(change.typed for change in self.replayer.changes) if self.replayer else (),
             )
         return settled(raw, known)
+
+    def _split(self, request: Request) -> Request:
+        return replace(request, body=self.parts.split(request.body)) if isinstance(request.body, bytes) else request
 
     def _decide(self, request: Request, present: Callable[[], bool]) -> Decision:
         if self.replayer is None:
