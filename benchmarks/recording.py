@@ -3,8 +3,8 @@
     python -m benchmarks.recording [--calls N] [--rounds N]
 
 The provider is a stand-in that answers at once, which is the worst case for a ratio. It, the agent and the proxy are
-three processes, as in real use. Each round runs every contender once, in a new order, and is compared with its own bare
-run. A time covers the calls and all that the recorder does before and after them, but not starting Python.
+three processes, as in real use. The contenders take turns, five calls at a time, so that a busy machine slows them
+alike. A time covers the calls and all that the recorder does before and after them, but not starting Python.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -33,6 +33,7 @@ from sealcase.recording.proxy import Proxy
 from tests.client.recording.standin import KEY, Say, StandIn
 
 STORAGE_TARGET, TIME_TARGET = 1.5, 1.25
+_CALLS_A_TURN = 5
 _PROSE = " ".join(" ".join(topics.values()).split())
 
 
@@ -49,37 +50,80 @@ def serve(pipe: Connection) -> None:
 
     with StandIn(script) as provider:
         pipe.send(provider.url)
-        pipe.recv()
+        pipe.poll(None)
 
 
-def agent(base_url: str, calls: int, cassette: Path | None = None) -> tuple[float, bytes]:
-    """The seconds that the conversation took, and the conversation."""
-    messages: list[Any] = []
-    with openai.OpenAI(base_url=base_url, api_key=KEY) as client:
-        create = client.chat.completions.create
+def agent(pipe: Connection) -> None:
+    """Hold each conversation that the pipe names. After every few calls, send the seconds taken and wait for a turn."""
+    while order := pipe.recv():
+        base_url, calls, cassette = order
+        messages: list[Any] = []
+        with openai.OpenAI(base_url=base_url, api_key=KEY) as client:
+            create = client.chat.completions.create
+            began = time.perf_counter()
+            with vcr.use_cassette(str(cassette), record_mode="once") if cassette else nullcontext():
+                for turn in range(calls):
+                    messages.append({"role": "user", "content": prose(turn, 0, 1500)})
+                    reply = create(model="m", messages=messages).choices[0].message
+                    messages.append({"role": "assistant", "content": reply.content})
+                    if turn % _CALLS_A_TURN == 0:
+                        pipe.send((time.perf_counter() - began, None))
+                        pipe.recv()
+                        began = time.perf_counter()
+            pipe.send((time.perf_counter() - began, json.dumps(messages).encode()))
+
+
+class Contender:
+    """An agent in a process of its own, since vcrpy patches the one that it runs in."""
+
+    def __init__(self, calls: int) -> None:
+        self._calls, self._pipe = calls, started(agent)
+        self.conversation = b""
+
+    def talk(self, base_url: str, cassette: Path | None = None) -> Iterator[float]:
+        self._pipe.send((base_url, self._calls, cassette))
+        while True:
+            seconds, self.conversation = self._pipe.recv()
+            yield seconds
+            if self.conversation:
+                return
+            self._pipe.send(True)
+
+    def talk_through_proxy(self, environ: Mapping[str, str], file: Path) -> Iterator[float]:
+        """Record to `file`, or replay it if it exists."""
         began = time.perf_counter()
-        with vcr.use_cassette(str(cassette), record_mode="once") if cassette else nullcontext():
-            for turn in range(calls):
-                messages.append({"role": "user", "content": prose(turn, 0, 1500)})
-                reply = create(model="m", messages=messages).choices[0].message
-                messages.append({"role": "assistant", "content": reply.content})
-        return time.perf_counter() - began, json.dumps(messages).encode()
+        replay = Replay(recording=files.read(file)) if file.exists() else None
+        with Proxy(environ, replay=replay) as proxy:
+            base_url = proxy.environment(proxy.listen())["OPENAI_BASE_URL"]
+            yield time.perf_counter() - began
+            yield from self.talk(base_url)
+            began = time.perf_counter()
+            if replay is None:
+                files.write(file, proxy.recording())
+            elif not proxy.findings().faithful:
+                sys.exit(f"the replay missed: {proxy.findings().causes}")
+        yield time.perf_counter() - began
+
+    def stop(self) -> None:
+        self._pipe.send(None)
 
 
-def through_proxy(talk: Callable[[str], float], environ: Mapping[str, str], file: Path) -> float:
-    """Record to `file`, or replay it if it exists."""
-    began = time.perf_counter()
-    replay = Replay(recording=files.read(file)) if file.exists() else None
-    with Proxy(environ, replay=replay) as proxy:
-        base_url = proxy.environment(proxy.listen())["OPENAI_BASE_URL"]
-        before = time.perf_counter() - began
-        talking = talk(base_url)
-        began = time.perf_counter()
-        if replay is None:
-            files.write(file, proxy.recording())
-        elif not proxy.findings().faithful:
-            sys.exit(f"the replay missed: {proxy.findings().causes}")
-    return before + talking + time.perf_counter() - began
+def started(program: Callable[[Connection], None]) -> Connection:
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    spawn.Process(target=program, args=(theirs,), daemon=True).start()
+    return ours
+
+
+def in_turns(running: dict[str, Iterator[float]]) -> dict[str, float]:
+    totals = dict.fromkeys(running, 0.0)
+    while running:
+        for name in random.sample(list(running), len(running)):
+            if (seconds := next(running[name], None)) is None:
+                del running[name]
+            else:
+                totals[name] += seconds
+    return totals
 
 
 def main() -> int:
@@ -89,42 +133,35 @@ def main() -> int:
     options = parser.parse_args()
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
-    spawn = multiprocessing.get_context("spawn")
-    ours, theirs = spawn.Pipe()
-    spawn.Process(target=serve, args=(theirs,), daemon=True).start()
-    environ = {"OPENAI_BASE_URL": f"{ours.recv()}/v1", "OPENAI_API_KEY": KEY}
-    with tempfile.TemporaryDirectory() as folder, spawn.Pool(1) as pool:
-        file, cassette = Path(folder, "calls.sealrec"), Path(folder, "calls.yaml")
-        conversation = pool.apply(agent, (environ["OPENAI_BASE_URL"], options.calls))[1]
-
-        def talk(base_url: str = environ["OPENAI_BASE_URL"], cassette: Path | None = None) -> float:
-            seconds, said = pool.apply(agent, (base_url, options.calls, cassette))
-            if said != conversation:
-                sys.exit("a contender changed the conversation")
-            return seconds
-
-        contenders: dict[str, Callable[[], dict[str, float]]] = {
-            "bare": lambda: {"bare": talk()},
-            "sealcase": lambda: {f"sealcase {way}": through_proxy(talk, environ, file) for way in ("record", "replay")},
-            "vcrpy": lambda: {f"vcrpy {way}": talk(cassette=cassette) for way in ("record", "replay")},
-        }
-        rounds = []
-        for _ in range(options.rounds):
-            file.unlink(missing_ok=True)
-            cassette.unlink(missing_ok=True)
-            order = random.sample(list(contenders.values()), len(contenders))
-            rounds.append({name: seconds for contender in order for name, seconds in contender().items()})
-        sizes = {"sealcase": file.stat().st_size, "vcrpy": cassette.stat().st_size}
-    return report(rounds, sizes, len(zstandard.compress(conversation, 3)))
+    provider = started(serve)
+    contenders = bare, ours, theirs = [Contender(options.calls) for _ in range(3)]
+    url = f"{provider.recv()}/v1"
+    environ = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": KEY}
+    ratios: dict[str, list[float]] = {}
+    in_turns({str(place): contender.talk(url) for place, contender in enumerate(contenders)})
+    for _ in range(options.rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            file, cassette = Path(folder, "calls.sealrec"), Path(folder, "calls.yaml")
+            for way in ("record", "replay"):
+                running = {"sealcase": ours.talk_through_proxy(environ, file), "vcrpy": theirs.talk(url, cassette)}
+                seconds = in_turns({"bare": bare.talk(url), **running})
+                if not bare.conversation == ours.conversation == theirs.conversation:
+                    sys.exit("a contender changed the conversation")
+                for name in running:
+                    ratios.setdefault(f"{name} {way}", []).append(seconds[name] / seconds["bare"])
+            sizes = {"sealcase": file.stat().st_size, "vcrpy": cassette.stat().st_size}
+    for contender in contenders:
+        contender.stop()
+    return report(ratios, sizes, len(zstandard.compress(bare.conversation, 3)))
 
 
-def report(rounds: list[dict[str, float]], sizes: dict[str, int], once: int) -> int:
-    print(f"bare client: {statistics.median(each['bare'] for each in rounds):.2f} s; one zstd copy: {once:,} bytes")
+def report(measured: dict[str, list[float]], sizes: dict[str, int], once: int) -> int:
+    print(f"one zstd copy of the conversation: {once:,} bytes")
     met = sizes["sealcase"] <= STORAGE_TARGET * once
     for name, size in sizes.items():
         print(f"{name:<9} stores {size:>11,} bytes  {size / once:7.2f}x")
         for way in ("record", "replay"):
-            ratios = sorted(each[f"{name} {way}"] / each["bare"] for each in rounds)
+            ratios = sorted(measured[f"{name} {way}"])
             print(f"{name:<9} {way:<25} {statistics.median(ratios):7.2f}x  ({ratios[0]:.2f} to {ratios[-1]:.2f})")
             met &= name != "sealcase" or statistics.median(ratios) <= TIME_TARGET
     print(f"targets ({STORAGE_TARGET}x stored, {TIME_TARGET}x time): {'met' if met else 'MISSED'}")
