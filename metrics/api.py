@@ -8,6 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from metrics.definitions import COUNTS, METRICS
+from metrics.ranking import rank_causes
+from metrics.standing import target_of
 from metrics.summary import Window, WindowQuery, summarise
 from teams.api import TeamView
 
@@ -18,6 +20,13 @@ class ReadingSerializer(serializers.Serializer[Any]):
     denominator = serializers.IntegerField()
 
 
+class RankedSerializer(serializers.Serializer[Any]):
+    cause = serializers.CharField()
+    count = serializers.IntegerField()
+    headline = serializers.CharField()
+    fix = serializers.CharField()
+
+
 class MetricsSerializer(serializers.Serializer[Any]):
     def get_fields(self) -> dict[str, Any]:
         return {
@@ -25,6 +34,8 @@ class MetricsSerializer(serializers.Serializer[Any]):
             "from": serializers.DateField(),
             "to": serializers.DateField(),
             "counts": serializers.DictField(child=serializers.IntegerField(), help_text=", ".join(COUNTS)),
+            "targets": serializers.DictField(child=serializers.FloatField()),
+            "causes": RankedSerializer(many=True, help_text="The most frequent first."),
         }
 
 
@@ -36,4 +47,6 @@ class Metrics(TeamView):
         summary = summarise(self.team, window)
         answer: dict[str, Any] = {reading.metric.name: reading for reading in summary.readings}
         answer |= {"from": window.first, "to": window.last, "counts": summary.counts}
+        answer["targets"] = {metric.name: target_of(self.team, metric) for metric in METRICS}
+        answer["causes"] = rank_causes(self.team, window, 50)
         return Response(MetricsSerializer(answer).data)

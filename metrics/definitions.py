@@ -1,5 +1,6 @@
 """The four metrics: which rows are counted, and which counts make each fraction."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,9 +19,11 @@ RUN_COUNTS = {
     "never_rerun": Q(last_verdict=""),
     "needs_reverification": Q(conclusion=Conclusion.NEEDS_REVERIFICATION),
 }
-ARTIFACT_COUNTS = {"artifacts": Q(), "unmatched": Q(~Exists(_HELD))}
+ARTIFACT_COUNTS = {"artifacts": Q(), "unmatched": Q(was_held=False) | Q(~Exists(_HELD), was_held=None)}
 RERUN_COUNTS = {verdict.value: Q(verdict=verdict) for verdict in Verdict if verdict != Verdict.ERROR}
 COUNTS = (*RUN_COUNTS, *ARTIFACT_COUNTS, *RERUN_COUNTS)
+
+SMALL_SAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Metric:
     numerator: str
     denominator: tuple[str, ...]
     higher_is_better: bool
+    target: float
+    """Unless the team sets its own."""
+    whole: str
+    """The figure of `metrics.figures` that lists the denominator."""
+    faults: str
+    """The one that lists what went wrong."""
 
     def read(self, counts: Mapping[str, int]) -> "Reading":
         return Reading(self, counts[self.numerator], sum(counts[name] for name in self.denominator))
@@ -46,6 +55,20 @@ class Reading:
     @property
     def value(self) -> float | None:
         return self.numerator / self.denominator if self.denominator else None
+
+    @property
+    def is_small(self) -> bool:
+        return 0 < self.denominator < SMALL_SAMPLE
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval: the rates that a sample of this size can't tell from its own."""
+        size, z = self.denominator, 1.96
+        if not size:
+            return 0.0, 1.0
+        middle = (self.numerator + z * z / 2) / (size + z * z)
+        reach = z * math.sqrt(self.numerator * (size - self.numerator) / size + z * z / 4) / (size + z * z)
+        return max(middle - reach, 0.0), min(middle + reach, 1.0)
 
     @property
     def percent(self) -> str:
@@ -65,6 +88,9 @@ METRICS = (
         numerator="reproduced",
         denominator=("reproduced", "changed", "failed", "blocked"),
         higher_is_better=True,
+        target=0.95,
+        whole="reruns",
+        faults="unreproduced",
     ),
     Metric(
         name="rerun_delta_rate",
@@ -73,6 +99,9 @@ METRICS = (
         numerator="changed",
         denominator=("reproduced", "changed"),
         higher_is_better=False,
+        target=0.05,
+        whole="compared",
+        faults="changed",
     ),
     Metric(
         name="env_snapshot_coverage",
@@ -81,6 +110,9 @@ METRICS = (
         numerator="covered",
         denominator=("runs",),
         higher_is_better=True,
+        target=0.9,
+        whole="runs",
+        faults="uncovered",
     ),
     Metric(
         name="artifact_hash_miss_rate",
@@ -89,5 +121,8 @@ METRICS = (
         numerator="unmatched",
         denominator=("artifacts",),
         higher_is_better=False,
+        target=0.01,
+        whole="artifacts",
+        faults="unmatched",
     ),
 )

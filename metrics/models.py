@@ -1,4 +1,8 @@
+import uuid
+from urllib.parse import urlsplit
+
 from django.db import models
+from django.db.models import Q
 
 from teams.models import Team
 
@@ -9,6 +13,7 @@ class Tally(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="tallies", db_index=False)
     block = models.BigIntegerField()
     day = models.DateField()
+    label = models.CharField(max_length=200, blank=True, help_text="Only runs with this label. Empty for all runs.")
 
     runs = models.IntegerField(default=0)
     covered = models.IntegerField(default=0)
@@ -23,5 +28,86 @@ class Tally(models.Model):
     blocked = models.IntegerField(default=0)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "block", "day"], name="one_tally")]
-        indexes = [models.Index(fields=["team", "day"], name="tally_day")]
+        constraints = [models.UniqueConstraint(fields=["team", "block", "day", "label"], name="one_tally")]
+        indexes = [models.Index(fields=["team", "label", "day"], name="tally_day")]
+
+
+class CauseTally(models.Model):
+    """The same for one cause: the reruns that it spoiled, or the runs whose snapshot has that fault."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="cause_tallies", db_index=False)
+    block = models.BigIntegerField()
+    day = models.DateField()
+    label = models.CharField(max_length=200, blank=True)
+    cause = models.CharField(max_length=200)
+    count = models.IntegerField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["team", "block"], name="cause_block"),
+            models.Index(fields=["team", "label", "day"], name="cause_day"),
+        ]
+
+
+class Usage(models.Model):
+    """What a team stores, as it was last measured."""
+
+    team = models.OneToOneField(Team, models.CASCADE, primary_key=True)
+    size = models.BigIntegerField()
+
+
+class Channel(models.Model):
+    """Where a team's alerts go."""
+
+    class Kind(models.TextChoices):
+        WEBHOOK = "webhook"
+        EMAIL = "email", "E-mail"
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="channels")
+    kind = models.CharField(max_length=16, choices=Kind)
+    address = models.CharField(max_length=2000)
+    secret = models.CharField(max_length=100, blank=True, help_text="Signs a webhook's messages.")
+    of_metrics = models.BooleanField(default=True)
+    of_conclusions = models.BooleanField(default=True)
+
+    def __str__(self) -> str:
+        """The path of a webhook is often all that protects it, so it is never shown."""
+        return (
+            self.address if self.kind == self.Kind.EMAIL else f"webhook {self.pk} at {urlsplit(self.address).hostname}"
+        )
+
+
+class Miss(models.Model):
+    """Alerts have said that this metric is off its target, and not yet that it is back."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="misses")
+    metric = models.CharField(max_length=64)
+
+
+class Delivery(models.Model):
+    """One alert on its way to one channel, and afterwards its line in the log."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        SENT = "sent"
+        FAILED = "failed"
+
+    uid = models.UUIDField(default=uuid.uuid4)
+    team = models.ForeignKey(Team, models.CASCADE, related_name="deliveries", db_index=False)
+    channel = models.ForeignKey(Channel, models.SET_NULL, null=True, related_name="deliveries")
+    to = models.CharField(max_length=400)
+    headline = models.TextField()
+    detail = models.TextField()
+    event = models.JSONField()
+    created_at = models.DateTimeField()
+
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    due_at = models.DateTimeField()
+    attempts = models.PositiveIntegerField(default=0)
+    result = models.TextField(blank=True, help_text="Of the last attempt.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["team", "id"], name="delivery_newest"),
+            models.Index(fields=["due_at"], name="delivery_due", condition=Q(state="queued")),
+        ]

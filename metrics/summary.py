@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
+from urllib.parse import urlencode
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 from django.http import QueryDict
 from django.utils import timezone
 from rest_framework import serializers
@@ -13,6 +14,7 @@ from rest_framework import serializers
 from metrics import tallies
 from metrics.definitions import COUNTS, METRICS, Reading
 from metrics.models import Tally
+from seals import terms
 from teams.models import Team
 from teams.problems import Problem
 
@@ -28,13 +30,17 @@ class WindowQuery(serializers.Serializer[Any]):
             "days": serializers.IntegerField(
                 default=DEFAULT_DAYS, min_value=1, max_value=36500, help_text="The window's length, without `from`."
             ),
+            "label": serializers.CharField(default="", max_length=2000, help_text="Only runs with this `key=value`."),
         }
 
 
 @dataclass(frozen=True)
 class Window:
+    """Whole days, and with a label, only the runs that have it."""
+
     first: date
     last: date
+    label: str = ""
 
     @classmethod
     def parse(cls, parameters: QueryDict) -> "Window":
@@ -45,11 +51,27 @@ class Window:
         first = asked.get("from") or last - min(timedelta(days=asked["days"] - 1), last - date.min)
         if first > last:
             raise Problem(422, "invalid_field", f"is after the window's last day, {last}", field="from")
-        return cls(first, last)
+        return cls(first, last, asked["label"])
 
     @property
     def days(self) -> int:
         return (self.last - self.first).days + 1
+
+    @property
+    def before(self) -> "Window | None":
+        """The window of the same length that ends the day before this one, if the calendar has room for it."""
+        if (self.first - date.min).days < self.days:
+            return None
+        return Window(self.first - timedelta(days=self.days), self.first - timedelta(days=1), self.label)
+
+    @property
+    def query(self) -> str:
+        """Its days are spelt out, so that a link lists the same tomorrow."""
+        return urlencode({"from": self.first, "to": self.last} | ({"label": self.label} if self.label else {}))
+
+    @property
+    def tallied(self) -> Q:
+        return Q(day__range=(self.first, self.last), label=terms.fitted(self.label))
 
 
 @dataclass(frozen=True)
@@ -67,7 +89,7 @@ class Summary:
 
 def summarise(team: Team, window: Window) -> Summary:
     tallies.refresh(team)
-    rows = Tally.objects.filter(team=team, day__range=(window.first, window.last)).values("day").order_by("day")
+    rows = Tally.objects.filter(window.tallied, team=team).values("day").order_by("day")
     sums = rows.annotate(**{f"sum_{name}": Sum(name) for name in COUNTS})
     by_day = {row["day"]: {name: int(row[f"sum_{name}"]) for name in COUNTS} for row in sums}
     counts = Counter({name: sum(day[name] for day in by_day.values()) for name in COUNTS})

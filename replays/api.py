@@ -60,4 +60,5 @@ class Schedule(TeamView):
         """Change the fields that are given. It holds for the runs that the team has, too."""
         asked = ScheduleSerializer(data=json_object(request))
         asked.is_valid(raise_exception=True)
-        return Response(ScheduleSerializer(schedule.change(self.team, **asked.validated_data)).data)
+        team_now = schedule.change(self.team, str(self.token), **asked.validated_data)
+        return Response(ScheduleSerializer(team_now).data)

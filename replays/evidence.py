@@ -1,13 +1,11 @@
 """What the run page shows of a seal's stored bytes."""
 
-import re
 from dataclasses import dataclass
 
 from sealcase.errors import BlobError
 from sealcase.format.digest import EMPTY
 from sealcase.format.predicate import Artifact
 from sealcase.format.seal import Seal
-from sealcase.format.text import printable
 from seals.models import Blob, Run
 from seals.storage.reading import TeamBlobs
 
@@ -15,7 +13,6 @@ _ARTIFACTS_SHOWN = 200
 _TEXT_SHOWN = 32 << 10
 # A blob is only known to be sound once all of it was read, so a larger one is offered as a download alone.
 _MAX_READ = 4 << 20
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,10 @@ class ShownStream:
     text: str | None = None
     is_cut: bool = False
 
+    @property
+    def title(self) -> str:
+        return {"stdout": "Standard output", "stderr": "Standard error", "stdin": "Standard input"}[self.name]
+
 
 def artifacts(run: Run, seal: Seal) -> list[ShownArtifact]:
     listed = seal.predicate.artifact_seal[:_ARTIFACTS_SHOWN]
@@ -47,7 +48,7 @@ def artifacts(run: Run, seal: Seal) -> list[ShownArtifact]:
 
 def streams(run: Run, seal: Seal) -> list[ShownStream]:
     sealed = seal.predicate.streams
-    named = {"Standard output": sealed.stdout, "Standard error": sealed.stderr, "Standard input": sealed.stdin}
+    named = {"stdout": sealed.stdout, "stderr": sealed.stderr, "stdin": sealed.stdin}
     source = TeamBlobs(run.team)
     return [_stream(source, name, digest) for name, digest in named.items() if digest and digest != EMPTY]
 
@@ -72,5 +73,5 @@ def _stream(source: TeamBlobs, name: str, digest: str) -> ShownStream:
         return ShownStream(name, digest, error.state, blob.size)
     except OSError:
         return ShownStream(name, digest, "unreachable", blob.size)
-    text = _TERMINAL_CODE.sub("", data[-_TEXT_SHOWN:].decode(errors="replace")).replace("\r\n", "\n")
-    return ShownStream(name, digest, Blob.State.HELD, blob.size, printable(text), len(data) > _TEXT_SHOWN)
+    text = data[-_TEXT_SHOWN:].decode(errors="replace")
+    return ShownStream(name, digest, Blob.State.HELD, blob.size, text, len(data) > _TEXT_SHOWN)

@@ -38,6 +38,7 @@ class Rerun(models.Model):
     finished_at = models.DateTimeField(null=True)
     day = models.DateField(null=True, help_text="The UTC day on which it finished.")
     verdict = models.CharField(max_length=16, blank=True)
+    cause = models.CharField(max_length=200, blank=True, help_text="What it is ranked under. See `replays.causes`.")
     # Bytes, because a JSON column refuses a NUL in a diff and would not keep the report exactly as it was written.
     body = models.BinaryField(null=True, help_text="The report, or while it waits, that of its last error.")
 
@@ -70,8 +71,9 @@ class Rerun(models.Model):
         if stored and self.state == State.DONE:
             return stored
         attempt = self.attempt + (self.state == State.QUEUED)
-        causes = stored.causes if stored else ()
-        return Report(id=str(self.uid), seal=self.run.seal_id, state=self.state, attempt=attempt, causes=causes)
+        report = Report(id=str(self.uid), seal=self.run.seal_id, state=self.state, attempt=attempt)
+        # A purge leaves a finished rerun its verdict alone.
+        return msgspec.structs.replace(report, verdict=self.verdict or None, causes=stored.causes if stored else ())
 
 
 class Worker(models.Model):

@@ -1,96 +1,117 @@
-"""The pages of runs and reruns."""
+"""The pages of one run, which a share link opens too."""
 
-from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from contextlib import suppress
+from typing import Any
 
-from replays import evidence, queue, tasks
+from django.core.paginator import Paginator
+from django.http import HttpResponse, HttpResponseBase
+
+from replays import browsing, evidence, previews, proofs
 from replays.api import find_rerun
 from replays.models import State
-from sealcase.format.digest import parse_digest
+from replays.picture import picture_of
+from replays.visits import Visit, run_page
+from sealcase.errors import BlobError, FormatError
+from sealcase.format.seal import Seal
+from sealcase.format.tree import FILE, FOLDER
 from seals import conclusions
-from seals.downloads import blob_response, document_response, stored_seal
-from seals.models import Conclusion
-from seals.search import find_run, find_runs
-from seals.serializers import ResolutionSerializer
-from teams.models import Membership
-from teams.pages import page, require_lead
-from teams.paging import page_of
+from seals.downloads import attachment, blob_response, document_response, stored_seal
+from seals.models import Run
+from seals.storage.reading import TeamBlobs
+from teams.models import Action
+from teams.pages import server_url
+from teams.problems import Problem
 
 _RERUNS_SHOWN = 20
+_FILES_A_PAGE = 500
 
 
-@require_safe
-@page
-def run_list(request: HttpRequest, member: Membership) -> HttpResponse:
-    found = page_of(find_runs(member.team, request.GET), request)
-    return render(request, "runs.html", {"member": member, "page": found, "conclusions": Conclusion.choices})
-
-
-@require_safe
-@page
-def run_detail(request: HttpRequest, member: Membership, id: str) -> HttpResponse:
-    run = find_run(member.team, id)
-    seal = stored_seal(run)
+@run_page
+def run_detail(visit: Visit) -> HttpResponse:
+    run = visit.run
     reruns = list(run.reruns.order_by("-pk")[: _RERUNS_SHOWN + 1])
-    context = {
-        "member": member,
-        "run": run,
+    context = {"reruns": reruns[:_RERUNS_SHOWN], "resolutions": run.resolutions.order_by("-pk")[:50], **_proof(run)}
+    if run.purged_at:
+        purge = run.team.events.filter(subject=run.seal_id, action=Action.PURGED).last()
+        return visit.render("tombstone.html", context | {"purge": purge})
+    seal = stored_seal(run)
+    context |= {
         "seal": seal,
         "predicate": seal.predicate,
         "artifacts": evidence.artifacts(run, seal),
         "streams": evidence.streams(run, seal),
+        "workspace": _workspace(run, seal),
+        # A link opens this run alone, and says nothing of others.
+        "picture": picture_of(run, seal, with_runs=visit.member is not None),
         "awaited": run.awaited.count() if run.complete_at is None else 0,
-        "reruns": reruns[:_RERUNS_SHOWN],
         "has_older_reruns": len(reruns) > _RERUNS_SHOWN,
         "latest": next((rerun for rerun in reruns if rerun.verdict and rerun.verdict == run.last_verdict), None),
-        "resolutions": run.resolutions.order_by("-pk")[:50],
         "choices": conclusions.open_to(run),
+        "shares": [link for link in run.shares.order_by("-pk")[:50] if link.state == "active"],
+        "address": server_url(visit.request) + visit.base,
     }
-    return render(request, "run.html", context)
+    return visit.render("run.html", context)
 
 
-@require_safe
-@page
-def rerun_detail(request: HttpRequest, member: Membership, id: str, uid: str) -> HttpResponse:
-    run = find_run(member.team, id)
-    rerun = find_rerun(run.reruns.all(), uid)
-    response = render(request, "rerun.html", {"member": member, "run": run, "rerun": rerun})
+@run_page
+def rerun_detail(visit: Visit, uid: str) -> HttpResponse:
+    rerun = find_rerun(visit.run.reruns.all(), uid)
+    response = visit.render("rerun.html", {"rerun": rerun})
     if rerun.state != State.DONE:
         response["Refresh"] = "2"
     return response
 
 
-@require_POST
-@page
-def ask_for_rerun(request: HttpRequest, member: Membership, id: str) -> HttpResponse:
-    require_lead(member)
-    rerun = queue.ask(find_run(member.team, id), member.user.username)
-    tasks.wake()
-    return redirect(rerun)
+@run_page
+def files(visit: Visit, area: str) -> HttpResponseBase:
+    query, source = visit.request.GET, TeamBlobs(visit.run.team)
+    node = browsing.find(stored_seal(visit.run), source, area, query.get("path", ""))
+    if "download" in query and node.kind == FILE:
+        response = blob_response(visit.run.team, node.ref, node.name[:200])
+        visit.note_download(f"{area}: {node.path}")
+        return response
+    names = node.path.split("/")
+    context: dict[str, Any] = {"area": area, "area_title": browsing.AREAS[area], "node": node}
+    context["parents"] = [("/".join(names[: index + 1]), name) for index, name in enumerate(names[:-1]) if name]
+    if node.kind == FOLDER:
+        context["listed"] = Paginator(node.children, _FILES_A_PAGE).get_page(query.get("page"))
+    elif node.kind == FILE:
+        context["blob"] = blob = next(iter(source.find([node.ref])), None)
+        if blob and blob.size <= previews.MAX_BYTES:
+            context["preview"] = previews.preview(node.name, source.read(node.ref))
+            visit.note_download(f"a preview of {area}: {node.path}")
+    return visit.render("file.html", context)
 
 
-@require_POST
-@page
-def resolve(request: HttpRequest, member: Membership, id: str) -> HttpResponse:
-    require_lead(member)
-    run = find_run(member.team, id)
-    asked = ResolutionSerializer(data=request.POST)
-    asked.is_valid(raise_exception=True)
-    resolution = conclusions.resolve(run, resolved_by=member.user.username, **asked.validated_data)
-    messages.success(request, f"The run is now {resolution.conclusion}.")
-    return redirect(run)
+@run_page
+def download_seal(visit: Visit) -> HttpResponse:
+    response = document_response(visit.run)
+    visit.note_download("the seal")
+    return response
 
 
-@require_safe
-@page
-def download_seal(request: HttpRequest, member: Membership, id: str) -> HttpResponse:
-    return document_response(find_run(member.team, id))
+@run_page
+def download_bundle(visit: Visit) -> HttpResponseBase:
+    response = proofs.bundle_response(visit.run)
+    visit.note_download("the bundle")
+    return response
 
 
-@require_safe
-@page
-def download_file(request: HttpRequest, member: Membership, sha256: str) -> HttpResponseBase:
-    name = request.GET.get("name", "").rpartition("/")[2][:200]
-    return blob_response(member.team, parse_digest(sha256, "sha256"), name)
+@run_page
+def download_proof(visit: Visit) -> HttpResponse:
+    document, headers = proofs.evidence_of(visit.run).document, attachment(f"{visit.run.seal_id[:12]}-evidence.json")
+    visit.note_download("the log proof")
+    return HttpResponse(document, content_type="application/json", headers=headers)
+
+
+def _proof(run: Run) -> dict[str, Any]:
+    try:
+        return {"proof": proofs.evidence_of(run)}
+    except Problem as problem:
+        return {"proof_problem": problem.detail}
+
+
+def _workspace(run: Run, seal: Seal) -> browsing.Node | None:
+    with suppress(BlobError, FormatError, OSError, Problem):
+        return browsing.find(seal, TeamBlobs(run.team), "workspace", "")
+    return None

@@ -1,5 +1,7 @@
 """A run's evidence, signed for an outsider, and the bundle that carries it."""
 
+from collections.abc import Iterator
+
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
@@ -61,16 +63,21 @@ def evidence_of(run: Run) -> evidence.Evidence:
 
 
 def bundle_response(run: Run) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{run.seal_id[:12]}.sealcase"'}
+    return StreamingHttpResponse(bundle_of(run), content_type=bundle.MEDIA_TYPE, headers=headers)
+
+
+def bundle_of(run: Run) -> Iterator[bytes]:
     """Damage that shows only on the way cuts the download short, and such a bundle fails to verify."""
     seal, source = stored_seal(run), TeamBlobs(run.team)
+    if run.recording_purged_at:
+        raise Problem(410, "purged", "This run's recording was purged, so no bundle of it is whole.")
     if missing := source.missing(sorted(referenced(seal, source))):
         detail = (
             f"The server lacks {len(missing):,} of this run's files. Push the seal again from a machine that holds it."
         )
         raise Problem(409, "bundle_incomplete", detail)
-    pieces = bundle.write_bundle(seal, source, {evidence.ATTACHMENT: evidence_of(run).document})
-    headers = {"Content-Disposition": f'attachment; filename="{run.seal_id[:12]}.sealcase"'}
-    return StreamingHttpResponse(pieces, content_type=bundle.MEDIA_TYPE, headers=headers)
+    return bundle.write_bundle(seal, source, {evidence.ATTACHMENT: evidence_of(run).document})
 
 
 def _signed_history(run: Run) -> tuple[Checkpoint, History]:

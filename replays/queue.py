@@ -15,11 +15,14 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
+from replays import causes
 from replays.models import Rerun, State
 from sealcase.format.report import Cause, Report, Verdict
 from seals import conclusions
+from seals.downloads import refuse_purged
 from seals.models import Run
-from teams.models import Team
+from teams import audit
+from teams.models import Action, Team
 
 # Seconds before each retry after an error. The schedule can sit out a long outage; a person who waits can't.
 SCHEDULED_RETRIES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
@@ -31,6 +34,8 @@ log = logging.getLogger(__name__)
 def ask(run: Run, asked_by: str) -> Rerun:
     """Queue a rerun that someone wants. One that is already waiting answers the same question."""
     now = timezone.now()
+    refuse_purged(run)
+    audit.record(run.team, asked_by, Action.ASKED, run.seal_id)
     waiting_already = run.reruns.filter(scheduled=False, state=State.QUEUED).first()
     return waiting_already or run.reruns.create(
         team=run.team, scheduled=False, asked_by=asked_by, created_at=now, due_at=now
@@ -71,7 +76,10 @@ def finish(job: Rerun, report: Report, *, retry: bool = True) -> bool:
     if report.verdict == Verdict.ERROR and retry and job.errors < len(retries):
         due_at = now + timedelta(seconds=retries[job.errors])
         return bool(_held(job).update(state=State.QUEUED, due_at=due_at, errors=job.errors + 1, **stored))
+    stored["cause"] = causes.key_of(report)
     with transaction.atomic():
+        # The run's lock comes first, as in a purge.
+        Run.objects.select_for_update(no_key=True).get(pk=job.run_id)
         done = _held(job).update(state=State.DONE, verdict=report.verdict, finished_at=now, day=now.date(), **stored)
         if done:
             conclusions.judge(job.run, report, Rerun.objects.get(pk=job.pk).record())

@@ -11,9 +11,10 @@ from sealcase.recording.masking import compile_patterns
 from sealcase.recording.posted import read_json_lines
 from seals import arrival
 from seals.storage.writing import store_blob
+from teams import audit
 from teams.api import TeamView
 from teams.body import Body, json_object
-from teams.models import Role
+from teams.models import Action, Role
 
 
 class RecordingSerializer(serializers.Serializer[object]):
@@ -61,4 +62,6 @@ class Patterns(TeamView):
         compile_patterns(patterns := asked.validated_data["patterns"])
         self.team.mask_patterns = patterns
         self.team.save(update_fields=["mask_patterns"])
+        # A pattern may spell out the very secret that it masks.
+        audit.record(self.team, str(self.token), Action.CHANGED, "mask patterns", f"there are now {len(patterns)}")
         return Response({"patterns": patterns})

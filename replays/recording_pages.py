@@ -8,9 +8,10 @@ from itertools import islice, zip_longest
 from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
 
+from replays.visits import Visit, run_page
 from sealcase.errors import BlobError, FormatError
 from sealcase.recording.calls import Recording
 from sealcase.recording.text import facts_of, remarks_of
@@ -20,7 +21,6 @@ from seals.downloads import stored_seal
 from seals.models import Run
 from seals.search import find_run
 from seals.storage.reading import TeamBlobs
-from teams.models import Membership
 from teams.pages import memberships, page
 from teams.problems import Problem, not_found
 
@@ -31,7 +31,8 @@ _LISTED = 100
 @dataclass(frozen=True)
 class ShownStep:
     view: StepView
-    seal_id: str
+    base: str
+    """The address of its run."""
 
     @property
     def facts(self) -> str:
@@ -42,25 +43,23 @@ class ShownStep:
         return remarks_of(self.view)
 
 
-@require_safe
-@page
-def recording_detail(request: HttpRequest, member: Membership, id: str) -> HttpResponse:
-    run = find_run(member.team, id)
+@run_page
+def recording_detail(visit: Visit) -> HttpResponse:
+    # A share link opens this run alone.
+    run, runs = visit.run, visit.run.team.runs.all() if visit.member else Run.objects.none()
     recording = _recording_of(run)
     parent_id = stored_seal(run).predicate.parent
-    parent, original = member.team.runs.filter(seal_id=parent_id or "").first(), None
+    parent, original = runs.filter(seal_id=parent_id or "").first(), None
     with suppress(Problem):
         original = _recording_of(parent) if parent else None
     parted = parting(original, recording) if original else None
     beside = original if parted and parted.step else None
     count = max(len(recording.steps), len(beside.steps) if beside else 0)
-    numbers = Paginator(range(1, count + 1), STEPS_A_PAGE).get_page(request.GET.get("page"))
-    pairs = zip_longest(_shown(beside, parent_id or ""), _shown(recording, run.seal_id))
+    numbers = Paginator(range(1, count + 1), STEPS_A_PAGE).get_page(visit.request.GET.get("page"))
+    pairs = zip_longest(_shown(beside, parent.get_absolute_url() if parent else ""), _shown(recording, visit.base))
     rows = list(zip(numbers, islice(pairs, max(numbers.start_index() - 1, 0), None), strict=False))
     shared = parted.step - 1 if parted and parted.step else count
     context = {
-        "member": member,
-        "run": run,
         "recording": recording,
         "parent_id": parent_id,
         "parent": parent if original else None,
@@ -69,31 +68,27 @@ def recording_detail(request: HttpRequest, member: Membership, id: str) -> HttpR
         "steps": [step for number, (_, step) in rows if number <= shared],
         "pairs": [pair for number, pair in rows if number > shared],
         "tools": list(islice(view_tools(recording), _LISTED)),
-        "forks": member.team.runs.filter(parent=run.seal_id, counted=False).order_by("-pk")[:_LISTED],
+        "forks": runs.filter(parent=run.seal_id, counted=False).order_by("-pk")[:_LISTED],
     }
-    return render(request, "recording.html", context)
+    return visit.render("recording.html", context)
 
 
-@require_safe
-@page
-def step_detail(request: HttpRequest, member: Membership, id: str, number: int) -> HttpResponse:
-    run = find_run(member.team, id)
-    recording = _recording_of(run)
+@run_page
+def step_detail(visit: Visit, number: int) -> HttpResponse:
+    recording = _recording_of(visit.run)
     if not 1 <= number <= len(recording.steps):
         raise not_found("step")
     step = recording.steps[number - 1]
     context = {
-        "member": member,
-        "run": run,
         "recording": recording,
-        "step": ShownStep(view_step(recording, number, whole=True), run.seal_id),
+        "step": ShownStep(view_step(recording, number, whole=True), visit.base),
         "page_number": (number - 1) // STEPS_A_PAGE + 1,
         "bodies": [
             (name, body.decode(errors="replace"))
             for name, body in (("Request", (step.sent or step.request).content()), ("Reply", step.reply.body))
         ],
     }
-    return render(request, "recording_step.html", context)
+    return visit.render("recording_step.html", context)
 
 
 @require_safe
@@ -111,6 +106,8 @@ def _recording_of(run: Run) -> Recording:
     seal = stored_seal(run)
     if seal.predicate.recording is None:
         raise Problem(404, "not_found", "This run has no recording. `sealcase run --record` makes one.")
+    if run.recording_purged_at:
+        raise Problem(410, "purged", f"This run's recording was purged on {run.recording_purged_at:%Y-%m-%d}.")
     try:
         return load_recording(seal, TeamBlobs(run.team), settings.MAX_RECORDING_BYTES)
     except BlobError as error:
@@ -119,5 +116,5 @@ def _recording_of(run: Run) -> Recording:
         raise Problem(422, error.code, f"The recording can't be shown: {error}.") from None
 
 
-def _shown(recording: Recording | None, seal_id: str) -> Iterator[ShownStep]:
-    return (ShownStep(view, seal_id) for view in (view_steps(recording) if recording else ()))
+def _shown(recording: Recording | None, base: str) -> Iterator[ShownStep]:
+    return (ShownStep(view, base) for view in (view_steps(recording) if recording else ()))

@@ -10,6 +10,7 @@ from django.utils import timezone
 from replays.models import Rerun, State
 from seals import due
 from seals.models import Run
+from teams import audit
 from teams.models import Team
 
 # The rest of a backlog waits in the runs' own due times, so claiming stays quick however long it is.
@@ -33,12 +34,10 @@ def spent_today(team: Team, now: datetime) -> int:
 
 
 @transaction.atomic
-def change(team: Team, **settings: Any) -> Team:
+def change(team: Team, actor: str, **settings: Any) -> Team:
     team = _locked(team)
     before = (team.rerun_days, team.sample_rate)
-    for name, value in settings.items():
-        setattr(team, name, value)
-    team.save(update_fields=list(settings))
+    audit.change(team, actor, "schedule", **settings)
     if (team.rerun_days, team.sample_rate) != before:
         due.reschedule(team)
     return team

@@ -5,6 +5,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from sealcase.errors import UsageError
 
@@ -25,6 +26,18 @@ def flag(name: str) -> bool:
     if value not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
         raise UsageError(f"SEALCASE_{name} must be 1 or 0, not {value!r}.")
     return value in ("1", "true", "yes", "on")
+
+
+def mail_server() -> tuple[str, int, str, str, str]:
+    """The host, port, user, password and scheme of `SEALCASE_SMTP_URL`."""
+    if not text("SMTP_URL"):
+        return "", 25, "", "", ""
+    with suppress(ValueError, KeyError):
+        url = urlsplit(text("SMTP_URL"))
+        usual = {"smtp": 25, "smtp+tls": 587, "smtps": 465}[url.scheme]
+        if url.hostname:
+            return url.hostname, url.port or usual, unquote(url.username or ""), unquote(url.password or ""), url.scheme
+    raise UsageError("SEALCASE_SMTP_URL must look like smtp+tls://USER:PASSWORD@HOST:587, smtps://… or smtp://….")
 
 
 def user_folder(variable: str, default: str) -> Path:

@@ -25,6 +25,18 @@ S3_BUCKET = env.text("S3_BUCKET")
 S3_ENDPOINT = env.text("S3_ENDPOINT")
 if S3_ENDPOINT and not S3_BUCKET:
     raise UsageError("SEALCASE_S3_ENDPOINT is set, so SEALCASE_S3_BUCKET must name a bucket.")
+S3_KMS_KEY = env.text("S3_KMS_KEY")
+S3_ENCRYPTION = env.text("S3_ENCRYPTION", "aws:kms" if S3_KMS_KEY else "")
+if S3_ENCRYPTION not in (("aws:kms",) if S3_KMS_KEY else ("", "AES256", "aws:kms")):
+    raise UsageError("SEALCASE_S3_ENCRYPTION must be AES256 or aws:kms, and aws:kms with SEALCASE_S3_KMS_KEY.")
+if S3_ENCRYPTION and not S3_BUCKET:
+    raise UsageError("SEALCASE_S3_ENCRYPTION needs SEALCASE_S3_BUCKET. For local files, encrypt their disk.")
+
+METRICS_TOKEN = env.text("METRICS_TOKEN")
+WEBHOOK_ALLOW = env.text("WEBHOOK_ALLOW").lower().replace(",", " ").split()
+EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD, _mail_scheme = env.mail_server()
+EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _mail_scheme == "smtp+tls", _mail_scheme == "smtps", 10
+DEFAULT_FROM_EMAIL = env.text("EMAIL_FROM", "sealcase@localhost")
 
 MAX_SEAL_BYTES = env.number("MAX_SEAL_BYTES", 16 << 20)
 MAX_SEAL_DEPTH = env.number("MAX_SEAL_DEPTH", 64)
@@ -33,6 +45,7 @@ MAX_BLOB_BYTES = env.number("MAX_BLOB_BYTES", 5 << 30)
 MAX_RECORDING_BYTES = env.number("MAX_RECORDING_BYTES", 128 << 20)
 MAX_BATCH_BYTES = env.number("MAX_BATCH_BYTES", 32 << 20)
 MAX_BATCH_EXPANDED_BYTES = env.number("MAX_BATCH_EXPANDED_BYTES", 2 << 30)
+MAX_EXPORT_RUNS = env.number("MAX_EXPORT_RUNS", 1000)
 REQUESTS_PER_MINUTE = env.number("REQUESTS_PER_MINUTE", 30_000)
 
 RERUN_TIME_FACTOR = env.number("RERUN_TIME_FACTOR", 5)
@@ -59,7 +72,7 @@ def _database() -> dict[str, Any]:
             database = {"ENGINE": ""}
     if database["ENGINE"].endswith("sqlite3"):
         # A transaction that starts by reading can't wait for the write lock later, so each takes it at once.
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
         database["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": pragmas}
     elif database["ENGINE"].endswith("postgresql"):
         database["OPTIONS"] = {"connect_timeout": 10, **database.get("OPTIONS", {})}
@@ -73,14 +86,22 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-_public = urlsplit(env.text("PUBLIC_URL"))
+PUBLIC_URL = env.text("PUBLIC_URL").rstrip("/")
+_public = urlsplit(PUBLIC_URL)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.text("ALLOWED_HOSTS").replace(",", " ").split()]
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz/?$"]
+    SECURE_HSTS_SECONDS = env.number("HSTS_SECONDS", 365 * 86400)
+# HSTS for subdomains, and preloading, bind hosts that aren't ours. They are for the domain's owner to set.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
 SESSION_COOKIE_NAME = "sealcase_session"
 CSRF_COOKIE_NAME = "sealcase_csrf"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"

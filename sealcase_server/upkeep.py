@@ -9,10 +9,12 @@ from collections.abc import Callable
 
 from django.db import close_old_connections, connection
 
-from metrics import tallies
+from metrics import tallies, vitals
+from metrics.alerts import delivery, events
 from replays import health, queue, schedule, scrub, tasks
-from seals import arrival
+from seals import arrival, retention, sweeping
 from seals.log import sign_pending
+from teams import login
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,14 @@ DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
     (sign_pending, 5),
     (scrub.take_turn, 10),
     (arrival.sweep, 60),
+    (events.announce_turns, 2),
+    (events.announce_crossings, 30),
+    (delivery.send_due, 2),
+    (retention.purge_expired, 600),
+    (sweeping.sweep_released, 60),
+    (vitals.measure_usage, 600),
     (health.forget_gone, 3600),
+    (login.forget_old, 3600),
 )
 """Each with the seconds between its turns."""
 

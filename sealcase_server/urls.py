@@ -1,13 +1,19 @@
-from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import include, path
+from django.contrib.auth.views import LogoutView
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from metrics import api as metrics_api
 from metrics import pages as metrics_pages
+from metrics import prometheus
+from metrics import settings_pages as metrics_settings
+from replays import actions, comparing, lists, pages, proof_api, recording_api, recording_pages
 from replays import api as replays_api
-from replays import pages, proof_api, recording_api, recording_pages
+from replays import settings_pages as replays_settings
 from sealcase_server import views
 from seals import api, blob_api, log_api
+from seals import settings_pages as seals_settings
+from teams import login
+from teams import settings_pages as teams_settings
 from teams.pages import View
 
 _API: dict[str, View] = {
@@ -33,28 +39,58 @@ _API: dict[str, View] = {
     "api/v1/blobs/<str:sha256>": blob_api.OneBlob.as_view(),
     "api/v1/teams/<str:team>/metrics": metrics_api.Metrics.as_view(),
     "api/v1/teams/<str:team>/schedule": replays_api.Schedule.as_view(),
+    "api/v1/shared/bundle": proof_api.SharedBundle.as_view(),
     "api/v1/schema": views.schema,
     "healthz": views.health,
+    "metrics": prometheus.Prometheus.as_view(),
 }
 
-_TEAM_PAGES = [
+# What a share link opens.
+_RUN_PAGES = [
+    path("", pages.run_detail, name="run"),
+    path("seal/", pages.download_seal),
+    path("bundle/", pages.download_bundle),
+    path("proof/", pages.download_proof),
+    path("files/<area>/", pages.files),
+    path("reruns/<uid>/", pages.rerun_detail, name="rerun"),
+    path("recording/", recording_pages.recording_detail, name="recording"),
+    path("recording/<int:number>/", recording_pages.step_detail, name="recording_step"),
+]
+
+_TEAM_PAGES: list[URLPattern | URLResolver] = [
     path("", metrics_pages.team_detail, name="team"),
-    path("runs/", pages.run_list, name="runs"),
-    path("runs/<id>/", pages.run_detail, name="run"),
-    path("runs/<id>/seal/", pages.download_seal, name="download_seal"),
-    path("runs/<id>/resolve/", pages.resolve, name="resolve"),
-    path("runs/<id>/reruns/", pages.ask_for_rerun, name="ask_for_rerun"),
-    path("runs/<id>/reruns/<uid>/", pages.rerun_detail, name="rerun"),
-    path("runs/<id>/recording/", recording_pages.recording_detail, name="recording"),
-    path("runs/<id>/recording/<int:number>/", recording_pages.step_detail, name="recording_step"),
-    path("files/<sha256>/", pages.download_file, name="download_file"),
+    path("figures/<name>/", metrics_pages.figure_detail, name="figure"),
+    path("queue/", lists.review_queue, name="queue"),
+    path("queue/act/", actions.in_bulk, name="in_bulk"),
+    path("runs/", lists.run_list, name="runs"),
+    path("runs.csv", lists.runs_csv, name="runs_csv"),
+    path("runs.zip", lists.runs_evidence, name="runs_evidence"),
+    path("runs/<id>/", include(_RUN_PAGES)),
+    path("runs/<id>/resolve/", actions.resolve),
+    path("runs/<id>/reruns/", actions.ask_for_rerun),
+    path("runs/<id>/share/", actions.share),
+    path("runs/<id>/hold/", actions.hold),
+    path("runs/<id>/purge/", actions.purge),
+    path("compare/", comparing.compare, name="compare"),
+    path("files/<sha256>/", lists.download_file, name="download_file"),
+    path("audit/", teams_settings.trail, name="audit"),
+    path("settings/members/", teams_settings.members, name="members"),
+    path("settings/tokens/", teams_settings.token_list, name="tokens"),
+    path("settings/keys/", seals_settings.key_list, name="keys"),
+    path("settings/shares/", seals_settings.share_list, name="shares"),
+    path("settings/targets/", metrics_settings.targets, name="targets"),
+    path("settings/schedule/", replays_settings.schedule_settings, name="schedule"),
+    path("settings/alerts/", metrics_settings.alerts, name="alerts"),
+    path("settings/retention/", seals_settings.retention_settings, name="retention"),
 ]
 
 urlpatterns = [
     *(path(route + slash, view) for route, view in _API.items() for slash in ("", "/")),
     path("", metrics_pages.board, name="board"),
-    path("login/", LoginView.as_view(template_name="login.html"), name="login"),
+    path("login/", login.Login.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
+    path("password/", login.ChangePassword.as_view(), name="password"),
+    path("shared/<secret>/", include((_RUN_PAGES, "shared"))),
     path("teams/<slug:team>/", include(_TEAM_PAGES)),
     path("recordings/<id>/", recording_pages.short_link),
     path("recordings/<id>/<int:number>/", recording_pages.short_link),

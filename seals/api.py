@@ -19,9 +19,10 @@ from seals.serializers import (
     RunSerializer,
     SealSerializer,
 )
+from teams import audit
 from teams.api import TeamView
 from teams.body import Body, json_object
-from teams.models import Role
+from teams.models import Action, Role
 from teams.paging import PageQuery, page_of
 
 
@@ -29,7 +30,7 @@ class Seals(TeamView):
     @extend_schema(operation_id="seals_list", parameters=[search.RunQuery, PageQuery], responses=RunPageSerializer)
     def get(self, request: Request) -> Response:
         """The team's runs, the last to arrive first."""
-        page = page_of(search.find_runs(self.team, request.query_params), request)
+        page = search.page_of_runs(self.team, request)
         results = RunSerializer(page.rows, many=True, context={"request": request}).data
         return Response({"results": results, "next": page.next})
 
@@ -62,7 +63,10 @@ class SealDocument(TeamView):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def get(self, request: Request, id: str) -> HttpResponse:
         """The seal's bytes, exactly as they were sent."""
-        return document_response(search.find_run(self.team, id))
+        run = search.find_run(self.team, id)
+        response = document_response(run)
+        audit.record(self.team, str(self.token), Action.DOWNLOADED, run.seal_id, "the seal")
+        return response
 
 
 class Resolutions(TeamView):

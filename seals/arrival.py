@@ -25,9 +25,10 @@ MAX_MISSING = 10_000
 log = logging.getLogger(__name__)
 
 
-def find_missing(seal: Seal, source: TeamBlobs) -> list[str]:
+def find_missing(seal: Seal, source: TeamBlobs, run: Run | None = None) -> list[str]:
     """Up to `MAX_MISSING` of the blobs that a seal needs and the team lacks. With none, its folders get indexed."""
-    missing = source.missing(sorted(referenced(seal, source, settings.MAX_FILES)))
+    purged = {run.recording} if run and run.recording_purged_at else set()
+    missing = source.missing(sorted(referenced(seal, source, settings.MAX_FILES) - purged))
     if not missing:
         try:
             lineage.index_folders(seal, source)
@@ -51,7 +52,7 @@ def settle(run: Run, seal: Seal, missing: list[str]) -> list[str]:
             return missing
         for batch in batches(set(missing).difference(still)):
             run.awaited.filter(digest__in=batch).delete()
-        missing = find_missing(seal, source)
+        missing = find_missing(seal, source, run)
     mark_complete(run)
     changes = {name: getattr(run, name) for name in ("complete_at", "next_rerun_at", "why_not_rerunnable")}
     Run.objects.filter(pk=run.pk, complete_at=None).update(**changes)
@@ -85,7 +86,7 @@ def _look_again(runs: QuerySet[Run]) -> None:
             log.error("Seal %s is damaged: %s", run.seal_id, error)
             continue
         try:
-            missing = find_missing(seal, TeamBlobs(run.team))
+            missing = find_missing(seal, TeamBlobs(run.team), run)
         except FormatError as error:
             run.why_not_rerunnable, missing = f"Its files can't be restored: {error}.", []
         settle(run, seal, missing)

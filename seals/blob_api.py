@@ -18,9 +18,10 @@ from seals.downloads import blob_response, started
 from seals.serializers import MAX_FETCHED, DigestsSerializer, FetchSerializer, MissingSerializer, StoredSerializer
 from seals.storage.reading import TeamBlobs
 from seals.storage.writing import store_blob, store_packed
+from teams import audit
 from teams.api import TeamView
 from teams.body import Body, json_object
-from teams.models import Role
+from teams.models import Action, Role
 
 _BYTES = "application/octet-stream"
 _BINARY = {"type": "string", "format": "binary"}
@@ -30,7 +31,10 @@ class OneBlob(TeamView):
     @extend_schema(responses={(200, _BYTES): OpenApiTypes.BINARY})
     def get(self, request: Request, sha256: str) -> StreamingHttpResponse:
         """A blob's bytes, checked against their hash on the way out."""
-        return blob_response(self.team, parse_digest(sha256, "sha256"))
+        digest = parse_digest(sha256, "sha256")
+        response = blob_response(self.team, digest)
+        audit.record(self.team, str(self.token), Action.DOWNLOADED, digest, "a file")
+        return response
 
     @extend_schema(request={_BYTES: _BINARY}, responses={201: StoredSerializer, 200: StoredSerializer})
     def put(self, request: Request, sha256: str) -> Response:
@@ -66,7 +70,10 @@ class Fetch(TeamView):
     @extend_schema(request=FetchSerializer, responses={(200, pack.MEDIA_TYPE): OpenApiTypes.BINARY})
     def post(self, request: Request) -> StreamingHttpResponse:
         """A pack of those of these blobs that are held, sound and small. The others are left out."""
-        entries = TeamBlobs(self.team).sound_entries(dict.fromkeys(_digests(request, MAX_FETCHED)))
+        digests = dict.fromkeys(_digests(request, MAX_FETCHED))
+        entries = TeamBlobs(self.team).sound_entries(digests)
+        for first in list(digests)[:1]:
+            audit.record(self.team, str(self.token), Action.DOWNLOADED, first, f"a batch of {len(digests):,} files")
         return StreamingHttpResponse(chain([pack.HEADER], started(entries)), content_type=pack.MEDIA_TYPE)
 
 

@@ -11,9 +11,13 @@ from django.db import transaction
 from sealcase.format import evidence
 from sealcase.format.digest import digest_of
 from sealcase.format.report import Report, Verdict
+from sealcase.format.text import printable
 from sealcase.secrets.scanner import Scanner
 from seals import changes, due, log
-from seals.models import Conclusion, Resolution, Run
+from seals.downloads import refuse_purged
+from seals.models import DOUBTFUL, Conclusion, Resolution, Run, Turn
+from teams import audit
+from teams.models import Action
 from teams.problems import Problem
 
 RESOLUTIONS = (Conclusion.VERIFIED, Conclusion.ACCEPTED, Conclusion.WITHDRAWN, Conclusion.SUPERSEDED)
@@ -24,7 +28,11 @@ def judge(run: Run, report: Report, record: bytes) -> None:
     run = _locked(run)
     # Under the lock, so that the log has a run's events in the order in which they moved its conclusion.
     log.append(run, evidence.REPORT, record)
+    before = run.conclusion
     apply(run, report)
+    if before != run.conclusion == Conclusion.NEEDS_REVERIFICATION:
+        cause = "".join(f" {cause.subject}: {cause.message}" for cause in report.causes[:1])
+        _note_turn(run, before, f"A rerun {report.verdict}.{cause}")
     run.save(update_fields=["conclusion", "flaky", "last_verdict", "has_reproduced", "difference"])
     changes.note_run(run)
 
@@ -54,18 +62,27 @@ def open_to(run: Run) -> list[Conclusion]:
 
 @transaction.atomic
 def resolve(run: Run, conclusion: str, note: str, resolved_by: str) -> Resolution:
-    run = _locked(run)
+    run, note = _locked(run), Scanner().mask_text(note)
+    refuse_purged(run)
     if conclusion not in open_to(run):
         latest = f"its latest rerun was {run.last_verdict}" if run.last_verdict else "it was never rerun"
         detail = f"This run can't be called verified: {latest}. Ask for a rerun, or accept the difference."
         raise Problem(409, "not_reproduced", detail, field="conclusion")
-    run.conclusion = conclusion
+    before, run.conclusion = run.conclusion, conclusion
+    _note_turn(run, before, f"{resolved_by}: {note}")
     run.next_rerun_at = due.next_due(run, run.team)
     run.save(update_fields=["conclusion", "next_rerun_at"])
     changes.note_run(run)
-    row = run.resolutions.create(conclusion=conclusion, note=Scanner().mask_text(note), resolved_by=resolved_by)
+    audit.record(run.team, resolved_by, Action.RESOLVED, run.seal_id, f"{conclusion}: {note}")
+    row = run.resolutions.create(conclusion=conclusion, note=note, resolved_by=resolved_by)
     log.append(run, evidence.RESOLUTION, log.resolution_record(row))
     return row
+
+
+def _note_turn(run: Run, before: str, why: str) -> None:
+    if run.conclusion != before:
+        Turn.objects.create(run=run, before=before, after=run.conclusion, why=printable(why)[:500])
+        run.artifacts.update(doubtful=run.conclusion in DOUBTFUL)
 
 
 def _locked(run: Run) -> Run:

@@ -14,7 +14,13 @@ from teams.models import Team
 from teams.problems import Problem
 
 
+def refuse_purged(run: Run) -> None:
+    if run.purged_at:
+        raise Problem(410, "purged", f"This run was purged on {run.purged_at:%Y-%m-%d}. Only its tombstone is left.")
+
+
 def stored_seal(run: Run) -> Seal:
+    refuse_purged(run)
     try:
         return run.seal()
     except FormatError as error:
@@ -22,7 +28,7 @@ def stored_seal(run: Run) -> Seal:
 
 
 def document_response(run: Run) -> HttpResponse:
-    headers = _attachment(f"{run.seal_id}.json")
+    headers = attachment(f"{run.seal_id}.json")
     return HttpResponse(stored_seal(run).document, content_type="application/json", headers=headers)
 
 
@@ -30,7 +36,7 @@ def blob_response(team: Team, digest: str, name: str = "") -> StreamingHttpRespo
     """Damage at the start raises `BlobError`. Damage that shows later cuts the download short of its length."""
     source = TeamBlobs(team)
     for blob, pieces in source.open(source.find([digest])):
-        headers = _attachment(name or digest) | {"Content-Length": str(blob.size), "ETag": f'"{digest}"'}
+        headers = attachment(name or digest) | {"Content-Length": str(blob.size), "ETag": f'"{digest}"'}
         return StreamingHttpResponse(started(pieces), content_type="application/octet-stream", headers=headers)
     raise BlobMissing(digest)
 
@@ -40,6 +46,6 @@ def started(pieces: Iterator[bytes]) -> Iterator[bytes]:
     return chain([next(pieces, b"")], pieces)
 
 
-def _attachment(name: str) -> dict[str, str]:
+def attachment(name: str) -> dict[str, str]:
     name = "".join(letter if letter.isprintable() else "_" for letter in name)
     return {"Content-Disposition": content_disposition_header(True, name) or "attachment"}

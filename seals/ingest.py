@@ -11,7 +11,8 @@ from sealcase.format import evidence
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
-from seals import arrival, changes, lineage, log, rows
+from seals import arrival, changes, lineage, log, rows, terms
+from seals.downloads import refuse_purged
 from seals.models import Document, Run
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
@@ -30,8 +31,10 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
     if len(seal.listed_files or ()) > settings.MAX_FILES:
         problem = f"is past the limit of {settings.MAX_FILES:,} files"
         raise FormatError(problem, field="env_snapshot.workdir", code="too_many_files")
-    missing = arrival.find_missing(seal, TeamBlobs(team))
     run = team.runs.filter(seal_id=seal.id).first()
+    if run:
+        refuse_purged(run)
+    missing = arrival.find_missing(seal, TeamBlobs(team), run)
     created = False
     if run is None:
         log.begin(team)
@@ -43,6 +46,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
                 run.save()
                 Document.objects.create(run=run, body=document)
                 lineage.index_named(run, seal)
+                terms.index(run, seal)
                 changes.note_run(run)
                 log.append(run, evidence.SEAL)
             created = True
@@ -54,6 +58,12 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
         rows.ensure_logged(run)
         # An upload that was cut off after its bytes were indexed has left no note of its own.
         changes.note_run(run)
+    # A sweep that ended before the run was committed has not seen it, and may have taken bytes that it counted on.
+    if not Team.objects.filter(pk=team.pk, sweeps=team.sweeps).exists():
+        missing = arrival.find_missing(seal, TeamBlobs(team), run)
+        if missing and created:
+            run.complete_at = run.next_rerun_at = None
+            run.save(update_fields=["complete_at", "next_rerun_at"])
     if run.complete_at is None:
         missing = arrival.settle(run, seal, missing)
     return Ingested(run, created, missing)
@@ -63,7 +73,9 @@ def _repair_document(run: Run, document: bytes) -> None:
     try:
         run.seal()
     except FormatError:
-        Document.objects.update_or_create(run=run, defaults={"body": document})
+        with transaction.atomic():
+            if Run.objects.select_for_update(no_key=True).filter(pk=run.pk, purged_at=None).first():
+                Document.objects.update_or_create(run=run, defaults={"body": document})
 
 
 def _describe(team: Team, seal: Seal, posted_by: str) -> Run:

@@ -11,7 +11,8 @@ from django.utils import timezone
 from sealcase.errors import FormatError
 from sealcase.format.envelope import PublicKey
 from seals.models import Conclusion, Run, TeamKey
-from teams.models import Team
+from teams import audit
+from teams.models import Action, Team
 from teams.problems import Problem, not_found
 
 
@@ -27,6 +28,8 @@ def register(team: Team, pem: str, name: str, registered_by: str) -> tuple[TeamK
     key, created = team.keys.get_or_create(keyid=public.keyid, defaults=described)
     if key.revoked_at:
         raise Problem(409, "key_revoked", "This key was revoked, and that is final. Make a new one.", field="pem")
+    if created:
+        audit.record(team, registered_by, Action.CHANGED, "keys", f"registered {key.keyid} {name}")
     return key, created
 
 
@@ -39,7 +42,8 @@ def find_key(team: Team, keyid: str) -> TeamKey:
 
 def revoke(team: Team, keyid: str, revoked_by: str) -> TeamKey:
     key = find_key(team, keyid)
-    team.keys.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now(), revoked_by=revoked_by)
+    if team.keys.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now(), revoked_by=revoked_by):
+        audit.record(team, revoked_by, Action.REVOKED, "keys", f"{key.keyid} {key.name}")
     key.refresh_from_db()
     return key
 

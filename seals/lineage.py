@@ -19,7 +19,7 @@ from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, parse_folder
 from sealcase.store.source import gather
 from seals.batches import batches
-from seals.models import Artifact, Input, Member, Run
+from seals.models import DOUBTFUL, Artifact, Input, Member, Run
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
@@ -45,9 +45,16 @@ def readers(team: Team, digest: str) -> QuerySet[Input, int]:
     return Input.objects.filter(team=team, digest__in=groups).values_list("run", flat=True)
 
 
+def index_written(run: Run, seal: Seal) -> None:
+    own = {"run": run, "team": run.team, "doubtful": run.conclusion in DOUBTFUL}
+    Artifact.objects.bulk_create(
+        Artifact(digest=each.sha256 or "", path=each.path[-300:], **own) for each in seal.written
+    )
+
+
 def index_named(run: Run, seal: Seal) -> None:
     """Index what the seal itself names. This belongs in the transaction that makes the run."""
-    Artifact.objects.bulk_create(Artifact(run=run, team=run.team, digest=each.sha256 or "") for each in seal.written)
+    index_written(run, seal)
     predicate = seal.predicate
     named = [*predicate.outside, *(seal.listed_files or ())]
     named += [source for artifact in predicate.artifact_seal for source in artifact.source_inputs or ()]

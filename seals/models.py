@@ -7,7 +7,7 @@ from django.urls import reverse
 from sealcase.errors import FormatError
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
-from teams.models import Team
+from teams.models import Team, grant_state
 
 # A stored seal stays readable when the operator lowers the limit for new ones.
 _ANY_DEPTH = 1 << 30
@@ -20,6 +20,9 @@ class Conclusion(models.TextChoices):
     ACCEPTED = "accepted"
     WITHDRAWN = "withdrawn"
     SUPERSEDED = "superseded"
+
+
+DOUBTFUL = (Conclusion.NEEDS_REVERIFICATION, Conclusion.WITHDRAWN)
 
 
 def draw_lot() -> float:
@@ -66,11 +69,23 @@ class Run(models.Model):
     has_reproduced = models.BooleanField(default=False)
     difference = models.CharField(max_length=64, blank=True, help_text="A digest of how its last mismatch differed.")
 
+    recording = models.CharField(max_length=64, blank=True, help_text="The digest of its recording.")
+    hold = models.TextField(blank=True, help_text="Why it may not be purged.")
+    purged_at = models.DateTimeField(null=True, help_text="Since then, this row is only a tombstone.")
+    recording_purged_at = models.DateTimeField(null=True)
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "seal_id"], name="one_run_per_seal")]
         indexes = [
             models.Index(fields=["team", "id"], name="run_newest"),
-            models.Index(fields=["team", "day"], name="run_day"),
+            models.Index(fields=["team", "day", "id"], name="run_day"),
+            models.Index(fields=["team", "received_at"], name="run_kept", condition=Q(purged_at=None)),
+            models.Index(
+                fields=["team", "received_at"],
+                name="run_recorded",
+                condition=Q(recording_purged_at=None, purged_at=None) & ~Q(recording=""),
+            ),
+            models.Index(fields=["team", "id"], name="run_held", condition=~Q(hold="")),
             models.Index(fields=["team", "content"], name="run_content"),
             models.Index(fields=["team", "git_head"], name="run_commit"),
             models.Index(fields=["team", "conclusion", "id"], name="run_conclusion"),
@@ -108,6 +123,8 @@ class Run(models.Model):
 
     def seal(self) -> Seal:
         """The stored seal, checked again. Raises `FormatError` if its bytes are no longer those that were posted."""
+        if self.purged_at:
+            raise FormatError("it was purged", code="purged")
         if not hasattr(self, "document"):
             raise FormatError("its document is gone", code="lost")
         seal = parse_seal(bytes(self.document.body), _ANY_DEPTH)
@@ -149,9 +166,68 @@ class Artifact(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="artifacts")
     team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
     digest = models.CharField(max_length=64, blank=True)
+    path = models.CharField(max_length=300, blank=True, help_text="Its end, if it is long.")
+    doubtful = models.BooleanField(default=False, help_text="Its run needs re-verification or was withdrawn.")
+    was_held = models.BooleanField(null=True, help_text="Whether its bytes were held when its run was purged.")
 
     class Meta:
-        indexes = [models.Index(fields=["team", "digest"], name="artifact_digest")]
+        indexes = [
+            models.Index(fields=["team", "digest", "run"], name="artifact_digest"),
+            models.Index(fields=["team", "digest"], name="artifact_doubtful", condition=Q(doubtful=True)),
+        ]
+
+
+class Term(models.Model):
+    """One thing that a run is found by. See `seals.terms`."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="terms")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    kind = models.CharField(max_length=16)
+    text = models.CharField(max_length=200)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "kind", "text", "run"], name="term_text")]
+
+
+class Pin(models.Model):
+    """One package in a set of them. The runs of one environment share these rows."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+", db_index=False)
+    group = models.CharField(max_length=64)
+    name = models.CharField(max_length=200)
+    version = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "group", "name", "version"], name="one_pin")]
+        indexes = [models.Index(fields=["team", "name", "version"], name="pin_name")]
+
+
+class Turn(models.Model):
+    """A change of conclusion that alerts have yet to hear of."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    before = models.CharField(max_length=32, choices=Conclusion)
+    after = models.CharField(max_length=32, choices=Conclusion)
+    why = models.TextField()
+
+
+class Share(models.Model):
+    """A link that opens one run without an account. Only the hash of its secret is kept."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="shares")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="shares")
+    digest = models.CharField(max_length=64, unique=True)
+    shared_by = models.CharField(max_length=200)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"share link {self.digest[:8]}"
+
+    @property
+    def state(self) -> str:
+        return grant_state(self.revoked_at, self.expires_at)
 
 
 class Input(models.Model):
@@ -162,7 +238,7 @@ class Input(models.Model):
     digest = models.CharField(max_length=64)
 
     class Meta:
-        indexes = [models.Index(fields=["team", "digest"], name="input_digest")]
+        indexes = [models.Index(fields=["team", "digest", "run"], name="input_digest")]
 
 
 class Member(models.Model):
@@ -205,10 +281,21 @@ class Blob(models.Model):
     length = models.IntegerField(null=True)
     state = models.CharField(max_length=16, choices=State, default=State.HELD)
     stored_at = models.DateTimeField(auto_now_add=True)
+    released = models.BooleanField(default=False, help_text="A purged run named it, and no sweep has judged it since.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_blob_per_team")]
-        indexes = [models.Index(fields=["key"], name="blob_object")]
+        indexes = [
+            models.Index(fields=["key"], name="blob_object"),
+            models.Index(fields=["team"], name="blob_released", condition=Q(released=True)),
+        ]
+
+
+class Spent(models.Model):
+    """An object that holds bytes which no blob points at. It has yet to be rewritten or deleted."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    key = models.CharField(max_length=200)
 
 
 class TeamKey(models.Model):

@@ -7,8 +7,8 @@ from django.db import transaction
 
 from sealcase.format import evidence
 from sealcase.format.seal import Seal
-from seals import changes, log
-from seals.models import Artifact, Run
+from seals import changes, lineage, log
+from seals.models import Run
 
 # Lists show this much of a text. The whole of it is in the document.
 _MAX_TEXT = 2000
@@ -29,6 +29,7 @@ def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
         "workdir": predicate.env_snapshot.workdir or "",
         "parent": predicate.parent or "",
         "content": predicate.workspace_after.content if predicate.workspace_after else "",
+        "recording": predicate.recording.sha256 if predicate.recording else "",
         "exit_code": receipt.exit_code,
         "outcome": _short(receipt.outcome),
         "finished_at": finished,
@@ -52,9 +53,7 @@ def restore(run: Run, seal: Seal) -> None:
     with transaction.atomic():
         Run.objects.filter(pk=run.pk).update(**columns)
         run.artifacts.all().delete()
-        Artifact.objects.bulk_create(
-            Artifact(run=run, team=run.team, digest=each.sha256 or "") for each in seal.written
-        )
+        lineage.index_written(run, seal)
         changes.note_run(run)
     run.refresh_from_db(fields=list(columns))
 

@@ -4,15 +4,29 @@ import re
 from typing import Any
 
 from django.db.models import Q, QuerySet
-from django.http import QueryDict
+from django.http import HttpRequest, QueryDict
 from rest_framework import serializers
 
 from sealcase.errors import FormatError
 from sealcase.format.digest import parse_digest
-from seals import keys, lineage
+from seals import keys, lineage, terms
 from seals.models import Conclusion, Run
 from teams.models import Team
+from teams.paging import Page, page_of
 from teams.problems import Problem, not_found
+
+TRUST_LEVELS = ("unsigned", "signed", "witnessed")
+
+_LOOKUPS = {
+    "conclusion": "conclusion",
+    "claim": "claim__icontains",
+    "command": "command__icontains",
+    "from": "day__gte",
+    "to": "day__lte",
+}
+# The name of a Node package may start with @.
+_PACKAGE = re.compile(r"(.[^\s=@]*)[\s=@]*(.*)", re.DOTALL)
+_FEW = 2000
 
 
 class DigestField(serializers.CharField):
@@ -25,18 +39,35 @@ class DigestField(serializers.CharField):
 
 class RunQuery(serializers.Serializer[Any]):
     q = serializers.CharField(
-        required=False, max_length=500, help_text="Text in the claim or command, the start of an id, or a file's hash."
+        required=False,
+        max_length=500,
+        help_text="Text in the claim or command, the start of an id or a commit, or a file's hash.",
     )
     conclusion = serializers.ChoiceField(Conclusion.choices, required=False)
     content = DigestField(required=False, help_text="Runs that left a workspace with this content digest.")
     git_head = serializers.CharField(required=False, max_length=64, help_text="Runs made on this commit.")
     made = DigestField(required=False, help_text="Runs that wrote a file with this SHA-256.")
     read = DigestField(required=False, help_text="Runs that read a file with this SHA-256.")
+    claim = serializers.CharField(required=False, max_length=500, help_text="Text in the claim.")
+    command = serializers.CharField(required=False, max_length=500, help_text="Text in the command.")
+    commit = serializers.CharField(required=False, max_length=64, help_text="A commit's hash, or its start.")
+    host = serializers.CharField(required=False, max_length=500, help_text="A whole host name.")
+    package = serializers.CharField(required=False, max_length=400, help_text="`pandas`, or `pandas==2.3`.")
+    trust = serializers.ChoiceField(TRUST_LEVELS, required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        # `from` can't name an attribute, and a serializer has a `label` of its own.
+        return {
+            **super().get_fields(),
+            "label": serializers.CharField(required=False, max_length=2000, help_text="`key=value`."),
+            "from": serializers.DateField(required=False, help_text="The first UTC day."),
+            "to": serializers.DateField(required=False, help_text="The last UTC day."),
+        }
 
 
 def find_run(team: Team, name: str) -> Run:
     """The run with this id, or with the only id that starts so."""
-    prefix = _hex(name)
+    prefix = hex_in(name)
     found = list(team.runs.filter(_starting(prefix))[:2]) if prefix else []
     if not found:
         raise not_found("seal")
@@ -45,29 +76,56 @@ def find_run(team: Team, name: str) -> Run:
     return found[0]
 
 
+def page_of_runs(team: Team, request: HttpRequest) -> Page[Run]:
+    """The last to arrive first. A search by date lists the last day first, which its index gives without sorting."""
+    is_dated = request.GET.get("from") or request.GET.get("to")
+    return page_of(find_runs(team, request.GET), request, "day" if is_dated else "")
+
+
 def find_runs(team: Team, parameters: QueryDict) -> QuerySet[Run]:
     query = RunQuery(data=parameters)
     query.is_valid(raise_exception=True)
     wanted, runs = query.validated_data, keys.with_key_standing(team.runs.all())
-    runs = runs.filter(**{name: wanted[name] for name in ("content", "git_head") if wanted.get(name)})
-    if conclusion := wanted.get("conclusion"):
-        runs = runs.filter(conclusion=conclusion)
+    runs = runs.filter(**{lookup: wanted[name] for name, lookup in _LOOKUPS.items() if wanted.get(name)})
+    if exact := {name: wanted[name] for name in ("content", "git_head") if wanted.get(name)}:
+        runs = runs.filter(purged_at=None, **exact)
+    if level := wanted.get("trust"):
+        runs = runs.filter(keys.having_trust(team, level))
+    if label := wanted.get("label"):
+        runs = runs.filter(_among(terms.having(team, terms.LABEL, label)))
+    if host := wanted.get("host"):
+        runs = runs.filter(_among(terms.having(team, terms.HOST, host.lower())))
+    if commit := wanted.get("commit"):
+        runs = runs.filter(_among(terms.at_commit(team, commit.lower())))
+    if package := _PACKAGE.fullmatch(wanted.get("package", "")):
+        runs = runs.filter(_among(terms.with_package(team, *package.groups())))
     if digest := wanted.get("made"):
-        runs = runs.filter(pk__in=lineage.makers(team, digest))
+        runs = runs.filter(_among(lineage.makers(team, digest)))
     if digest := wanted.get("read"):
-        runs = runs.filter(pk__in=lineage.readers(team, digest))
+        runs = runs.filter(_among(lineage.readers(team, digest)))
     if text := wanted.get("q"):
-        prefix = _hex(text)
-        if prefix and len(prefix) == 64:
-            # A union uses each part's index, where OR would test every run.
-            named = team.runs.filter(seal_id=prefix).values_list("pk", flat=True)
-            return runs.filter(pk__in=named.union(lineage.makers(team, prefix), lineage.readers(team, prefix)))
-        mentions = Q(claim__icontains=text) | Q(command__icontains=text)
-        runs = runs.filter(mentions | _starting(prefix) if prefix else mentions)
+        runs = runs.filter(_mentioning(team, text))
     return runs
 
 
-def _hex(text: str) -> str | None:
+def _mentioning(team: Team, text: str) -> Q:
+    found = Q(claim__icontains=text) | Q(command__icontains=text)
+    if prefix := hex_in(text):
+        named = _among(team.runs.filter(_starting(prefix)).values_list("pk", flat=True))
+        named |= _among(terms.at_commit(team, prefix))
+        if len(prefix) == 64:
+            return named | _among(lineage.makers(team, prefix)) | _among(lineage.readers(team, prefix))
+        return found | named
+    return found
+
+
+def _among(numbers: QuerySet[Any, int]) -> Q:
+    """Runs by row number. A planner can't tell a rare term from a common one, and would scan the runs for either."""
+    few = list(numbers[: _FEW + 1])
+    return Q(pk__in=few if len(few) <= _FEW else numbers)
+
+
+def hex_in(text: str) -> str | None:
     match = re.fullmatch(r"(?:sha256:)?([0-9a-f]{4,64})", text.lower())
     return match[1] if match else None
 

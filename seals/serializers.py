@@ -21,7 +21,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         fields = (
             *("id", "url", "kind", "claim", "command", "labels", "hostname", "git_head", "exit_code", "outcome"),
             *("conclusion", "flaky", "trust", "last_verdict", "snapshot_lacks", "why_not_rerunnable"),
-            *("day", "finished_at", "received_at", "complete_at", "next_rerun_at"),
+            *("day", "finished_at", "received_at", "complete_at", "next_rerun_at", "purged_at"),
         )
 
     def get_url(self, run: Run) -> str:

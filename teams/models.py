@@ -1,7 +1,9 @@
 import uuid
+from datetime import UTC, datetime
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 
 class Role(models.TextChoices):
@@ -27,6 +29,12 @@ class Team(models.Model):
 
     mask_patterns = models.JSONField(default=list, blank=True, help_text="Regular expressions to mask in recordings.")
 
+    targets = models.JSONField(default=dict, blank=True, help_text="By metric, where they differ from its default.")
+    keep_days = models.PositiveIntegerField(null=True, blank=True)
+    keep_recordings_days = models.PositiveIntegerField(null=True, blank=True)
+    hold = models.TextField(blank=True, help_text="Why nothing of this team may be purged.")
+    sweeps = models.BigIntegerField(default=0, help_text="How often blobs were removed. See `seals.sweeping`.")
+
     def __str__(self) -> str:
         return self.slug
 
@@ -47,6 +55,7 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
 
     # The minute of its last use, counted from 1970, and how many of that minute's requests were handed out.
     minute = models.BigIntegerField(default=0)
@@ -54,3 +63,51 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} token {self.name or self.digest[:8]}"
+
+    @property
+    def last_used(self) -> datetime | None:
+        return datetime.fromtimestamp(self.minute * 60, UTC) if self.minute else None
+
+    @property
+    def state(self) -> str:
+        return grant_state(self.revoked_at, self.expires_at)
+
+
+def grant_state(revoked_at: datetime | None, expires_at: datetime | None) -> str:
+    """Of a token or a share link."""
+    return "revoked" if revoked_at else "expired" if expires_at and expires_at <= timezone.now() else "active"
+
+
+class Action(models.TextChoices):
+    CHANGED = "changed"
+    RESOLVED = "resolved"
+    ASKED = "asked", "Asked for a rerun"
+    DOWNLOADED = "downloaded"
+    SHARED = "shared"
+    REVOKED = "revoked"
+    PURGED = "purged"
+
+
+class Event(models.Model):
+    """One line of a team's audit trail. Nothing edits or removes one."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="events", db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=16, choices=Action)
+    subject = models.CharField(max_length=200, help_text="A seal's id, a file's hash, or the name of a setting.")
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["team", "id"], name="event_newest"),
+            *(models.Index(fields=["team", by, "id"], name=f"event_{by}") for by in ("actor", "action", "subject")),
+        ]
+
+
+class LoginAttempt(models.Model):
+    """A login that failed, or is being checked. The name is hashed, since people type passwords into it."""
+
+    name = models.CharField(max_length=64, db_index=True)
+    address = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(db_index=True)

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
+from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
+from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from teams.models import Membership, Role
-from teams.problems import Problem, as_problem
+from teams.problems import Problem, as_problem, not_found
 
 View = Callable[..., HttpResponseBase]
+M = TypeVar("M", bound=Model)
 
 
 def memberships(request: HttpRequest) -> QuerySet[Membership]:
@@ -32,23 +36,65 @@ def require_lead(member: Membership) -> None:
 
 
 def page(view: View) -> View:
-    """Require a login, and show a `Problem` as a page. A `team` in the address reaches the view as its `member`."""
+    """Require a login. A `team` in the address reaches the view as its `member`. Only a lead may post to a team."""
 
     @wraps(view)
     def guarded(request: HttpRequest, **address: Any) -> HttpResponseBase:
+        if "team" in address:
+            address["member"] = memberships(request).filter(team__slug=address.pop("team")).first()
+            if address["member"] is None:
+                raise Problem(404, "not_found", "You are in no such team.")
+            if request.method not in ("GET", "HEAD"):
+                require_lead(address["member"])
+        return view(request, **address)
+
+    return login_required(showing_problems(guarded))
+
+
+def showing_problems(view: View) -> View:
+    """Show a `Problem` as a page, and keep every answer out of shared caches."""
+
+    @wraps(view)
+    def shown(request: HttpRequest, **address: Any) -> HttpResponseBase:
         try:
-            if "team" in address:
-                address["member"] = memberships(request).filter(team__slug=address.pop("team")).first()
-                if address["member"] is None:
-                    raise Problem(404, "not_found", "You are in no such team.")
-            return view(request, **address)
+            response = view(request, **address)
         except Exception as error:
             if (problem := as_problem(error)) is None:
                 raise
-            return problem_page(request, problem)
+            response = problem_page(request, problem)
+        response.headers.setdefault("Cache-Control", "private, no-cache")
+        return response
 
-    return login_required(guarded)
+    return shown
 
 
 def problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
     return render(request, "problem.html", {"problem": problem}, status=problem.status)
+
+
+def form_page(request: HttpRequest, template: str, member: Membership, form: BaseForm, **context: Any) -> HttpResponse:
+    return render(request, template, {"member": member, "form": form, **context}, status=422 if form.errors else 200)
+
+
+def secret_page(request: HttpRequest, member: Membership, **context: Any) -> HttpResponse:
+    """Show a `secret` this once, under a `title`, with its `usage` and a way `back`."""
+    response = render(request, "secret.html", {"member": member, **context})
+    response["Cache-Control"] = "no-store"
+    return response
+
+
+def done(request: HttpRequest, message: str, url: str = "") -> HttpResponse:
+    messages.success(request, message)
+    return redirect(url or request.path)
+
+
+def chosen(rows: QuerySet[M], number: str, what: str) -> M:
+    """The row that a button names by its number."""
+    row = rows.filter(pk=int(number)).first() if number.isdecimal() and len(number) < 19 else None
+    if row is None:
+        raise not_found(what)
+    return row
+
+
+def server_url(request: HttpRequest) -> str:
+    return settings.PUBLIC_URL or request.build_absolute_uri("/").removesuffix("/")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 from rest_framework import serializers
 
@@ -21,11 +21,19 @@ class Page(Generic[M]):
     next: str | None
 
 
-def page_of(rows: QuerySet[M], request: HttpRequest) -> Page[M]:
+def page_of(rows: QuerySet[M], request: HttpRequest, first_by: str = "", size: int = 0) -> Page[M]:
+    """`first_by` names a field that never changes, by which rows are ordered before their arrival counts."""
     query = PageQuery(data=request.GET)
     query.is_valid(raise_exception=True)
     cursor, limit = query.validated_data.get("cursor"), query.validated_data["limit"]
-    found = list((rows if cursor is None else rows.filter(pk__lt=cursor)).order_by("-pk")[: limit + 1])
+    limit = size if size and "limit" not in request.GET else limit
+    if cursor is not None:
+        value = rows.model._default_manager.filter(pk=cursor).values_list(first_by or "pk", flat=True)
+        if first_by and (last := value.first()) is not None:
+            rows = rows.filter(Q(pk__lt=cursor) | Q(**{f"{first_by}__lt": last}), **{f"{first_by}__lte": last})
+        else:
+            rows = rows.filter(pk__lt=cursor)
+    found = list(rows.order_by(*([f"-{first_by}"] if first_by else []), "-pk")[: limit + 1])
     if len(found) <= limit:
         return Page(found, None)
     following = request.GET.copy()

@@ -2,26 +2,28 @@
 
 import secrets
 import string
+from datetime import datetime
 
 from sealcase.format.digest import digest_of
 from teams.models import Team, Token
 
 
-def issue(team: Team, role: str, name: str = "") -> str:
+def issue(team: Team, role: str, name: str = "", expires_at: datetime | None = None) -> str:
     """Make a token and return its text, which is not kept."""
     # The secret scanner knows a token by its capital.
     random = secrets.choice(string.ascii_uppercase)
     random += "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(39))
     text = f"sealcase_{random}"
-    Token.objects.create(team=team, role=role, name=name, digest=_digest(text))
+    Token.objects.create(team=team, role=role, name=name, digest=_digest(text), expires_at=expires_at)
     return text
 
 
 def find(text: str) -> Token | None:
     try:
-        return Token.objects.select_related("team").get(digest=_digest(text), revoked_at=None)
+        token = Token.objects.select_related("team").get(digest=_digest(text))
     except Token.DoesNotExist:
         return None
+    return token if token.state == "active" else None
 
 
 def _digest(text: str) -> str:

@@ -62,7 +62,9 @@ class Holdings:
         return self.server
 
     def seal(self, name: str, *, whole: bool = False) -> Seal:
-        """The seal that `last`, an id or a prefix names. With `whole`, what bytes exist are fetched too."""
+        """The seal that `last`, an id, a prefix or a share link names. With `whole`, its bytes are fetched too."""
+        if name.strip().startswith(("http://", "https://")):
+            return self._shared(name)
         held = self.catalog.find(name, self.root)
         if held is None and self.server is None:
             advice = "See `sealcase list`, or set SEALCASE_URL and SEALCASE_TOKEN to fetch it."
@@ -78,6 +80,17 @@ class Holdings:
             from sealcase.remote.pull import fetch_blobs
 
             fetch_blobs(seal, self.store, self.server, self.progress)
+        return seal
+
+    def _shared(self, link: str) -> Seal:
+        from sealcase.remote.share import fetch_shared
+
+        seal = fetch_shared(link, self.store, self.progress)
+        if self.catalog.find(seal.id, self.root) is None:
+            self.catalog.add(seal)
+            # Another team's run is not for `push` to send to this one.
+            if self.server:
+                self.catalog.mark_sent(seal.id, self.server.url)
         return seal
 
     def seals(self, *, root: str | None = None, limit: int = -1) -> Iterator[Seal | tuple[str, FormatError]]:

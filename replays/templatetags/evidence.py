@@ -4,20 +4,23 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from django import template
-from django.utils.html import format_html
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from replays.colours import coloured
 from sealcase.format.report import Cause, Output
 from sealcase.format.text import printable
 
 register = template.Library()
 register.filter("printable", printable)
+register.filter("coloured", coloured)
 
 _TONES = {
-    "good": ("verified", "reproduced", "same", "held", "witnessed"),
-    "warn": ("needs_reverification", "changed", "extra", "flaky", "withheld", "not uploaded", "no hash"),
-    "bad": ("failed", "missing", "lost", "corrupt"),
-    "busy": ("queued", "running"),
+    "good": ("verified", "reproduced", "same", "held", "witnessed", "active", "registered", "sent"),
+    "warn": ("needs_reverification", "changed", "extra", "flaky", "withheld", "not uploaded", "no hash", "legal hold"),
+    "bad": ("failed", "missing", "lost", "corrupt", "revoked"),
+    "busy": ("queued", "running", "signed"),
 }
 _TONE = {word: tone for tone, words in _TONES.items() for word in words}
 _WORDS = {"needs_reverification": "needs re-verification", "held": "stored"}
@@ -43,6 +46,20 @@ def moment(when: datetime | None) -> SafeString | str:
     if when is None:
         return ""
     return format_html('<time datetime="{0}" title="{0}">{1}</time>', when.isoformat(), f"{when:%Y-%m-%d %H:%M} UTC")
+
+
+@register.filter
+def age(when: datetime) -> str:
+    seconds = max((timezone.now() - when).total_seconds(), 0)
+    size, unit = next((each for each in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * each[0]), (1, "s"))
+    return f"{seconds // size:,.0f} {unit}"
+
+
+@register.filter
+def ticked(text: str) -> SafeString:
+    """Words between backticks are code."""
+    parts = (format_html("<code>{}</code>", part) if index % 2 else part for index, part in enumerate(text.split("`")))
+    return format_html_join("", "{}", ((part,) for part in parts))
 
 
 @register.filter

@@ -49,7 +49,7 @@ def _open(bucket: str, endpoint: str, data_dir: Path) -> ObjectStore:
     if bucket:
         from seals.storage.s3 import S3Store
 
-        return S3Store(bucket, endpoint)
+        return S3Store(bucket, endpoint, settings.S3_ENCRYPTION, settings.S3_KMS_KEY)
     from seals.storage.files import FileStore
 
     return FileStore(data_dir / "objects")

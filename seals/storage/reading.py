@@ -47,7 +47,7 @@ class TeamBlobs(BlobSource):
             yield from ((blob.digest, pieces) for blob, pieces in self.open(blobs))
 
     def open(self, blobs: list[Blob]) -> Iterator[tuple[Blob, Iterator[bytes]]]:
-        for blob, entry in self._entries(blobs):
+        for blob, entry in self.entries(blobs):
             yield blob, self._unpacked(blob, entry)
         for blob in blobs:
             if blob.offset is None:
@@ -55,20 +55,25 @@ class TeamBlobs(BlobSource):
 
     def sound_entries(self, digests: Iterable[str]) -> Iterator[bytes]:
         """The pack entries of those blobs that are small and sound, as they are stored."""
-        for blob, entry in self._entries(self.find(digests)):
+        for blob, entry in self.entries(self.find(digests)):
             if is_sound(self._unpacked(blob, entry)) and entry:
                 yield entry
 
     def _rows(self, digests: list[str]) -> QuerySet[Blob]:
         return Blob.objects.filter(team=self.team, digest__in=digests)
 
-    def _entries(self, blobs: list[Blob]) -> Iterator[tuple[Blob, bytes | None]]:
+    def entries(self, blobs: list[Blob]) -> Iterator[tuple[Blob, bytes | None]]:
+        """The packed blobs with their entries, unchecked. An entry is None if its pack is gone."""
         for span in _spans(blobs):
             start = _extent(span[0])[0]
             try:
                 data = self._objects.read_range(span[0].key, start, _extent(span[-1])[1] - start)
             except ObjectMissing:
-                data = None
+                # A purge may have moved them to a new pack since their rows were read.
+                moved = [blob for blob in self.find(each.digest for each in span) if blob.key != span[0].key]
+                yield from self.entries(moved)
+                data, found = None, {blob.digest for blob in moved}
+                span = [blob for blob in span if blob.digest not in found]
             for blob in span:
                 begin, end = _extent(blob)
                 yield blob, None if data is None else data[begin - start : end - start]

@@ -16,7 +16,7 @@ from seals.storage.objects import ObjectMissing
 
 
 class S3Store:
-    def __init__(self, bucket: str, endpoint: str) -> None:
+    def __init__(self, bucket: str, endpoint: str, encryption: str = "", kms_key: str = "") -> None:
         config = Config(
             signature_version="s3v4",
             request_checksum_calculation="when_required",
@@ -27,16 +27,19 @@ class S3Store:
             max_pool_connections=32,
         )
         self._bucket = bucket
+        asked = {"ServerSideEncryption": encryption, "SSEKMSKeyId": kms_key}
+        self._encryption: dict[str, Any] = {name: value for name, value in asked.items() if value}
         with self._translated():
             self._client = boto3.Session().client("s3", endpoint_url=endpoint or None, config=config)
 
     def put(self, key: str, data: bytes) -> None:
         with self._translated():
-            self._client.put_object(Bucket=self._bucket, Key=key, Body=data)
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=data, **self._encryption)
 
     def put_file(self, key: str, path: Path) -> None:
         with self._translated():
-            self._client.upload_file(str(path), self._bucket, key, Config=TransferConfig(max_concurrency=4))
+            config = TransferConfig(max_concurrency=4)
+            self._client.upload_file(str(path), self._bucket, key, dict(self._encryption), Config=config)
 
     def stream(self, key: str) -> Iterator[bytes]:
         with self._translated(), closing(self._client.get_object(Bucket=self._bucket, Key=key)["Body"]) as body:

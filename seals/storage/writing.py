@@ -18,7 +18,7 @@ from sealcase.format.digest import digest_of
 from sealcase.store import pack
 from seals import changes
 from seals.batches import batches
-from seals.models import Blob
+from seals.models import Blob, Spent
 from seals.storage.objects import object_store
 from seals.storage.reading import TeamBlobs, is_sound
 from teams.models import Team
@@ -43,7 +43,7 @@ def store_packed(team: Team, blobs: Iterable[pack.Packed]) -> list[str]:
         del entries[digest]
     if not entries:
         return []
-    key = _new_key(team, "packs", uuid.uuid4().hex)
+    key = new_key(team, "packs", uuid.uuid4().hex)
     rows, offset = [], len(pack.HEADER)
     for digest, (size, entry) in entries.items():
         rows.append(Blob(team=team, digest=digest, size=size, key=key, offset=offset, length=len(entry)))
@@ -72,7 +72,7 @@ def _store_large(team: Team, digest: str, pieces: Iterable[bytes]) -> bool:
         if _sound(team, [digest]):
             return False
         size = path.stat().st_size
-        key = _new_key(team, "blobs", f"{digest}-{uuid.uuid4().hex[:16]}")
+        key = new_key(team, "blobs", f"{digest}-{uuid.uuid4().hex[:16]}")
         object_store().put_file(key, path)
     _index(team, key, [Blob(team=team, digest=digest, size=size, key=key)])
     return True
@@ -99,13 +99,24 @@ def _index(team: Team, key: str, rows: list[Blob]) -> None:
                 replaced.add(old.key)
     # After the commit: a seal that arrives meanwhile is then either found here, or counted with these rows in sight.
     changes.note_blobs(team.pk, [row.digest for row in rows])
-    # An object is spare once a repair has replaced all of it, or when the same bytes won a race against it.
-    for candidate in {key, *replaced}:
-        if not Blob.objects.filter(key=candidate).exists():
-            object_store().delete(candidate)
+    for old_key in replaced:
+        drop_spare(team, old_key)
+    drop_spare(team, key, len(rows))
 
 
-def _new_key(team: Team, kind: str, name: str) -> str:
+def drop_spare(team: Team, key: str, entries: int | None = None) -> None:
+    """Bytes are spare once a repair has replaced them, or when the same bytes won a race against them.
+
+    No purge would find them, so their pack is put down for rewriting unless all of its `entries` are in use.
+    """
+    used = Blob.objects.filter(key=key).count()
+    if not used:
+        object_store().delete(key)
+    elif used != entries:
+        Spent.objects.create(team=team, key=key)
+
+
+def new_key(team: Team, kind: str, name: str) -> str:
     return f"v1/{team.folder.hex}/{kind}/{name[:2]}/{name}"
 
 

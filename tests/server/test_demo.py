@@ -1,11 +1,13 @@
+import json
 import re
+import subprocess
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from sealcase.format.digest import digest_of
-from tests.services.browser import browsing, log_in
+from tests.services.browser import another_visitor, browsing, log_in, serious_findings
 from tests.services.deployment import PROGRAMS, Caller, Deployment, need_sandbox
 from tests.services.processes import clean_environment, free_ports
 from tests.services.samples import plain_seal
@@ -14,8 +16,11 @@ PRICING = {
     "Q3 revenue is 48,310.00": "verified",
     "Q2 revenue is 39,905.50": "verified",
     "The audit sample is representative": "needs_reverification",
-    "No order is listed twice": "verified",
+    "Q2 revenue is 36,713.06 in euros": "needs_reverification",
+    "Q3 revenue is 44,445.20 in euros": "needs_reverification",
+    "Q3 is within its budget in euros": "verified",
 }
+Q3_IN_EUROS = b"region,euros\r\nnorth,19320.00\r\nsouth,6725.43\r\nwest,18399.77\r\n"
 
 
 @contextmanager
@@ -33,26 +38,67 @@ def conclusions(caller):
     return {run["claim"]: run["conclusion"] for run in caller.get("seals")["results"]}
 
 
+def sealcase(server, *words):
+    """The client, on a machine that has neither a token nor any seal."""
+    done = subprocess.run([PROGRAMS / "sealcase", *words], env=server.variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def an_auditor_goes_from_a_hash_to_a_bundle_that_verifies(page, folder, server):
+    page.goto("/teams/pricing/settings/members/")
+    page.get_by_label("Name").fill("audit")
+    page.get_by_label("Password").fill("a long phrase")
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_role("status")).to_have_text("audit is now auditor.")
+    with another_visitor(page, server.url) as page:
+        log_in(page, "audit", "a long phrase")
+        page.goto("/teams/pricing/")
+        page.get_by_label("Search the runs").fill(digest_of(Q3_IN_EUROS))
+        page.keyboard.press("Enter")
+        expect(page.locator("td .status.busy")).to_have_text(["read this file", "made this file"])
+        assert serious_findings(page) == []
+        page.get_by_role("link", name="Q3 is within").click()
+        expect(page.locator(".answer")).to_contain_text("It used a doubtful artifact")
+        expect(page.locator(".ink-green").first).to_have_text("holds")
+        assert serious_findings(page) == []
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download the bundle").click()
+        download.value.save_as(folder / "run.sealcase")
+        log_key = page.locator("#proof pre").first.text_content().split()[-1]
+    assert "witnessed" in sealcase(server, "verify", folder / "run.sealcase", "--log-key", log_key)
+
+
+def a_share_link_reruns_elsewhere(page, server):
+    page.goto("/teams/agents/runs/")
+    page.get_by_role("link", name="The agent removed").click()
+    page.get_by_text("Share with a link").click()
+    page.get_by_role("button", name="Make the link").click()
+    link = page.locator(".secret").text_content()
+    with another_visitor(page, server.url) as guest:
+        guest.goto(link)
+        guest.get_by_role("link", name="step by step").click()
+        expect(guest.locator("#step-2")).to_contain_text("delete_file")
+        expect(guest.locator("main")).not_to_contain_text("Fork of")
+    assert json.loads(sealcase(server, "rerun", link, "--json"))["verdict"] == "reproduced"
+
+
 @pytest.mark.needs("chromium")
-def test_a_lead_goes_from_the_board_to_a_resolution(tmp_path):
+def test_the_demo_shows_real_runs_to_leads_auditors_and_guests(tmp_path):
     need_sandbox()
     with demo(tmp_path) as (caller, password), browsing(caller.server.url) as page:
         assert conclusions(caller) == PRICING
         log_in(page, "demo", password)
         pricing = page.locator("[data-team=pricing]")
-        expect(pricing.locator(".figure")).to_have_text(["75.0%", "25.0%", "100%", "0%"])
-        expect(pricing.locator(".trend .point").first).to_be_visible()
-        pricing.get_by_role("link", name="needs re-verification").click()
-        page.get_by_role("link", name="The audit sample").click()
-        expect(page.locator(".causes")).to_contain_text("nondeterminism")
+        expect(pricing.locator(".figure")).to_have_text(["50.0%", "50.0%", "100%", "0%"])
+        page.get_by_role("link", name="EUR_RATE changed 2 results").click()
+        page.get_by_role("link", name="Q3 revenue is 44,445.20").click()
+        expect(page.locator(".lineage")).to_contain_text(re.compile("made by Q3 revenue.*read by Q3 is within", re.S))
         page.get_by_role("button", name="Rerun now").click()
         expect(page.locator("h1")).to_contain_text("changed")
-        expect(page.locator(".diff")).to_contain_text("lot")
-        page.get_by_role("link", name="The audit sample").click()
-        page.get_by_label("Conclusion").select_option("accepted")
-        page.get_by_label("Note").fill("Any draw will do.")
-        page.get_by_role("button", name="Resolve").click()
-        expect(page.get_by_role("status")).to_have_text("The run is now accepted.")
+        expect(page.locator(".diff")).to_contain_text("19320.00 -> 19950.00")
+        an_auditor_goes_from_a_hash_to_a_bundle_that_verifies(page, tmp_path, caller.server)
+        a_share_link_reruns_elsewhere(page, caller.server)
         page.goto("/teams/checkout/")
         expect(page.get_by_role("row", name="Rounding is fixed")).to_contain_text(re.compile(r"verified\s+exit 1"))
         page.goto("/teams/agents/runs/")

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.services.programs import need
@@ -15,14 +16,35 @@ expect.set_options(timeout=60_000)
 @contextmanager
 def browsing(url, **context):
     """Yield a page whose addresses are relative to `url`. `context` goes to Playwright's `new_context`."""
-    chromium, faults = need("chromium"), []
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=_QUIET) as browser:
-        page = browser.new_context(base_url=url, **context).new_page()
-        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(f"asked for {request.url}"))
+    chromium = need("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium, args=_QUIET) as browser,
+        _watched(browser, url, **context) as page,
+    ):
         yield page
+
+
+def another_visitor(page, url):
+    """A page in the same browser, with no cookies."""
+    return _watched(page.context.browser, url)
+
+
+@contextmanager
+def _watched(browser, url, **context):
+    faults = []
+    page = browser.new_context(base_url=url, **context).new_page()
+    page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: request.url.startswith(url) or faults.append(f"asked for {request.url}"))
+    yield page
     assert faults == []
+
+
+def serious_findings(page):
+    """What axe-core rates serious or critical."""
+    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+    return [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
 
 
 def log_in(page, name, password):

@@ -54,7 +54,8 @@ def test_the_table_of_routes_is_whole():
         for method in ("get", "post", "put", "patch", "delete")
         if hasattr(getattr(view, "cls", None), method)
     }
-    assert served == set(ROUTES)
+    # These two take other keys than a team's token, and are walked with the pages.
+    assert served == {*ROUTES, ("GET", "shared/bundle"), ("GET", "metrics")}
 
 
 @pytest.mark.parametrize(("method", "route"), ROUTES)

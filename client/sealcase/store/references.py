@@ -16,9 +16,9 @@ def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES, known
     A folder that `source` can't give is included, but what lies below it is unknown: ask again once it has arrived.
     To go through many seals, pass each the same `known`: a folder that an earlier one opened is then left out.
     """
-    found = _blobs(seal)
+    found = named_blobs(seal)
     known = set() if known is None else known
-    level = _trees(seal) - known
+    level = named_trees(seal) - known
     opened: set[str] = set()
     while level:
         opened |= level
@@ -53,7 +53,7 @@ def unreadable(
     return len(digests), problems
 
 
-def _trees(seal: Seal) -> set[str]:
+def named_trees(seal: Seal) -> set[str]:
     predicate = seal.predicate
     trees = {predicate.env_snapshot.workdir, predicate.files.state, predicate.files.inputs}
     trees.update(repository.tree for repository in predicate.files.git)
@@ -65,7 +65,7 @@ def _trees(seal: Seal) -> set[str]:
     return {tree for tree in trees if tree}
 
 
-def _blobs(seal: Seal) -> set[str]:
+def named_blobs(seal: Seal) -> set[str]:
     predicate = seal.predicate
     streams, files = predicate.streams, predicate.files
     blobs = {streams.stdin, streams.stdout, streams.stderr, files.times, files.state_times}

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from teams import setup, tokens
-from teams.models import Role
+from teams import audit, setup, tokens
+from teams.models import Action, Role
 
 
 class Command(BaseCommand):
@@ -16,4 +16,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         setup.migrate()
-        self.stdout.write(tokens.issue(setup.team_named(options["team"]), options["role"], options["name"][:100]))
+        team, role, name = setup.team_named(options["team"]), options["role"], options["name"][:100]
+        text = tokens.issue(team, role, name)
+        audit.record(team, audit.OPERATOR, Action.CHANGED, "tokens", f"made the {tokens.find(text)}")
+        self.stdout.write(text)

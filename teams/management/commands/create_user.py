@@ -7,8 +7,8 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
-from teams import setup
-from teams.models import Membership, Role
+from teams import audit, setup
+from teams.models import Action, Membership, Role
 
 
 class Command(BaseCommand):
@@ -34,6 +34,7 @@ class Command(BaseCommand):
             user.save()
             team = setup.team_named(options["team"])
             Membership.objects.update_or_create(team=team, user=user, defaults={"role": options["role"]})
+            audit.record(team, audit.OPERATOR, Action.CHANGED, "members", f"{name} is now {options['role']}")
         self.stdout.write(f"{name} is now in team {team}, as {options['role']}.")
 
 

@@ -4,7 +4,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
-from teams import setup, tokens
+from sealcase.format.text import printable
+from teams import audit, setup, tokens
+from teams.models import Action
 
 
 class Command(BaseCommand):
@@ -17,4 +19,5 @@ class Command(BaseCommand):
             raise CommandError("Standard input holds no valid token. It may be revoked already.")
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])
-        self.stdout.write(f"Revoked the {token} of team {token.team}.")
+        audit.record(token.team, audit.OPERATOR, Action.REVOKED, "tokens", str(token))
+        self.stdout.write(printable(f"Revoked the {token} of team {token.team}."))

@@ -1,0 +1,40 @@
+"""Fetch the run behind a share link. The link is its own key, so its server never gets the user's token."""
+
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from sealcase.errors import SealcaseError, UsageError
+from sealcase.format.seal import Seal
+from sealcase.remote.connection import Refused, Server
+from sealcase.store.bundle import Bundle
+from sealcase.store.local import LocalStore
+from sealcase.store.source import CHUNK
+from sealcase.store.writer import BlobWriter
+
+# The address of any page of the shared run will do.
+_LINK = re.compile(r"(https?://[^@?#\s]+?)/shared/([\w-]+)(?:[/?#].*)?", re.ASCII)
+
+
+def fetch_shared(link: str, store: LocalStore, progress: Callable[[str], None]) -> Seal:
+    """Put the run's bytes into the store, each checked against its hash."""
+    parts = _LINK.fullmatch(link.strip())
+    if parts is None:
+        raise UsageError("that address is no share link. One looks like https://sealcase.example.com/shared/SECRET/.")
+    # The secret goes as a token, so that it stands in no message about the address.
+    with closing(Server(parts[1], parts[2])) as server, tempfile.NamedTemporaryFile(prefix="sealcase-") as file:
+        try:
+            response = server.request("GET", "/shared/bundle")
+        except Refused as refusal:
+            raise SealcaseError(f"the link opens no run: {refusal}") from None
+        while piece := server.read(response, CHUNK):
+            file.write(piece)
+            progress(f"Fetching: {file.tell() / 1e6:,.0f} MB")
+        file.flush()
+        with Bundle(Path(file.name)) as bundle, BlobWriter(store) as writer:
+            for digest in bundle.digests:
+                writer.put_stream(bundle.stream(digest), expected=digest)
+            writer.commit()
+            return bundle.seal

@@ -1,0 +1,83 @@
+"""Turn events into deliveries. Each event is used up in the transaction that queues it, so it is announced once."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.http import QueryDict
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from metrics.models import Channel, Delivery
+from metrics.standing import Gauge
+from metrics.summary import Window, summarise
+from sealcase.format.text import printable
+from seals.models import Turn
+from teams.models import Team
+
+
+def announce_turns() -> None:
+    for turn in Turn.objects.select_related("run__team").order_by("pk")[:1000]:
+        run, team = turn.run, turn.run.team
+        claim = Truncator(run.claim or run.command or run.seal_id[:12]).chars(200)
+        event = {"type": "conclusion.turned", "seal": run.seal_id, "before": turn.before, "after": turn.after}
+        with transaction.atomic():
+            if Turn.objects.filter(pk=turn.pk).delete()[0]:
+                headline = f"{turn.get_after_display()}: {claim}"
+                _queue(team.channels.filter(of_conclusions=True), headline, turn.why, run.get_absolute_url(), event)
+
+
+def announce_crossings() -> None:
+    """Over the board's own window. A metric with nothing to count stays on the side where it was."""
+    for team in Team.objects.filter(channels__of_metrics=True).distinct():
+        with transaction.atomic():
+            team = Team.objects.select_for_update(no_key=True).get(pk=team.pk)
+            summary = summarise(team, Window.parse(QueryDict()))
+            missed = set(team.misses.values_list("metric", flat=True))
+            for gauge in (Gauge(summary, reading) for reading in summary.readings if reading.denominator):
+                if (gauge.shortfall > 0) != (gauge.metric.name in missed):
+                    _cross(team, gauge)
+
+
+def announce_test(channel: Channel, actor: str) -> None:
+    path = reverse("team", args=[channel.team.slug])
+    _queue([channel], "A test of this channel", f"{actor} asked for it.", path, {"type": "test"})
+
+
+def _cross(team: Team, gauge: Gauge) -> None:
+    metric, reading = gauge.metric, gauge.reading
+    if gauge.shortfall:
+        team.misses.create(metric=metric.name)
+    else:
+        team.misses.filter(metric=metric.name).delete()
+    headline = f"{metric.name} is {'off' if gauge.shortfall else 'back on'} target at {reading.percent}"
+    detail = (
+        f"{metric.title}: {reading.numerator:,} of {reading.denominator:,} {metric.counts} in "
+        f"{gauge.summary.window.days} days. The target is {gauge.target_text}."
+    )
+    event: dict[str, Any] = {
+        "type": "metric.missed" if gauge.shortfall else "metric.met",
+        "metric": metric.name,
+        "target": gauge.target,
+    }
+    event |= {"value": reading.value, "numerator": reading.numerator, "denominator": reading.denominator}
+    _queue(team.channels.filter(of_metrics=True), headline, detail, gauge.faults_url, event)
+
+
+def _queue(channels: Iterable[Channel], headline: str, detail: str, path: str, event: dict[str, Any]) -> None:
+    now = timezone.now()
+    for channel in channels:
+        channel.deliveries.add(
+            Delivery(
+                team=channel.team,
+                to=str(channel)[:400],
+                headline=" ".join(printable(headline).split()),
+                detail=printable(detail),
+                event=event | {"team": channel.team.slug, "url": settings.PUBLIC_URL + path, "at": now.isoformat()},
+                created_at=now,
+                due_at=now,
+            ),
+            bulk=False,
+        )

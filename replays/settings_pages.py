@@ -1,0 +1,44 @@
+"""The page for a team's schedule."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from replays import schedule
+from replays.serializers import ScheduleSerializer
+from teams.models import Membership
+from teams.pages import done, form_page, page
+from teams.settings_pages import settings_page
+
+
+class ScheduleForm(forms.Form):
+    rerun_days = forms.CharField(
+        label="Rerun after",
+        required=False,
+        max_length=400,
+        help_text="Days, such as `0, 1, 14`. 0 is on arrival, and empty is only when asked.",
+    )
+    sample = forms.FloatField(label="Sample", min_value=0, max_value=100, help_text="The percentage of runs to rerun.")
+    daily_budget = forms.IntegerField(
+        required=False, min_value=0, max_value=10**9, help_text="Scheduled reruns in a UTC day. Empty is no limit."
+    )
+
+    def clean_rerun_days(self) -> list[float]:
+        asked = ScheduleSerializer(data={"rerun_days": self.cleaned_data["rerun_days"].replace(",", " ").split()})
+        if not asked.is_valid():
+            raise forms.ValidationError("Give up to 20 numbers from 0 to 3650, with commas between them.")
+        return list(asked.validated_data["rerun_days"])
+
+
+@settings_page
+@page
+def schedule_settings(request: HttpRequest, member: Membership) -> HttpResponse:
+    team = member.team
+    initial = {"rerun_days": ", ".join(f"{days:g}" for days in team.rerun_days), "daily_budget": team.daily_budget}
+    initial["sample"] = f"{team.sample_rate * 100:g}"
+    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        rate = form.cleaned_data.pop("sample") / 100
+        schedule.change(team, member.user.username, sample_rate=rate, **form.cleaned_data)
+        return done(request, "Saved. It also holds for the runs that the team has.")
+    return form_page(request, "settings/schedule.html", member, form, spent=schedule.spent_today(team, timezone.now()))

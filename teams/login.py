@@ -1,0 +1,56 @@
+"""Logging in, with a limit on failures for each name and each address."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView, PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from teams.models import LoginAttempt
+from teams.pages import problem_page
+from teams.problems import Problem
+
+WINDOW = timedelta(minutes=15)
+FOR_A_NAME, FOR_AN_ADDRESS = 10, 100
+
+
+class Login(LoginView):
+    template_name = "login.html"
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        typed = User.normalize_username(request.POST.get("username", "").strip())
+        name, address = salted_hmac("login", typed, algorithm="sha256").hexdigest(), _address(request)
+        # It is counted before it is checked, so guesses that are sent together can't pass the limit.
+        attempt = LoginAttempt.objects.create(name=name, address=address, at=timezone.now())
+        recent = LoginAttempt.objects.filter(at__gt=attempt.at - WINDOW)
+        if recent.filter(name=name).count() > FOR_A_NAME or recent.filter(address=address).count() > FOR_AN_ADDRESS:
+            attempt.delete()
+            detail = f"Too many logins have failed. Try again in {WINDOW.seconds // 60} minutes."
+            refusal = problem_page(request, Problem(429, "rate_limited", detail))
+            refusal["Retry-After"] = str(WINDOW.seconds)
+            return refusal
+        response = super().post(request, *args, **kwargs)
+        if response.status_code == 302:
+            recent.filter(name=name, address=address).delete()
+        return response
+
+
+class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg]
+    template_name = "password.html"
+    success_url = "/"
+    success_message = "Your password is changed."
+
+
+def forget_old() -> None:
+    LoginAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
+
+
+def _address(request: HttpRequest) -> str:
+    # The proxy appends the address that it saw. Whatever stands before that came from the caller.
+    forwarded = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
+    return (forwarded.rpartition(",")[2].strip() or str(request.META.get("REMOTE_ADDR", "")))[:64]

@@ -1,0 +1,134 @@
+"""A team's people and tokens, and its audit trail. Auditors read these pages, and leads change them."""
+
+from datetime import timedelta
+from itertools import chain
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_safe
+from rest_framework import serializers
+
+from teams import audit, tokens
+from teams.models import Action, Membership, Role, Team
+from teams.pages import chosen, done, form_page, page, secret_page, server_url
+from teams.paging import page_of
+from teams.problems import Problem
+from teams.spreadsheet import csv_response
+
+settings_page = require_http_methods(["GET", "HEAD", "POST"])
+
+_PEOPLE = [(role.value, role.label) for role in (Role.AUDITOR, Role.LEAD)]
+_LIFETIMES = [("90", "In 90 days"), ("7", "In 7 days"), ("30", "In 30 days"), ("365", "In a year"), ("", "Never")]
+
+
+class MemberForm(forms.Form):
+    name = forms.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
+    role = forms.ChoiceField(choices=_PEOPLE)
+    password = forms.CharField(
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Only for someone who has no account yet. They can change it.",
+    )
+
+    def clean(self) -> None:
+        name = self.cleaned_data["name"] = User.normalize_username(self.cleaned_data.get("name", ""))
+        password = self.cleaned_data.get("password", "")
+        if User.objects.filter(username=name).exists():
+            if password:
+                self.add_error("password", "This name has an account. To add that person, leave the password empty.")
+        elif name:
+            try:
+                validate_password(password)
+            except forms.ValidationError as error:
+                self.add_error("password", error)
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="It stands beside whatever the token does.")
+    role = forms.ChoiceField(choices=Role.choices)
+    expires = forms.TypedChoiceField(choices=_LIFETIMES, coerce=int, empty_value=None, required=False)
+
+
+class EventQuery(serializers.Serializer[Any]):
+    actor = serializers.CharField(required=False, max_length=200)
+    action = serializers.ChoiceField(Action.choices, required=False)
+    subject = serializers.CharField(required=False, max_length=200)
+
+
+@settings_page
+@page
+def members(request: HttpRequest, member: Membership) -> HttpResponse:
+    team, actor = member.team, member.user.username
+    if "member" in request.POST:
+        person = chosen(team.memberships.all(), request.POST["member"], "member").user
+        role = None if "remove" in request.POST else request.POST.get("role", "")
+        if role not in (None, Role.AUDITOR, Role.LEAD):
+            raise Problem(422, "invalid_field", "A person is an auditor or a lead.", field="role")
+        return done(request, _set_role(team, person, role, actor), "/" if person == member.user and not role else "")
+    form = MemberForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        name, password = form.cleaned_data["name"], form.cleaned_data["password"]
+        person = User.objects.create_user(name, password=password) if password else User.objects.get(username=name)
+        return done(request, _set_role(team, person, form.cleaned_data["role"], actor))
+    people = team.memberships.select_related("user").order_by("user__username")
+    return form_page(request, "settings/members.html", member, form, people=people, roles=_PEOPLE)
+
+
+@settings_page
+@page
+def token_list(request: HttpRequest, member: Membership) -> HttpResponse:
+    team, actor = member.team, member.user.username
+    if "revoke" in request.POST:
+        token = chosen(team.tokens.all(), request.POST["revoke"], "token")
+        if team.tokens.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            audit.record(team, actor, Action.REVOKED, "tokens", str(token))
+        return done(request, f"The {token} is revoked.")
+    form = TokenForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        name, role, days = (form.cleaned_data[field] for field in ("name", "role", "expires"))
+        text = tokens.issue(team, role, name, timezone.now() + timedelta(days=days) if days else None)
+        audit.record(team, actor, Action.CHANGED, "tokens", f"made the {role} token {name}")
+        usage = f"export SEALCASE_URL={server_url(request)} SEALCASE_TOKEN={text}"
+        return secret_page(
+            request, member, title=f"The {role} token {name}", secret=text, usage=usage, back=request.path
+        )
+    return form_page(request, "settings/tokens.html", member, form, page=page_of(team.tokens.all(), request))
+
+
+@require_safe
+@page
+def trail(request: HttpRequest, member: Membership) -> HttpResponseBase:
+    query = EventQuery(data=request.GET)
+    query.is_valid(raise_exception=True)
+    events = member.team.events.filter(**{name: value for name, value in query.validated_data.items() if value})
+    if "csv" in request.GET:
+        audit.record(member.team, member.user.username, Action.DOWNLOADED, "audit trail")
+        columns = ("at", "actor", "action", "subject", "detail")
+        rows = events.order_by("-pk").values_list(*columns).iterator()
+        return csv_response(f"{member.team.slug}-audit.csv", chain([columns], rows))
+    return render(
+        request, "audit.html", {"member": member, "page": page_of(events, request), "actions": Action.choices}
+    )
+
+
+@transaction.atomic
+def _set_role(team: Team, person: User, role: str | None, actor: str) -> str:
+    # Two leads who step down together must not each count on the other.
+    Team.objects.select_for_update(no_key=True).get(pk=team.pk)
+    if role != Role.LEAD and not team.memberships.filter(role=Role.LEAD).exclude(user=person).exists():
+        raise Problem(409, "last_lead", "A team needs a lead. Make someone else one first.")
+    if role:
+        team.memberships.update_or_create(user=person, defaults={"role": role})
+    else:
+        team.memberships.filter(user=person).delete()
+    said = f"{person.username} is now {role}." if role else f"{person.username} has left the team."
+    audit.record(team, actor, Action.CHANGED, "members", said)
+    return said
