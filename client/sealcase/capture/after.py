@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -11,34 +11,45 @@ from sealcase.capture.git import git_environment
 from sealcase.capture.intake import Intake, fingerprint, lstat
 from sealcase.capture.scan import WorkspaceScan, is_environment
 from sealcase.format import receipt_file
-from sealcase.format.content import content_digest, item_left, items_of
+from sealcase.format.content import Item, content_digest, item_left, item_of, items_of
+from sealcase.format.digest import digest_of
 from sealcase.format.paths import parents
 from sealcase.format.places import is_never_kept, is_tool_cache, matcher
 from sealcase.format.predicate import Artifact, WorkspaceAfter
 from sealcase.format.text import from_bytes, to_bytes, to_os
-from sealcase.format.tree import WITHHELD
+from sealcase.format.tree import FOLDER, WITHHELD
 
 
 def workspace_after(
     before: Before, artifacts: Sequence[Artifact], sealignore: Sequence[str], read: Collection[str], intake: Intake
 ) -> WorkspaceAfter:
-    scan, content = before.scan, items_of(before.workspace)
-    for name, entry in before.workspace.items():
-        if entry.kind == WITHHELD and (status := lstat(path := f"{scan.root}/{name}")):
-            digest = intake.digest(path, status) or ""
-            content[name] = content[name]._replace(digest=digest if fingerprint(digest) == entry.ref else entry.ref)
+    scan, own = before.scan, before.workspace
+    edits = dict(_withheld_digests(before, intake))
     left = {each.path: item_left(each) for each in artifacts if not each.path.startswith("/")}
-    changed = [name for name, item in left.items() if name in content and item != content[name]]
-    for name in (*changed, *own_paths(left.keys() - content.keys(), scan, sealignore)):
-        content.pop(name, None)
-        if item := left[name]:
-            content[name] = item
-    for name in [name for name in content if name.endswith(".json")]:
+    earlier = {name: edits.get(name) or item_of(own[name]) for name in left if name in own and own[name].kind != FOLDER}
+    changed = [name for name, item in earlier.items() if left[name] != item]
+    edits.update((name, left[name]) for name in (*changed, *own_paths(left.keys() - earlier.keys(), scan, sealignore)))
+    for name in [name for name in (*own, *edits) if name.endswith(".json")]:
         if receipt_file.may_be_receipt(name, tracked=scan.is_tracked(name)) and holds_receipt(f"{scan.root}/{name}"):
-            del content[name]
+            edits[name] = None
+    content = intake.cache.memo(
+        "content",
+        (before.workdir, digest_of(repr(sorted(edits.items())).encode())),
+        str,
+        lambda: content_digest({name: item for name, item in {**items_of(own), **edits}.items() if item}),
+    )
     # A file that steers the tests and then deletes itself would leave no other sign.
     relied_on = [n for n in changed if scan.is_tracked(n) or (left[n] is None and f"{scan.root}/{n}" in read)]
-    return WorkspaceAfter(content_digest(content), tuple(changed), tuple(relied_on))
+    return WorkspaceAfter(content, tuple(changed), tuple(relied_on))
+
+
+def _withheld_digests(before: Before, intake: Intake) -> Iterator[tuple[str, Item | None]]:
+    """Another machine withholds other files, so the content takes each by its real hash, if it still has it."""
+    for name, entry in before.workspace.items():
+        if entry.kind == WITHHELD and (status := lstat(path := f"{before.scan.root}/{name}")):
+            digest = intake.digest(path, status) or ""
+            if fingerprint(digest) == entry.ref:
+                yield name, item_of(entry)._replace(digest=digest)
 
 
 def own_paths(names: Iterable[str], scan: WorkspaceScan, sealignore: Sequence[str]) -> set[str]:
