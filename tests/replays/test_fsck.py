@@ -5,14 +5,14 @@ from datetime import date
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import transaction
+from django.utils import timezone
 
 from replays import scrub
 from replays.models import Rerun
 from sealcase.format.digest import digest_of
 from sealcase.format.evidence import ATTACHMENT, open_evidence
 from sealcase.store.bundle import Bundle
-from seals import log
+from seals import log, retention
 from seals.models import Artifact, Blob, Document, Log, LogEntry, Resolution, Run, Scrub
 from seals.storage.objects import object_store
 from tests.services.samples import plain_seal, signed_seal
@@ -42,6 +42,11 @@ def edit_report():
     Rerun.objects.update(body=bytes(Rerun.objects.get().body).replace(b"failed", b"reproduced"))
 
 
+def purge_by_hand():
+    Document.objects.all().delete()
+    Run.objects.update(purged_at=timezone.now())
+
+
 def entry(position):
     return LogEntry.objects.filter(position=position)
 
@@ -59,6 +64,7 @@ DAMAGE = {
     "a deleted report": (lambda: Rerun.objects.all().delete(), "a logged report is lost", False),
     "a note": (lambda: Resolution.objects.update(note="Fine."), "a logged resolution", False),
     "a deleted document": (lambda: Document.objects.all().delete(), "seal lost", False),
+    "a purge that was never logged": (purge_by_hand, "seal lost", False),
     "a deleted run": (lambda: Run.objects.all().delete(), "seal lost", False),
     "a log hash": (lambda: entry(1).update(hashes=bytes(64)), "log broken: entry 1 was edited", True),
     "a log entry": (lambda: entry(1).update(digest="f" * 64), "log broken: entry 1 was edited", False),
@@ -96,14 +102,11 @@ def test_a_log_signed_by_whoever_holds_the_database_is_broken_until_the_operator
 
 def test_a_logged_purge_leaves_the_log_whole_and_is_no_damage(run, agent):
     before = log.head(run.team)
-    with transaction.atomic():
-        log.note_purge(run)
-        for model in (Document, Rerun, Resolution):
-            model.objects.all().delete()
+    retention.purge(run, "a test", "It held a name.")
     assert fsck() == []
     evidence = open_evidence(agent.get(f"seals/{run.seal_id}/evidence").content, run.seal_id)
-    kinds = [(each.kind, each.record) for each in evidence.statement.entries]
-    assert kinds == [("seal", None), ("report", None), ("resolution", None), ("purge", None)]
+    kinds = [(each.kind, bool(each.record)) for each in evidence.statement.entries]
+    assert kinds == [("seal", False), ("report", False), ("resolution", True), ("purge", False)]
     assert log.frontier_at(run.team, before.size).root == before.root
 
 

@@ -94,6 +94,9 @@ def test_ci_finds_the_receipt_of_the_same_bytes_and_an_outsider_verifies_it(serv
     assert lead.call("DELETE", f"keys/{key['keyid']}")[0] == 200
     for machine in (ci, agent):
         assert "revoked" in check(machine, 8)
+    server.manage("purge", "--team", "shop", seal_id)
+    check(ci, 2, *base)
+    assert json.loads(ci.sealcase("log", "--json").stdout)["size"] == 3
 
 
 def test_a_pass_that_the_worker_reproduces_is_not_witnessed_if_it_came_from_outside_the_change(server, tmp_path):

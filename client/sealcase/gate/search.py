@@ -81,7 +81,8 @@ class Search:
 
     def _may_be(self, run: "Listed", wanted: Requirement) -> bool:
         """The server's list cuts a long command short."""
-        return run.kind != "plain" and (run.command.endswith("…") or words_of(run.command) == wanted.command)
+        command = run.command or ""
+        return run.kind != "plain" and (command.endswith("…") or words_of(command) == wanted.command)
 
     @cached_property
     def _of_content(self) -> list["Listed"]:
@@ -98,7 +99,9 @@ class Search:
             return []
         from sealcase.remote.receipts import find_runs
 
-        return sorted(find_runs(self._server, **filters), key=lambda run: run.finished_at, reverse=True)
+        # A purged run is listed without its command, and has no seal to judge.
+        held = (run for run in find_runs(self._server, **filters) if run.command)
+        return sorted(held, key=lambda run: run.finished_at, reverse=True)
 
     def _load(self, seal_id: str) -> Candidate:
         try:

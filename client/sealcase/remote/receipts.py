@@ -24,7 +24,7 @@ class Listed(Struct, frozen=True):
 
     id: Digest
     kind: str
-    command: str
+    command: str | None
     finished_at: datetime
 
 
