@@ -3,12 +3,14 @@
 Each mask is narrow on purpose: one that swallowed a result would have us call a changed run reproduced.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from sealcase.format.patterns import lazy
 from sealcase.format.places import Places
 from sealcase.format.test_counts import TERMINAL_CODES
 from sealcase.format.text import from_bytes, to_bytes
@@ -39,7 +41,7 @@ _CLOCK = re.compile(
     + rb"|(?P<named>" + _WEEKDAY + rb"(?:" + _MONTH
     + rb" +\d\d?(?:,? \d{4})?|\d\d?[ /]" + _MONTH + rb"[ /]\d{4})),?[ :]"
     + _TIME + rb"(?P<year>(?: [A-Z]{2,5})? \d{4}\b)?"
-    + rb"|" + _HOUR + _SECOND + _HALF + rb")(?!\d|:\w)"
+    + rb"|(?P<bare>" + _HOUR + _SECOND + rb")" + _HALF + rb")(?!\d|:\w)"
 )  # fmt: skip
 
 _ADDRESS = re.compile(
@@ -50,6 +52,11 @@ _ADDRESS = re.compile(
 )
 _FIRST_CHOSEN_PORT = 32768
 _ANY_ZONE = timedelta(hours=14)
+# Zones differ by quarters of an hour, so only the place within the quarter tells whether a time is a run's own.
+_QUARTER, _CLOCK_SLACK = 900, 5
+_PARTS = lazy(rb"(?:(\d{1,15})h ?)?(?:(\d{1,15})m(?:in)? ?)?(\d{1,15})(?:[.,]\d+)? ?s(?:ecs?|econds?)?")
+# Processor time adds up over cores, and tools print estimates too.
+_MOST_CORES, _SPAN_SLACK = 256, 600
 
 
 class Mask(NamedTuple):
@@ -68,6 +75,8 @@ class Masks:
             for start, end in windows
             if end and 1 < end.year < 9999 and 1 < (start or end).year < 9999
         ]
+        self._ticks = [(start.timestamp(), (end - start).total_seconds()) for start, end in spans]
+        self._longest = max(length for _, length in self._ticks) if len(spans) == len(windows) > 0 else math.inf
         self._near = {day for start, end in spans for day in _days(start - _ANY_ZONE, end + _ANY_ZONE)}
         own = [set(_days(start, end)) for start, end in spans]
         # A bare date is a reading of the clock only if it is each run's own, and those differ.
@@ -77,7 +86,7 @@ class Masks:
         self._masks = (
             Mask("terminal", TERMINAL_CODES, lambda _: b""),
             Mask("temporary_path", temporary, self._temporary),
-            Mask("duration", _DURATION, _duration),
+            Mask("duration", _DURATION, self._duration),
             Mask("clock_time", _CLOCK, self._clock),
             Mask("address", _ADDRESS, _address),
         )
@@ -97,10 +106,28 @@ class Masks:
         return b"\0temporary path\0" if self._places.temp_folder(from_bytes(match[0])) else match[0]
 
     def _clock(self, match: re.Match[bytes]) -> bytes:
-        """A time with a date far from both runs is data."""
-        dated = match["iso"] or match["slashed"] or match["named"]
+        """A time that neither run can have read from a clock is data."""
         days = self._own if match["iso"] and not match["iso_time"] else self._near
-        return b"\0clock time\0" if not dated or any(_is_day(match, day) for day in days) else match[0]
+        is_reading = self._is_reading(match["bare"]) if match["bare"] else any(_is_day(match, day) for day in days)
+        return b"\0clock time\0" if is_reading else match[0]
+
+    def _is_reading(self, bare: bytes) -> bool:
+        """Whether a stopwatch, or a clock in some zone, showed this during one of the runs."""
+        hours, minutes, seconds = (int(part[:2]) for part in bare.split(b":"))
+        shown = hours * 3600 + minutes * 60 + seconds
+        return shown <= self._longest + _CLOCK_SLACK or any(
+            (shown - start + _CLOCK_SLACK) % _QUARTER <= length + 2 * _CLOCK_SLACK for start, length in self._ticks
+        )
+
+    def _duration(self, match: re.Match[bytes]) -> bytes:
+        """A span far longer than either run was not measured by them."""
+        if parts := _PARTS.fullmatch(match[0].strip(b" ()")):
+            hours, minutes, seconds = (int(part or 0) for part in parts.groups())
+            if hours * 3600 + minutes * 60 + seconds > self._longest * _MOST_CORES + _SPAN_SLACK:
+                return match[0]
+        if match[0].startswith((b" (", b", ")):
+            return b""
+        return (match["kept"] or match["key"] or b"") + b"\0duration\0"
 
 
 def _days(start: datetime, end: datetime) -> Iterator[date]:
@@ -118,12 +145,6 @@ def _is_day(match: re.Match[bytes], day: date) -> bool:
         is_month = re.findall(_MONTH, text)[0][:3].lower() == _MONTHS[day.month - 1]
         return is_month and numbers in ([day.day], [day.day, day.year])
     return False
-
-
-def _duration(match: re.Match[bytes]) -> bytes:
-    if match[0].startswith((b" (", b", ")):
-        return b""
-    return (match["kept"] or match["key"] or b"") + b"\0duration\0"
 
 
 def _address(match: re.Match[bytes]) -> bytes:

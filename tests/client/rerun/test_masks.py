@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -11,7 +11,7 @@ SEALED, RERUN = datetime(2026, 3, 1, 10, tzinfo=UTC), datetime(2026, 3, 15, 8, t
 
 
 def masked(first, second):
-    masks = Masks(Places(CONTEXT, Comparison()), [(SEALED, SEALED), (RERUN, RERUN)])
+    masks = Masks(Places(CONTEXT, Comparison()), [(SEALED, SEALED), (RERUN, RERUN + timedelta(seconds=80))])
     first, second, needed = masks.apply(first.encode(), second.encode())
     return first == second, needed
 
@@ -28,6 +28,8 @@ def masked(first, second):
         ('{"elapsed": 0.25}', '{"elapsed": 1.5}', "duration"),
         ("ok  \tshop\t0.002s", "ok  \tshop\t0.104s", "duration"),
         ("at 10:00:01", "at 08:00:59", "clock_time"),
+        ("at 3:45:01 PM", "at 1:46:19 PM", "clock_time"),
+        ("done in 0:00:00.25", "done in 0:01:15.5", "clock_time"),
         ("2026-03-01T10:00:00.123Z", "2026-03-15T08:00:00.9Z", "clock_time"),
         ("2026-03-01 19:00:00,123 INFO", "2026-03-15 17:00:00,456 INFO", "clock_time"),
         ("Sun Mar  1 10:00:00 UTC 2026", "Sun Mar 15 08:00:00 UTC 2026", "clock_time"),
@@ -62,6 +64,9 @@ def test_what_varies_between_honest_runs_is_masked_and_named(first, second, name
         ("due 2024-05-01 10:00:00", "due 2024-05-01 11:00:00"),
         ("due 2026-03-02", "due 2026-03-03"),
         ("Jan  5 10:00:00 2020", "Jan  6 10:00:00 2020"),
+        ("busiest at 16:36:50", "busiest at 09:21:07"),
+        ("watched for 548489 seconds", "watched for 548490 seconds"),
+        ("backlog (31h 5m 2s)", "backlog (32h 5m 2s)"),
         ("score 3:12", "score 3:14"),
         ("mac 00:11:22:33:44:55", "mac 00:11:23:33:44:55"),
         ("crc 0xdeadbeef", "crc 0xfeedface"),
