@@ -19,6 +19,7 @@ from sealcase.rerun.compare import Comparer, Differences, Scope
 from sealcase.rerun.environments import Built, build_environments
 from sealcase.rerun.jobs import job_folder
 from sealcase.rerun.options import RerunOptions
+from sealcase.rerun.plain import with_artifact_folders
 from sealcase.rerun.result import Result, sealed_result
 from sealcase.rerun.sandbox import sandbox_problem
 from sealcase.rerun.sealed import SealedRun, load_run, require_bytes
@@ -151,4 +152,8 @@ def _rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
             from sealcase.rerun.recorded import judge_as_recorded
 
             return judge_as_recorded(bench)
-        return bench.judge(bench.trial().run(), again=lambda: bench.trial().run())
+        result = bench.trial().run()
+        if fuller := with_artifact_folders(bench.run, result):
+            bench.run = fuller
+            result = bench.trial().run()
+        return bench.judge(result, again=lambda: bench.trial().run())

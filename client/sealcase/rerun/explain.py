@@ -53,7 +53,7 @@ def symptoms(sealed: Result, rerun: Result, found: Differences) -> Iterator[Caus
         return
     if sealed.exit_code != rerun.exit_code:
         ending = "a signal ended the rerun" if rerun.exit_code is None else f"the rerun exited {rerun.exit_code}"
-        words = from_bytes(last_words(rerun.read(rerun.stderr) or b"")).partition("\n")[0][:300]
+        words = _complaint(rerun.read(rerun.stderr) or b"")
         yield Cause(
             "artifact", "exit_code", f"{sealed.exit_code} was sealed, {ending}" + (f": {words}" if words else "")
         )
@@ -68,6 +68,12 @@ def symptoms(sealed: Result, rerun: Result, found: Differences) -> Iterator[Caus
         yield Cause("artifact", output.path, _WORDS.get(output.status, output.status))
     if found.stdout == "changed":
         yield Cause("artifact", "stdout", "The rerun printed something else.")
+
+
+def _complaint(stderr: bytes) -> str:
+    """Git and its like follow the line that says what went wrong with advice."""
+    said = [line for line in stderr[-4000:].splitlines()[-4:] if line.startswith((b"fatal: ", b"error: "))]
+    return from_bytes(said[0] if said else last_words(stderr)).partition("\n")[0][:300]
 
 
 def nondeterminism(first: Result, second: Result, comparer: Comparer) -> Iterator[Cause]:
@@ -98,6 +104,9 @@ def nondeterminism(first: Result, second: Result, comparer: Comparer) -> Iterato
 
 def steady_drift(run: SealedRun) -> Cause:
     """For when two reruns agree with each other, and nothing known explains why they differ from the seal."""
+    if run.seal.kind == "plain":
+        message = "Two reruns agree, so the run needs a file, a package or a variable that the seal doesn't list."
+        return Cause("state", "unsealed state", message)
     unseen = "the date, the hardware, or the order in which a folder is listed"
     if run.read is None:
         unseen = f"a file outside the workspace (the run was not traced), {unseen}"

@@ -12,6 +12,7 @@ from sealcase.format.paths import is_within
 from sealcase.format.places import SYSTEM_FOLDERS
 from sealcase.format.report import Cause
 from sealcase.format.text import from_os, to_os
+from sealcase.rerun import plain
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.environments import Built
 from sealcase.rerun.options import RerunOptions
@@ -54,6 +55,9 @@ class Stage:
         for built, place in self._places if self._sandbox is None else ():
             self.planter.link(place, from_os(str(built.folder)))
         restore_machine(run, self.planter, source, self._is_taken)
+        for place in (place for built, place in self._places if built.sealed is None):
+            for named in plain.environments_named(run):
+                self.planter.link(named, self.prefix + place)
         for folder in ("/tmp", "/var/tmp", "/dev/shm"):
             os.chmod(self.planter.at(folder), 0o1777)
 
@@ -106,6 +110,8 @@ class Stage:
 
     def _command(self) -> list[str]:
         program, *arguments = self.run.seal.predicate.entry_command
+        if self.run.seal.kind == "plain":
+            return [plain.shell_for(program, arguments), *arguments]
         for built, place in self._places:
             scripts = f"{built.sealed.prefix}/bin" if built.sealed else None
             if (

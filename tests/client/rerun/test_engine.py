@@ -238,6 +238,9 @@ def test_without_a_sandbox_a_contained_run_reproduces_in_a_copy(desk):
         ("true", {"out": b"new"}, "changed"),
         ("test $(cat out) = old && printf new > out", {"out": b"old"}, "reproduced"),
         ("printf new > out; exit 1", {}, "failed"),
+        ("set -o pipefail; source ./more; printf $A > out", {"more": b"A=new"}, "reproduced"),
+        (".venv/bin/python -c \"open('out', 'w').write('new')\"", {}, "reproduced"),
+        ("source venv/bin/activate && python -c \"open('out', 'w').write('new')\"", {}, "reproduced"),
         ("test ! -e .env && printf new > out", {".env": b"A=b"}, "reproduced"),
     ],
 )
@@ -248,5 +251,19 @@ def test_a_plain_seal_is_judged_by_its_exit_code_and_listed_artifacts(desk, comm
         "entry_command": command,
         "env_snapshot": snapshot,
         "artifact_seal": [{"path": "out", "sha256": digest_of(b"new")}],
+    }
+    assert desk.rerun(parse_seal(json.dumps(document).encode())).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [("printf new > out/a", "reproduced"), ("mkdir out && printf new > out/a", "reproduced"), ("cat out/a", "failed")],
+)
+def test_a_plain_seal_gets_the_empty_folder_of_its_artifact_only_if_it_needs_it(desk, command, verdict):
+    stored(desk, b"new")
+    document = {
+        "entry_command": command,
+        "env_snapshot": {"workdir": {"out/a": digest_of(b"new")} if verdict == "failed" else {}},
+        "artifact_seal": [{"path": "out/a", "sha256": digest_of(b"new")}],
     }
     assert desk.rerun(parse_seal(json.dumps(document).encode())).verdict == verdict
