@@ -2,11 +2,15 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from msgspec import structs
 
 from sealcase.capture.before import Before, expand
 from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.scan import walk
+from sealcase.capture.spool import Spool
 from sealcase.capture.stat_cache import stamp
 from sealcase.capture.state import State
 from sealcase.capture.trace.files import FileLog
@@ -14,7 +18,7 @@ from sealcase.format.digest import EMPTY
 from sealcase.format.paths import parents
 from sealcase.format.places import Places
 from sealcase.format.predicate import Artifact, FileRef, Gap
-from sealcase.format.text import to_bytes
+from sealcase.format.text import to_bytes, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry
 
 _INLINE_SOURCES = 20_000
@@ -65,11 +69,20 @@ class Artifacts:
         entry = found.entry if found else self._before.workspace.get(name)
         return entry is None or entry.kind != FILE or self._intake.digest(path, status) != entry.ref
 
-    def traced(self, scanned: Changes, log: FileLog, is_foreign: Callable[[str], bool], *, trust: bool) -> Changes:
+    def traced(
+        self,
+        scanned: Changes,
+        log: FileLog,
+        is_foreign: Callable[[str], bool],
+        printed: Sequence[Spool],
+        *,
+        trust: bool,
+    ) -> Changes:
         """Add what the trace saw beyond the scan. With `trust`, drop what somebody else changed meanwhile."""
         changes = {path: status for path, status in scanned.items() if not trust or log.touched(path)}
         for path in scanned.keys() - changes.keys():
-            if self._counts(path) and self._places.name(path) not in self._before.scan.ignored:
+            is_own = self._counts(path) and self._places.name(path) not in self._before.scan.ignored
+            if is_own and (path in log.read or not self._is_transcript(path, printed)):
                 message = "Something other than the command changed it during the run. It is not an artifact."
                 self.gaps.append(Gap("concurrent_change", self._places.name(path), message))
         written = set(log.written)
@@ -85,6 +98,20 @@ class Artifacts:
             elif not self._state.is_unchanged(path, status):
                 changes[path] = status
         return changes
+
+    def _is_transcript(self, path: str, printed: Sequence[Spool]) -> bool:
+        """With `sealcase run … | tee log.txt`, a file gains the command's own output while it runs."""
+        name = self._places.name(path)
+        earlier, now = self._before.scan.statuses.get(name), lstat(path)
+        if self._before.scan.is_tracked(name) or now is None or not stat.S_ISREG(now.st_mode):
+            return False
+        start = earlier.st_size if earlier else 0
+        with suppress(OSError), open(to_os(path), "rb") as file:
+            file.seek(start)
+            if 0 < now.st_size - start <= sum(spool.size for spool in printed):
+                line = file.readline(4096)
+                return any(next(spool.pieces(), b"").startswith(line) for spool in printed)
+        return False
 
     def _was_compared(self, path: str) -> bool:
         return self._places.name(path) in self._before.scan.statuses
@@ -107,12 +134,14 @@ class Artifacts:
             # What the run left in there is unknown, so no rerun may pass for the same.
             artifacts.append(Artifact(self._places.name(path), EMPTY, 0, whole, withheld="unreadable"))
             self.gaps.append(Gap("unreadable", self._places.name(path), "The run closed this folder to us."))
+        if self._intake.spelling_secrets([each.path for each in artifacts]):
+            artifacts = [structs.replace(each, path=self._intake.shown(each.path)) for each in artifacts]
         return tuple(artifacts)
 
     def _written(self, path: str, status: os.stat_result, entry: Entry, sources: tuple[FileRef, ...]) -> Artifact:
         name = self._places.name(path)
         if entry.kind == LINK:
-            target = to_bytes(entry.ref)
+            target = self._intake.names.mask(to_bytes(entry.ref))
             return Artifact(name, self._intake.writer.put(target), len(target), sources, link=True)
         digest = entry.ref if entry.kind in (FILE, TOO_LARGE) else self._intake.digest(path, status)
         if entry.kind == TOO_LARGE:

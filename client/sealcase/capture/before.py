@@ -64,6 +64,7 @@ def take_before(
         for name, status in scan.statuses.items()
         if name not in scan.ignored and (entry := intake.take(f"{root}/{name}", status))
     }
+    intake.drop_misnamed(workspace, f"{root}/")
     spare = _copy_spares({**ignored, **likely, **wanted}, wanted, budget, intake)
     git = {path: repo.seal(intake) for path, repo in scan.repos.items()}
     before = Before(

@@ -69,7 +69,9 @@ class Capture:
         self._key = store.signing_key()
         self._writer = BlobWriter(store)
         self._cache = StatCache(store, self.context.root)
-        self._intake = Intake(self._writer, self._cache, request.limits.max_file_bytes, self._count_bytes)
+        place = f"{self.context.cwd} {self.context.home} {self.context.tmpdir}"
+        self._intake = Intake(self._writer, self._cache, request.limits.max_file_bytes, self._count_bytes, place)
+        self._own_output: dict[str, os.stat_result] = {}
         self._bytes_read = 0
         self._ours = (from_os(str(store.folder)), *map(from_os, request.not_workspace))
         self._interpreters: Sequence[Interpreter] = ()
@@ -93,11 +95,17 @@ class Capture:
         ours = {self._places.name(path) for path in self._ours}
         # With `sealcase run … > log.txt`, we write that file. The command only writes its stream.
         outputs = {(each.st_dev, each.st_ino) for each in map(os.fstat, (1, 2)) if stat.S_ISREG(each.st_mode)}
+
+        def is_ours(name: str, status: os.stat_result) -> bool:
+            if is_output := (status.st_dev, status.st_ino) in outputs:
+                self._own_output.setdefault(f"{context.root}/{name}", status)
+            return is_output or name in ours
+
         scan = WorkspaceScan(
             context.root,
             sealignored=matcher(self._comparison.sealignore),
             wanted=(lambda name: named(f"{context.root}/{name}")) if inputs or self._comparison.outputs else None,
-            is_ours=lambda name, status: name in ours or (status.st_dev, status.st_ino) in outputs,
+            is_ours=is_ours,
             max_files=request.limits.max_files,
             history=request.git_history,
             progress=self._progress,
@@ -138,12 +146,15 @@ class Capture:
         if observer and log:
             self._note_redirected_input(execution, log)
             state.take_traced(log)
+            state.take_own_output(self._own_output)
             # A service, such as Docker's, may write for the command.
             trust = not observer.may_have_missed_writes and not observer.sockets.services
-            changes = artifacts.traced(changes, log, self._is_foreign, trust=trust)
+            printed = [execution.spools[name] for name in ("stdout", "stderr")]
+            changes = artifacts.traced(changes, log, self._is_foreign, printed, trust=trust)
         else:
             state.take_scanned()
         intake.learn_from(changes)
+        state.drop_misnamed()
         written = artifacts.describe(changes, log)
         software = snapshot_software(programs, self._interpreters, log, places, request.environ, intake)
         everything = (*(f"{places.root}/{name}" for name in before.workspace), *state.entries)
@@ -178,7 +189,8 @@ class Capture:
             capture="trace" if log else "scan",
             comparison=structs.replace(self._comparison, caches=self._caches_written(log)),
             gaps=gaps.shortlist(
-                (
+                structs.replace(gap, subject=intake.shown(gap.subject))
+                for gap in (
                     *gaps.process_gaps(execution),
                     *(gaps.trace_gaps(observer, places) if observer else ()),
                     *gaps.input_gaps(inputs, places, intake, traced=log is not None),
@@ -191,6 +203,7 @@ class Capture:
         )
         predicate = self.recorder.added_to(predicate, self._writer, intake.scanner)
         self._writer.commit()
+        self._cache.forget(intake.spelling_secrets((*intake.misnamed, *changes, *before.spare)))
         self._cache.save()
         return sign_seal(predicate, self._key)
 
@@ -214,8 +227,11 @@ class Capture:
         written = log.written if log else ()
         return tuple(cache for cache in self._comparison.caches if any(is_within(path, cache) for path in written))
 
+    def _git_folders(self) -> list[str]:
+        return [each for repo in self._before.scan.repos.values() for each in repo.git_folders]
+
     def _is_foreign(self, path: str) -> bool:
-        folders = (*self._ours, *(each for repo in self._before.scan.repos.values() for each in repo.git_folders))
+        folders = (*self._ours, *self._git_folders())
         return any(is_within(path, each) for each in folders) or any(each.owns(path) for each in self._interpreters)
 
     def _note_redirected_input(self, execution: Execution, log: FileLog) -> None:
@@ -262,7 +278,9 @@ class Capture:
         for path, reason in sorted(self._intake.withheld.items()):
             is_own = self._places.inside(path) and is_credential_path(path)
             if is_own or state.earlier(path) or path in made or self._is_foreign(path):
-                yield Withheld(self._places.name(path), reason)
+                yield Withheld(self._intake.shown(self._places.name(path)), reason)
+        for path in sorted(self._intake.misnamed)[:1000]:
+            yield Withheld(self._intake.shown(self._places.name(path)), "holds a secret in its name")
 
     def _repositories(self, log: FileLog | None) -> Iterator[Repository]:
         touched = {*log.seen, *log.read} if log else set()
@@ -293,6 +311,12 @@ class Capture:
             yield Gap("secret_input", "entry_command", "It held a secret, which a rerun gets in masked form.")
         for path, problem in scan.git_problems.items():
             yield Gap("unreadable", f"{path}/.git", f"The repository was not sealed: {problem}.")
+        for path in sorted(self._intake.misnamed & log.read) if log else ():
+            message = "The run read it, but it is withheld: it holds a secret in its name."
+            yield Gap("secret_file", self._places.name(path), message)
+        for path in sorted(log.read) if log else ():
+            if "/hooks/" in path and any(is_within(path, f"{each}/hooks") for each in self._git_folders()):
+                yield Gap("left_out", self._places.name(path), "The run used this git hook, and a rerun has no hooks.")
         for folder in scan.denied if log is None else ():
             yield Gap("unreadable", self._places.name(folder), "This folder can't be listed, so it is sealed as empty.")
         for interpreter in self._interpreters if log else ():

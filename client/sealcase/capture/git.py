@@ -147,7 +147,7 @@ class Repo:
             assume_unchanged=tuple(path for path, flag in self._flags.items() if flag.islower()),
             files={name: intake.scanner.mask_text(text) for name in EXTRA_FILES if (text := self._read(name))},
         )
-        data = msgspec.json.encode(state)
+        data = intake.names.mask(msgspec.json.encode(state))
         described = {STATE_FILE: Entry(FILE, 0o644, len(data), intake.writer.put(data))}
         return intake.tree({**objects, **dict(self._store_objects(blobs, intake)), **described})
 

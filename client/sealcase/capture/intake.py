@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from sealcase.capture.stat_cache import StatCache, stamp
@@ -27,12 +27,16 @@ class Intake:
     """Paths are absolute, in portable text."""
 
     def __init__(
-        self, writer: BlobWriter, cache: StatCache, max_file_bytes: int, on_bytes: Callable[[int], None]
+        self, writer: BlobWriter, cache: StatCache, max_file_bytes: int, on_bytes: Callable[[int], None], place: str
     ) -> None:
+        """`place` holds the folders that the run's paths begin with."""
         self.writer = writer
         self.cache = cache
         self.max_file_bytes = max_file_bytes
-        self.scanner = Scanner()
+        self.scanner = self.names = Scanner()
+        self.misnamed: set[str] = set()
+        """Paths that spell out a secret, as a download named after its address does, or are links that do."""
+        self._place = place
         self.withheld: dict[str, str] = {}
         """Each file that was kept out for a secret, with what it is or holds."""
         self.unreadable: dict[str, str] = {}
@@ -41,7 +45,8 @@ class Intake:
 
     def learn(self, values: Mapping[str, str]) -> None:
         """Keep these values, each given with where it came from, out of everything taken from now on."""
-        self.scanner = self.scanner.knowing(values)
+        if (scanner := self.scanner.knowing(values)) is not self.scanner:
+            self.scanner, self.names = scanner, scanner.for_names(self._place)
         self.cache.screen_for(self.scanner.values)
 
     def learn_from(self, paths: Iterable[str]) -> None:
@@ -59,6 +64,23 @@ class Intake:
         for path, text in texts.items():
             values.update(dict.fromkeys((*values_in(path, text), *url_passwords(text)), path.rpartition("/")[2]))
         self.learn(values)
+
+    def drop_misnamed(self, entries: dict[str, Entry], top: str = "") -> None:
+        """Take out of a listing, whose names follow `top`, each entry that would put a secret into a tree."""
+        links = [entry.ref for entry in entries.values() if entry.kind == LINK]
+        if found := self.spelling_secrets((*entries, *links)):
+            for name in [name for name, entry in entries.items() if name in found or entry.ref in found]:
+                del entries[name]
+                self.misnamed.add(top + name)
+
+    def spelling_secrets(self, names: Sequence[str]) -> set[str]:
+        """One search through all of them comes first, since it nearly always finds nothing."""
+        suspects = names if self.names.find("\n".join(names).encode()) else ()
+        return {name for name in suspects if self.names.find(name.encode())}
+
+    def shown(self, name: str) -> str:
+        """A path as a seal may spell it."""
+        return self.names.mask(name.encode()).decode()
 
     def tree(self, listing: Listing) -> str:
         return write_tree(listing, self.writer.put)

@@ -85,6 +85,11 @@ class StatCache:
         self._used.add(path)
         self._changed = True
 
+    def forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._saved.files.pop(path, None)
+            self._used.discard(path)
+
     def recall(self, topic: str, version: object, shape: type[T]) -> T | None:
         held = self._saved.memos.get(topic)
         with suppress(msgspec.MsgspecError):

@@ -7,7 +7,7 @@ budget are sealed, and nothing outside but what `--input` and the command line n
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from sealcase.capture.before import Before, Found, remember_overwritten
 from sealcase.capture.birth import born_ns
@@ -101,6 +101,16 @@ class State:
         for folder in {folder for path in log.written for folder in parents(path)}:
             if folder not in self.entries and self._is_state(folder) and self._existed(folder):
                 self._take_name(folder)
+
+    def drop_misnamed(self) -> None:
+        self._intake.drop_misnamed(self.entries)
+        self._times = {path: ns for path, ns in self._times.items() if path not in self._intake.misnamed}
+
+    def take_own_output(self, statuses: Mapping[str, os.stat_result]) -> None:
+        """With `sealcase run … > log.txt`, the shell made that file first, and `ls` or `git status` saw it."""
+        for path, status in statuses.items():
+            if path.rpartition("/")[0] in self._log.listed and path not in self._log.read:
+                self._add(path, Found(status, Entry(UNREAD, stat.S_IMODE(status.st_mode), status.st_size, "")))
 
     def seal(self) -> tuple[str | None, str | None]:
         """The digests of the tree and of its times."""

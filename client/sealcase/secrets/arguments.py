@@ -12,6 +12,10 @@ _VALUE = r"""(?:"([^"]+)"|'([^']+)'|([^\s"';&|]+))"""
 _OPTION = lazy(r"(?<!\S)(--[A-Za-z][\w-]*)(?:=|[ \t]+(?!-))" + _VALUE)
 _ASSIGNMENT = lazy(r"(?<![^\s;&|(])([A-Z][A-Z0-9_]*)=" + _VALUE)
 _HEADER = lazy(r"(?i)\b(authorization|x-api-key|api-key):\s*(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]+)()()")
+_SHORT_OPTION = lazy(
+    r"""\b(?:curl\b[^;&|\n]{0,2000}?\s(?:-u ?|--user[ =])["']?[^\s:]*:|mysql\w*\b[^;&|\n]{0,2000}?\s-p|sshpass -p ?"""
+    r"""|redis-cli\b[^;&|\n]{0,2000}?\s-a )["']?([^\s"';&|]+)"""
+)
 # `sort --key`, `jq --keys` and `--auth basic` are everyday options.
 _ORDINARY = frozenset(("--key", "--keys", "--auth", "--pass", "--pat", "--salt"))
 
@@ -19,6 +23,7 @@ _ORDINARY = frozenset(("--key", "--keys", "--auth", "--pass", "--pat", "--salt")
 def secret_arguments(arguments: Sequence[str]) -> dict[str, str]:
     """The values given to options such as `--password`, also inside a shell string, each with the option's name."""
     named = [(name, value) for name, value in pairwise(arguments) if re.fullmatch(r"--[\w-]+", name)]
+    named += [("password", value) for value in _SHORT_OPTION.findall(" ".join(arguments))]
     values = {}
     for argument in arguments:
         values.update(dict.fromkeys(url_passwords(argument), "password"))

@@ -10,13 +10,16 @@ HOME_CREDENTIALS = (
     *(".aws/credentials", ".netrc", ".pgpass", ".pypirc", ".git-credentials", ".vault-token", ".docker/config.json"),
     *(".kube/config", ".config/gh/hosts.yml", ".cache/huggingface/token", ".huggingface/token"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".my.cnf", ".s3cfg", ".boto"),
+    *(".codex/auth.json", ".gemini/oauth_creds.json", ".kaggle/kaggle.json", ".terraform.d/credentials.tfrc.json"),
 )
 HOME_SETTINGS = (".npmrc", ".yarnrc.yml", ".gitconfig", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
 
 # Tools read these on every run, and few hold a secret. So one is withheld for what it holds, not for its name.
 _SETTINGS = lazy(
     r"(?:^|/)(?:\.?npmrc|\.yarnrc(?:\.yml)?|\.gitconfig|\.config/git/config|pip\.(?:conf|ini)|uv\.toml|\.condarc"
-    r"|gradle\.properties|pypoetry/auth\.toml)\Z"
+    r"|gradle\.properties|pypoetry/auth\.toml|\.(?:bashrc|bash_profile|profile|zshrc|zshenv|zprofile)|config\.fish"
+    r"|\.?mcp\.json|\.claude/settings(?:\.local)?\.json|\.aider\.conf\.yml|rclone\.conf|\.databrickscfg"
+    r"|\.[^/]+/(?:[^/]+/){0,2}(?:auth|tokens?|creds)\.(?:json|toml|ya?ml))\Z"
 )
 _CREDENTIAL = lazy(
     r"(?:^|/)(?:"
@@ -33,9 +36,10 @@ _SUSPECT = lazy(
 )
 _TEMPLATE = (".example", ".sample", ".template", ".dist", ".pub", "example.env", "sample.env")
 
-_ASSIGNED = lazy(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\n]*))""")
+_ASSIGNED = lazy(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\n{]*))""")
 _HEADER = lazy(r"(?i)\bauthorization: *\w+ +([\w.~+/=-]+)")
 _URL_TOKEN = lazy(r"https?://([\w.~+%-]{20,})(?::[^\s/@]*)?@")
+_INDIRECT = lazy(r"\$[({]|`|(?:~|\$HOME)/")
 _NETRC = lazy(r"\bpassword\s+(\S+)")
 _TOKEN = lazy(r"(?<![\w+/.-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{20,}={0,2}(?![\w+/.-])")
 
@@ -65,4 +69,5 @@ def values_in(path: str, text: str) -> Iterator[str]:
         found += [line.rpartition(":")[2] for line in text.splitlines() if not line.startswith("#")]
     elif len(words := text.split()) == 1 and is_credential_path(path) and not _ASSIGNED.match(words[0].rstrip("=")):
         found += words
-    return filter(worth_hiding, found)
+    # A shell's start-up file often says only where a secret is kept.
+    return (value for value in found if worth_hiding(value) and not _INDIRECT.match(value))

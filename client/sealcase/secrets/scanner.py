@@ -20,6 +20,7 @@ from sealcase.secrets.names import looks_secret, worth_hiding
 OVERLAP = 1 << 14
 """No secret is taken to be longer than this, so a stream is scanned in windows that share this much."""
 
+_MIN_IN_NAMES = 12
 _DIGIT = rb"(?=[\w-]{0,200}\d)"
 _SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
     ("an API key", (b"sk-",), _DIGIT + rb"(?:(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{16,400}|[^\W_]{20,400})"),
@@ -46,6 +47,7 @@ _SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
 )
 _STARTS = [(start, what, rest) for what, starts, rest in _SHAPES for start in starts]
 _URL_PASSWORD = lazy(r"[a-z0-9]://[^\s/:@]{0,200}:([^\s/@]{1,400})@", re.IGNORECASE)
+_URL_PARAMETER = lazy(r"(?<=[?&])([A-Za-z][\w-]{3,60})=([\w.~%+/=-]{1,400})")
 # A shape in the middle of a longer word is chance, as in `task-…` or a base64 signature.
 _MID_WORD = lazy(rb"(?<=[A-Za-z0-9+_-])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?<!\[\dm)(?<![\[;]\d\dm)")
 
@@ -69,6 +71,11 @@ class Scanner:
 
     def knowing(self, values: Mapping[str, str]) -> "Scanner":
         return self if values.keys() <= self.values.keys() else Scanner({**values, **self.values})
+
+    def for_names(self, place: str) -> "Scanner":
+        """For paths and branches. A weak password is often the project's own name, and `place` must stay as it is."""
+        strong = (each for each in self.values if len(each) >= _MIN_IN_NAMES and any(map(str.isdigit, each)))
+        return Scanner({value: self.values[value] for value in strong if value not in place})
 
     def findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
         """Each secret that starts at or after `begin`, in order. They may overlap."""
@@ -123,7 +130,12 @@ class Scanner:
 
 
 def url_passwords(text: str) -> list[str]:
-    return [password for password in _URL_PASSWORD.findall(text) if worth_hiding(password)] if "://" in text else []
+    """Those before the host, and those in the query, as in `?api_key=`."""
+    if "://" not in text:
+        return []
+    addresses = (word.partition("://")[2] for word in text.split() if "?" in word)
+    named = [value for each in addresses for name, value in _URL_PARAMETER.findall(each) if looks_secret(name)]
+    return list(filter(worth_hiding, _URL_PASSWORD.findall(text) + named))
 
 
 def secret_values(variables: Mapping[str, str]) -> dict[str, str]:

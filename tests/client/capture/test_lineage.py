@@ -1,6 +1,9 @@
+import shlex
+
 import pytest
 
 from sealcase.format.digest import digest_of
+from tests.client.desk import SEALCASE, gaps_of
 
 
 def sources(seal):
@@ -37,3 +40,22 @@ def test_outside_files_are_inputs_under_their_absolute_paths(desk):
     expected = [(str(desk.home / "rates"), digest_of(b"7"))]
     assert [(each.path, each.sha256) for each in seal.predicate.outside] == expected
     assert [(each.path, each.sha256) for each in seal.predicate.artifact_seal[0].source_inputs] == expected
+
+
+@pytest.mark.needs("strace")
+@pytest.mark.parametrize(
+    ("copy", "gaps"), [("tee log.txt", []), ("sed -u s/^/x/ > log.txt", [("concurrent_change", "log.txt")])]
+)
+def test_a_copy_that_tee_makes_of_the_output_is_no_gap(desk, copy, gaps):
+    script = "echo first; until test -s log.txt; do sleep 0.05; done"
+    desk.sh(f"{shlex.join([*SEALCASE, 'run', '--', 'sh', '-c', script])} | {copy}")
+    assert gaps_of(desk.last()) == gaps
+
+
+@pytest.mark.needs("git", "strace")
+def test_a_git_hook_that_ran_is_a_gap(desk):
+    desk.write(a_txt="a")
+    desk.commit()
+    desk.put(".git/hooks/post-checkout", "#!/bin/sh\n").chmod(0o755)
+    assert gaps_of(desk.seal("git status")) == []
+    assert gaps_of(desk.seal("git checkout -qb other")) == [("left_out", ".git/hooks/post-checkout")]

@@ -4,6 +4,8 @@ import base64
 
 import pytest
 
+from sealcase.secrets.arguments import secret_arguments
+from sealcase.secrets.files import may_hold_credentials, values_in
 from sealcase.secrets.scanner import OVERLAP, Scanner
 from tests.client.desk import every_stored_byte, gaps_of
 from tests.services.deployment import deployed
@@ -84,3 +86,51 @@ def test_a_secret_is_masked_wherever_a_stream_is_cut(offset):
 )
 def test_ordinary_text_is_left_alone(text):
     assert Scanner().find(text.encode()) is None
+
+
+@pytest.mark.needs("git", "strace")
+def test_a_secret_in_the_name_of_a_file_a_link_or_a_branch_is_not_stored(desk):
+    secret, variables = PLANTED["variable"], {"API_TOKEN": PLANTED["variable"], "DB_PASSWORD": "project"}
+    desk.write(project_txt="a", _gitignore="cache/")
+    desk.commit()
+    for name in (f"data?key={secret}", f"cache/{secret}/a", f"cache/unread-{secret}", f"../home/{secret}"):
+        desk.put(name, "harmless")
+    desk.sh(f"git checkout -qb {secret}; ln -s {secret} old")
+    seal = desk.seal("cat data* cache/*/a ~/pl*; echo > new-$API_TOKEN; ln -s $API_TOKEN link", env=variables)
+    assert secret.encode() not in every_stored_byte(desk.store)
+    assert [each.path for each in seal.written] == ["link", "new-[secret:API_TOKEN]"]
+    assert ("secret_file", "data?key=[secret:API_TOKEN]") in gaps_of(seal)
+    assert "project.txt" in desk.listing(seal.predicate.env_snapshot.workdir)
+    assert desk.rerun(seal, sandbox=False).verdict == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("command", "found"),
+    [
+        ("curl -sS -u me:{} https://example.com", True),
+        ("curl https://example.com/a?page=2&api_key={}", True),
+        ("mysql -h db -p{} shop", True),
+        ("sshpass -p {} ssh db", True),
+        ("docker run -u nobody:{} image", False),
+        ("curl https://example.com/a?key={}", False),
+        ("mkdir -p {}", False),
+    ],
+)
+def test_a_password_is_known_by_its_place_on_a_command_line(command, found):
+    line = command.format(PLANTED["argument"])
+    for arguments in (line.split(), ["sh", "-c", line]):
+        assert list(secret_arguments(arguments)) == [PLANTED["argument"]] * found
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "values"),
+    [
+        ("/home/a/.bashrc", "export SHOP_TOKEN=abc123def\nexport EDITOR=emacsclient\n", ["abc123def"]),
+        ("/home/a/.profile", 'export A_TOKEN="$(cat ~/a)"\nexport B_KEY=~/b.pem\nC_KEY=${OTHER_KEY}\n', []),
+        ("/home/a/.local/share/tool/auth.json", '{"shop": {"access_token": "abc123def"}}', ["abc123def"]),
+        ("/work/.mcp.json", '{"servers": {"a": {"env": {"SHOP_API_KEY": "abc123def"}}}}', ["abc123def"]),
+    ],
+)
+def test_a_secret_is_learned_from_the_settings_of_shells_and_agents(path, text, values):
+    assert may_hold_credentials(path)
+    assert list(values_in(path, text)) == values
