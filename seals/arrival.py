@@ -16,7 +16,9 @@ from sealcase.format.seal import Seal
 from sealcase.store.references import referenced
 from seals import due, lineage
 from seals.batches import batches
+from seals.lookups import present
 from seals.models import Awaited, Blob, Run
+from seals.storage.folders import TeamFolders
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
@@ -25,12 +27,15 @@ MAX_MISSING = 10_000
 log = logging.getLogger(__name__)
 
 
-def find_missing(seal: Seal, source: TeamBlobs, run: Run | None = None) -> list[str]:
+def find_missing(seal: Seal, team: Team, run: Run | None = None) -> list[str]:
     """Up to `MAX_MISSING` of the blobs that a seal needs and the team lacks. With none, its folders get indexed."""
+    source = TeamFolders(team)
     purged = {run.recording} if run and run.recording_purged_at else set()
     missing = source.missing(sorted(referenced(seal, source, settings.MAX_FILES) - purged))
     if not missing:
         try:
+            if workdir := seal.predicate.env_snapshot.workdir:
+                source.require_within(workdir, settings.MAX_FILES)
             lineage.index_folders(seal, source)
         except BlobError as error:
             return [error.digest]
@@ -52,7 +57,7 @@ def settle(run: Run, seal: Seal, missing: list[str]) -> list[str]:
             return missing
         for batch in batches(set(missing).difference(still)):
             run.awaited.filter(digest__in=batch).delete()
-        missing = find_missing(seal, source, run)
+        missing = find_missing(seal, run.team, run)
     mark_complete(run)
     changes = {name: getattr(run, name) for name in ("complete_at", "next_rerun_at", "why_not_rerunnable")}
     Run.objects.filter(pk=run.pk, complete_at=None).update(**changes)
@@ -62,7 +67,7 @@ def settle(run: Run, seal: Seal, missing: list[str]) -> list[str]:
 
 def blobs_arrived(team: Team, digests: Iterable[str]) -> None:
     waiting: set[int] = set()
-    for batch in batches(digests):
+    for batch in batches(present(Awaited, team.pk, "digest", digests)):
         awaited = Awaited.objects.filter(team=team, digest__in=batch)
         if found := set(awaited.values_list("run", flat=True)):
             awaited.delete()
@@ -86,7 +91,7 @@ def _look_again(runs: QuerySet[Run]) -> None:
             log.error("Seal %s is damaged: %s", run.seal_id, error)
             continue
         try:
-            missing = find_missing(seal, TeamBlobs(run.team), run)
+            missing = find_missing(seal, run.team, run)
         except FormatError as error:
             run.why_not_rerunnable, missing = f"Its files can't be restored: {error}.", []
         settle(run, seal, missing)

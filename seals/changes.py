@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from django.db.models import F
 
 from seals.batches import batches
+from seals.lookups import present
 from seals.models import Artifact, Change, Run
 
 BLOCK = 2048
@@ -22,7 +23,7 @@ def note_run(run: Run) -> None:
 def note_blobs(team_id: int, digests: Iterable[str]) -> None:
     """These blobs arrived, or were found lost, corrupt or sound again."""
     blocks: set[int] = set()
-    for batch in batches(digests):
+    for batch in batches(present(Artifact, team_id, "digest", digests)):
         artifacts = Artifact.objects.filter(team_id=team_id, digest__in=batch)
         blocks.update(artifacts.annotate(block=F("run_id") / BLOCK).values_list("block", flat=True).distinct())
     Change.objects.bulk_create(Change(team_id=team_id, block=block) for block in blocks)

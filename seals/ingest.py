@@ -13,8 +13,8 @@ from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
 from seals import arrival, changes, lineage, log, rows, terms
 from seals.downloads import refuse_purged
-from seals.models import Document, Run
-from seals.storage.reading import TeamBlobs
+from seals.lookups import holds
+from seals.models import Document, Log, Run
 from teams.models import Team
 
 
@@ -31,13 +31,14 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
     if len(seal.listed_files or ()) > settings.MAX_FILES:
         problem = f"is past the limit of {settings.MAX_FILES:,} files"
         raise FormatError(problem, field="env_snapshot.workdir", code="too_many_files")
-    run = team.runs.filter(seal_id=seal.id).first()
+    run = team.runs.get(seal_id=seal.id) if holds(Run, team_id=team.pk, seal_id=seal.id) else None
     if run:
         refuse_purged(run)
-    missing = arrival.find_missing(seal, TeamBlobs(team), run)
+    missing = arrival.find_missing(seal, team, run)
     created = False
     if run is None:
-        log.begin(team)
+        if not holds(Log, team_id=team.pk):
+            log.begin(team)
         run = _describe(team, seal, posted_by)
         if not missing:
             arrival.mark_complete(run)
@@ -59,8 +60,8 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
         # An upload that was cut off after its bytes were indexed has left no note of its own.
         changes.note_run(run)
     # A sweep that ended before the run was committed has not seen it, and may have taken bytes that it counted on.
-    if not Team.objects.filter(pk=team.pk, sweeps=team.sweeps).exists():
-        missing = arrival.find_missing(seal, TeamBlobs(team), run)
+    if not holds(Team, id=team.pk, sweeps=team.sweeps):
+        missing = arrival.find_missing(seal, team, run)
         if missing and created:
             run.complete_at = run.next_rerun_at = None
             run.save(update_fields=["complete_at", "next_rerun_at"])

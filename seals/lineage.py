@@ -19,6 +19,7 @@ from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, parse_folder
 from sealcase.store.source import gather
 from seals.batches import batches
+from seals.lookups import present
 from seals.models import DOUBTFUL, Artifact, Input, Member, Run
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
@@ -105,10 +106,7 @@ def _shortened(digests: Iterable[str], groups: dict[str, list[str]], depth: int 
 
 def _unknown(team: Team, groups: Iterable[str]) -> set[str]:
     unknown = set(groups)
-    for batch in batches(list(unknown)):
-        known = Member.objects.filter(team=team, group__in=batch).values_list("group", flat=True)
-        unknown.difference_update(known.distinct())
-    return unknown
+    return unknown - present(Member, team.pk, "group", unknown)
 
 
 def _save(team: Team, groups: dict[str, list[str]]) -> None:

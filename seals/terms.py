@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
+from seals.lookups import holds
 from seals.models import Pin, Run, Term
 from teams.models import Team
 
@@ -33,7 +34,7 @@ def index(run: Run, seal: Seal) -> None:
     if pins := sorted({(fitted(canonicalize_name(name)), fitted(version)) for name, version in packages}):
         group = digest_of(msgspec.json.encode(pins))
         terms.append((PACKAGES, group))
-        if not Pin.objects.filter(team=run.team, group=group).exists():
+        if not holds(Pin, team_id=run.team_id, group=group):
             rows = (Pin(team=run.team, group=group, name=name, version=version) for name, version in pins)
             Pin.objects.bulk_create(rows, ignore_conflicts=True)
     distinct = {(kind, fitted(text)) for kind, text in terms if text}

@@ -10,6 +10,7 @@ from sealcase.store.pack import unpack_entry
 from sealcase.store.source import BlobSource, checked
 from seals import changes
 from seals.batches import batches
+from seals.lookups import present
 from seals.models import Blob
 from seals.storage.objects import ObjectMissing, object_store
 from teams.models import Team
@@ -26,10 +27,8 @@ class TeamBlobs(BlobSource):
 
     def missing(self, digests: Iterable[str]) -> list[str]:
         wanted = dict.fromkeys(digests)
-        for batch in batches(list(wanted)):
-            for digest in self._rows(batch).filter(state=Blob.State.HELD).values_list("digest", flat=True):
-                del wanted[digest]
-        return list(wanted)
+        held = present(Blob, self.team.pk, "digest", wanted, "state = 'held'")
+        return [digest for digest in wanted if digest not in held]
 
     def find(self, digests: Iterable[str]) -> list[Blob]:
         """The index's rows, whatever their state."""

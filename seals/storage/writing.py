@@ -18,6 +18,7 @@ from sealcase.format.digest import digest_of
 from sealcase.store import pack
 from seals import changes
 from seals.batches import batches
+from seals.lookups import count, present
 from seals.models import Blob, Spent
 from seals.storage.objects import object_store
 from seals.storage.reading import TeamBlobs, is_sound
@@ -81,7 +82,8 @@ def _store_large(team: Team, digest: str, pieces: Iterable[bytes]) -> bool:
 def _sound(team: Team, digests: Iterable[str]) -> list[str]:
     """Whoever sends bytes again may know of damage that the index doesn't, so the stored copy is read."""
     source = TeamBlobs(team)
-    return [blob.digest for blob, pieces in source.open(source.find(digests)) if is_sound(pieces)]
+    known = source.find(present(Blob, team.pk, "digest", digests))
+    return [blob.digest for blob, pieces in source.open(known) if is_sound(pieces)]
 
 
 def _index(team: Team, key: str, rows: list[Blob]) -> None:
@@ -92,6 +94,8 @@ def _index(team: Team, key: str, rows: list[Blob]) -> None:
         for batch in batches(rows):
             Blob.objects.bulk_create(batch, ignore_conflicts=True)
             new = {row.digest: row for row in batch}
+            if not present(Blob, team.pk, "digest", new, "state <> 'held'"):
+                continue
             for old in Blob.objects.filter(team=team, digest__in=new).exclude(state=Blob.State.HELD).order_by("digest"):
                 row = new[old.digest]
                 place = {"key": key, "offset": row.offset, "length": row.length, "size": row.size}
@@ -109,7 +113,7 @@ def drop_spare(team: Team, key: str, entries: int | None = None) -> None:
 
     No purge would find them, so their pack is put down for rewriting unless all of its `entries` are in use.
     """
-    used = Blob.objects.filter(key=key).count()
+    used = count(Blob, key=key)
     if not used:
         object_store().delete(key)
     elif used != entries:

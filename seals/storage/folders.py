@@ -1,0 +1,89 @@
+"""What a team's folders name, remembered from one seal to the next, which names nearly the same ones."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from sealcase.errors import FormatError
+from sealcase.format.tree import FOLDER, MAX_DEPTH, parse_folder
+from sealcase.store.pack import MAX_PACKED
+from sealcase.store.source import gather
+from seals.storage.reading import TeamBlobs
+from teams.models import Team
+
+
+class _Size(NamedTuple):
+    files: int
+    folders: int
+
+
+_listings: LRUCache[tuple[object, str], bytes] = LRUCache(16 << 20, lambda listing: len(listing) + 300)
+_sizes: LRUCache[tuple[object, str], _Size] = LRUCache(20_000)
+_lock = threading.Lock()
+
+
+class TeamFolders(TeamBlobs):
+    """Only to learn what a folder names. Whether its bytes are still stored is for the index and `fsck` to say."""
+
+    def __init__(self, team: Team) -> None:
+        super().__init__(team)
+        self._absent: set[str] = set()
+
+    def missing(self, digests: Iterable[str]) -> list[str]:
+        """A folder that arrives after it was passed over stays missing here, or what it names would be overlooked."""
+        wanted = list(dict.fromkeys(digests))
+        self._absent.update(super().missing(wanted))
+        return [digest for digest in wanted if digest in self._absent]
+
+    def stream_many(self, digests: Iterable[str]) -> Iterator[tuple[str, Iterator[bytes]]]:
+        with _lock:
+            known = {digest: _listings.get((self.team.folder, digest)) for digest in digests}
+        yield from ((digest, iter([listing])) for digest, listing in known.items() if listing)
+        for digest, pieces in super().stream_many(digest for digest, listing in known.items() if not listing):
+            yield digest, self._remembering(digest, pieces)
+
+    def require_within(self, tree: str, max_files: int) -> None:
+        """One folder may stand in many places, so a few small listings can name any number of files."""
+        sizes: dict[str, _Size] = {}
+        opened: dict[str, tuple[int, list[str]]] = {}
+        level = {tree}
+        while level:
+            with _lock:
+                sizes |= {digest: size for digest in level if (size := _sizes.get((self.team.folder, digest)))}
+            below: set[str] = set()
+            for digest, pieces in self.stream_many(level - sizes.keys()):
+                entries = parse_folder(gather(digest, pieces))
+                folders = [entry.ref for _, entry in entries if entry.kind == FOLDER]
+                opened[digest] = (len(entries) - len(folders), folders)
+                below.update(folders)
+            level = below - opened.keys()
+
+        def size_of(digest: str, depth: int) -> _Size:
+            if depth > MAX_DEPTH:
+                raise _past(f"{MAX_DEPTH} levels of folders")
+            if digest not in sizes:
+                files, folders = opened[digest]
+                inner = [size_of(each, depth + 1) for each in folders]
+                sizes[digest] = _Size(files + sum(s.files for s in inner), len(inner) + sum(s.folders for s in inner))
+            if max(sizes[digest]) > max_files:
+                raise _past(f"{max_files:,} files")
+            return sizes[digest]
+
+        size_of(tree, 0)
+        with _lock:
+            _sizes.update({(self.team.folder, digest): sizes[digest] for digest in opened})
+
+    def _remembering(self, digest: str, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        count, piece = 0, b""
+        for piece in pieces:
+            count += 1
+            yield piece
+        if count == 1 and len(piece) <= MAX_PACKED:
+            with _lock:
+                _listings[self.team.folder, digest] = piece
+
+
+def _past(limit: str) -> FormatError:
+    return FormatError(f"is past the limit of {limit}", field="env_snapshot.workdir", code="too_many_files")
