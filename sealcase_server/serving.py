@@ -31,7 +31,7 @@ def prepare() -> None:
     try:
         object_store().prepare()
     except OSError as error:
-        raise CommandError(f"The file store did not answer: {error}\nCheck SEALCASE_S3_* and AWS_*.") from None
+        raise setup.Unanswered(f"The file store did not answer: {error}\nCheck SEALCASE_S3_* and AWS_*.") from None
 
 
 def free_port(host: str, port: int) -> int:

@@ -1,5 +1,6 @@
 """Every error of the API is an RFC 9457 problem document with a stable `code`."""
 
+import errno
 import logging
 from http import HTTPStatus
 from typing import Any
@@ -83,11 +84,24 @@ def as_problem(error: Exception) -> Problem | None:
             return Problem(error.status_code, error.default_code, str(error.detail))
         case SuspiciousOperation():
             return Problem(400, "bad_request", str(error))
+        case OSError() | OperationalError() if _is_full(error):
+            detail = "The server's disk is full. Nothing was acknowledged; send the request again later."
+            return Problem(507, "disk_full", detail, headers={"Retry-After": "5"})
         case OperationalError() | InterfaceError():
             return unavailable("database_unavailable", "database")
         case OSError():
             return unavailable("store_unavailable", "file store")
     return None
+
+
+def _is_full(error: Exception) -> bool:
+    """As the system, SQLite or PostgreSQL says it."""
+    cause = error.__cause__
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(cause, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+        or getattr(cause, "sqlstate", None) == "53100"
+    )
 
 
 def _first_fault(detail: Any, field: str = "") -> tuple[str, exceptions.ErrorDetail]:

@@ -13,6 +13,10 @@ from teams.models import Team
 _MIGRATION_LOCK = int.from_bytes(b"sealcase")
 
 
+class Unanswered(CommandError):
+    """A service is down, or is still starting."""
+
+
 def migrate() -> None:
     """Bring the tables up to date. Processes that start together take turns, on one machine or on several."""
     with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
@@ -20,11 +24,16 @@ def migrate() -> None:
         try:
             connection.ensure_connection()
         except OperationalError as error:
-            raise CommandError(f"The database did not answer: {error}\nCheck SEALCASE_DATABASE_URL.") from None
+            raise Unanswered(f"The database did not answer: {error}\nCheck SEALCASE_DATABASE_URL.") from None
         _advisory("lock")
         try:
             executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            loader = executor.loader
+            # An older release would write rows that the newer tables misread.
+            for app, name in loader.applied_migrations.keys() - loader.disk_migrations.keys():
+                advice = "Upgrade Sealcase, or restore a backup from before the upgrade."
+                raise CommandError(f"The database is of a later release: it has migration {app}.{name}.\n{advice}")
+            if executor.migration_plan(loader.graph.leaf_nodes()):
                 call_command("migrate", interactive=False, verbosity=0)
         finally:
             _advisory("unlock")

@@ -18,6 +18,7 @@ from sealcase.format.paths import is_name
 MAX_FILES = 1_000_000
 MAX_DEPTH = 256
 MAX_FOLDER_BYTES = 256 << 20
+_MAX_NANOSECONDS = 2**63 * 10**9
 
 FILE: Final = "file"
 FOLDER: Final = "folder"
@@ -69,6 +70,9 @@ def write_tree(listing: Listing, put: Callable[[bytes], str]) -> str:
 
 
 def parse_folder(data: bytes) -> list[tuple[str, Entry]]:
+    # Each entry opens two lists. Parsed, a listing takes many times its size, so the count comes first.
+    if data.count(b"[") > 4 * MAX_FILES:
+        raise FormatError(f"a folder is past the limit of {MAX_FILES:,} files", code="too_many_files")
     try:
         folder = msgspec.json.decode(data, type=_Folder)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
@@ -110,9 +114,12 @@ def encode_times(times: Mapping[str, int]) -> bytes:
 
 def decode_times(data: bytes, listing: Listing) -> dict[str, int]:
     try:
-        return dict(zip(sorted(listing), accumulate(msgspec.json.decode(data, type=list[int])), strict=True))
+        times = dict(zip(sorted(listing), accumulate(msgspec.json.decode(data, type=list[int])), strict=True))
     except (msgspec.MsgspecError, ValueError):
         raise _invalid("its modification times don't match its paths") from None
+    if max(map(abs, times.values()), default=0) >= _MAX_NANOSECONDS:
+        raise _invalid("a modification time is out of range")
+    return times
 
 
 def _invalid(problem: str) -> FormatError:

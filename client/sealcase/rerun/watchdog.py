@@ -54,7 +54,10 @@ class Watchdog:
             return "memory", f"{limits.memory_bytes:,} bytes"
         if now < self._next_walk:
             return None
-        broken = self._disk()
+        in_memory, on_disk = _nameless(family)
+        if in_memory > limits.memory_bytes:
+            return "memory", f"{limits.memory_bytes:,} bytes"
+        broken = self._disk(on_disk)
         self._next_walk = time.monotonic() + max(5 * INTERVAL, 20 * (time.monotonic() - now))
         return broken
 
@@ -67,8 +70,8 @@ class Watchdog:
         except psutil.Error:
             return []
 
-    def _disk(self) -> tuple[str, str] | None:
-        size = count = 0
+    def _disk(self, size: int) -> tuple[str, str] | None:
+        count = 0
         pending = [self._folder]
         while pending:
             with suppress(OSError), os.scandir(pending.pop()) as entries:
@@ -82,6 +85,20 @@ class Watchdog:
             if count > 2 * self._limits.files:
                 return "files", f"{2 * self._limits.files:,} files"
         return None
+
+
+def _nameless(family: "list[psutil.Process]") -> tuple[int, int]:
+    """The bytes of open files that no folder shows and no process's size counts: in memory, and on disk."""
+    held: dict[tuple[int, int], tuple[bool, int]] = {}
+    for process in family:
+        with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
+            for each in descriptors:
+                with suppress(OSError):
+                    if not (status := each.stat()).st_nlink:
+                        is_memory = os.readlink(each).startswith("/memfd:")
+                        held[status.st_dev, status.st_ino] = (is_memory, status.st_blocks * 512)
+    in_memory = sum(size for is_memory, size in held.values() if is_memory)
+    return in_memory, sum(size for _, size in held.values()) - in_memory
 
 
 def _memory(family: "list[psutil.Process]", *, fairly: bool) -> int:
