@@ -3,9 +3,9 @@ PYTHON ?= python3
 PORT ?= 8000
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
-SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics)
+SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/faults/test_races.py)
 
-.PHONY: demo test test-postgres lint
+.PHONY: demo test test-postgres faults bench lint
 
 demo: | $(UV)
 	$(RUN) --no-default-groups sealcase-server demo --port $(PORT)
@@ -16,6 +16,15 @@ test: | $(UV)
 # The server's tests again, on PostgreSQL and S3 in place of SQLite and local files.
 test-postgres: | $(UV)
 	$(if $(SERVER_TESTS),TEST_ON_SERVICES=1 $(RUN) pytest $(SERVER_TESTS))
+
+# The long form of tests/faults. To repeat a run, name its seed.
+SEED ?= $(shell date +%s)
+faults: | $(UV)
+	TEST_ON_SERVICES=1 FAULTS_LONG=1 FAULTS_SEED=$(SEED) $(RUN) --group faults pytest tests/faults
+
+bench: | $(UV)
+	$(RUN) --group bench python -m benchmarks.client
+	$(RUN) --group bench python -m benchmarks.server
 
 lint: | $(UV)
 	$(RUN) ruff check

@@ -14,30 +14,41 @@ _S3_KEYS = {"AWS_ACCESS_KEY_ID": "test-access", "AWS_SECRET_ACCESS_KEY": "test-s
 
 
 @contextmanager
-def postgres():
-    initdb, server, is_ready = need("initdb"), need("postgres"), need("pg_isready")
-    (port,) = free_ports(1)
-    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
-        options = {"cwd": folder, "env": clean_environment(folder)}
-        if os.geteuid() == 0:
-            # PostgreSQL refuses to run as root.
-            shutil.chown(folder, "postgres")
-            options["user"] = "postgres"
-        data = f"{folder}/data"
-        create = [initdb, "-D", data, "-U", "sealcase", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        subprocess.run(create, check=True, capture_output=True, **options)
-
-        def ready():
-            return subprocess.run([is_ready, "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode == 0
-
-        command = [server, "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        with running(command, f"{folder}/log", ready, signal.SIGQUIT, **options):
-            yield {"SEALCASE_DATABASE_URL": f"postgres://sealcase@127.0.0.1:{port}/postgres"}
+def postgres(*, durable=False):
+    with postgres_folder() as folder, postgres_server(folder, *free_ports(1), durable=durable) as variables:
+        yield variables
 
 
 @contextmanager
-def redis():
-    (port,) = free_ports(1)
+def postgres_folder():
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        if os.geteuid() == 0:
+            shutil.chown(folder, "postgres")
+        create = [need("initdb"), "-D", f"{folder}/data", "-U", "sealcase", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, **_as_postgres(folder))
+        yield folder
+
+
+@contextmanager
+def postgres_server(folder, port, *, durable=False):
+    """It is stopped as by a crash, and recovers when it is started on the same folder again."""
+
+    def ready():
+        return subprocess.run([need("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode == 0
+
+    command = [need("postgres"), "-D", f"{folder}/data", "-h", "127.0.0.1", "-p", port, "-k", ""]
+    with running(command + ["-F"] * (not durable), f"{folder}/log", ready, signal.SIGQUIT, **_as_postgres(folder)):
+        yield {"SEALCASE_DATABASE_URL": f"postgres://sealcase@127.0.0.1:{port}/postgres"}
+
+
+def _as_postgres(folder):
+    # PostgreSQL refuses to run as root.
+    return {"cwd": folder, "env": clean_environment(folder), "user": "postgres" if os.geteuid() == 0 else None}
+
+
+@contextmanager
+def redis(port=None):
+    port = port or free_ports(1)[0]
     with tempfile.TemporaryDirectory(prefix="redis-") as folder:
         command = [need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
         with running(command, f"{folder}/log", lambda: is_listening(port), env=clean_environment(folder)):

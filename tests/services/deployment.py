@@ -26,12 +26,21 @@ class Deployment:
     folder: Path
     variables: dict
     programs: Path
+    serving: subprocess.Popen | None = None
 
     def manage(self, *words, stdin=""):
-        command = [self.programs / "sealcase-server", *words]
-        done = subprocess.run(command, env=self.variables, cwd=self.folder, input=stdin, capture_output=True, text=True)
+        done = self._run(words, stdin)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
+
+    def refusal(self, *words):
+        done = self._run(words, "")
+        assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stdout + done.stderr
+        return done.stderr
+
+    def _run(self, words, stdin):
+        command = [self.programs / "sealcase-server", *words]
+        return subprocess.run(command, env=self.variables, cwd=self.folder, input=stdin, capture_output=True, text=True)
 
     def process(self, *words, **options):
         command = [self.programs / "sealcase-server", *words]
@@ -63,6 +72,11 @@ class Caller:
         assert status == 200, answer
         return answer
 
+    def download(self, route):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        with _direct.open(urllib.request.Request(f"{self.server.url}/api/v1/{route}", None, headers)) as answer:
+            return answer.read()
+
     def latest_rerun(self, seal_id, state="done"):
         """Wait until the seal's latest rerun is in this state, and return its report."""
 
@@ -74,17 +88,15 @@ class Caller:
 
 
 class Machine:
-    """An agent's machine: a project, a home and the client, all below one folder."""
+    """An agent's machine: a project, a home and the client, all below one folder. With no `caller`, it is offline."""
 
     def __init__(self, folder, caller):
         self.folder, self.project, self.caller = folder, folder / "project", caller
         self.project.mkdir(parents=True)
-        self.variables = clean_environment(
-            folder / "home",
-            PATH=f"{self.project}/.venv/bin:/usr/local/bin:/usr/bin:/bin",
-            SEALCASE_URL=caller.server.url,
-            SEALCASE_TOKEN=caller.token,
-        )
+        self.programs = caller.server.programs if caller else PROGRAMS
+        server = {"SEALCASE_URL": caller.server.url, "SEALCASE_TOKEN": caller.token} if caller else {}
+        path = f"{self.project}/.venv/bin:/usr/local/bin:/usr/bin:/bin"
+        self.variables = clean_environment(folder / "home", PATH=path, **server)
 
     def run(self, *words, check=True):
         done = subprocess.run(
@@ -94,7 +106,7 @@ class Machine:
         return done
 
     def sealcase(self, *words, check=True):
-        return self.run(self.caller.server.programs / "sealcase", *words, check=check)
+        return self.run(self.programs / "sealcase", *words, check=check)
 
     def seal(self, *words):
         """`sealcase run`. Returns the seal's id."""
@@ -118,8 +130,13 @@ def deployed(folder, *, services=False, programs=PROGRAMS, **variables):
         variables = {"SEALCASE_DATA_DIR": str(folder / "data"), "SEALCASE_WEB_WORKERS": "1", **variables}
         variables = clean_environment(folder / "home", PATH="/usr/local/bin:/usr/bin:/bin", **variables)
         server = Deployment(f"http://127.0.0.1:{port}", folder, variables, programs)
-        stack.enter_context(server.process("serve", "--port", port, ready=lambda: is_listening(port)))
+        server.serving = stack.enter_context(server.process("serve", "--port", port, ready=lambda: is_listening(port)))
         yield server
+
+
+def idle(folder, **variables):
+    """A server that is not started, for the operator's commands."""
+    return Deployment("", folder, clean_environment(folder / "home", **variables), PROGRAMS)
 
 
 def need_sandbox():

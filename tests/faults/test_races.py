@@ -1,0 +1,100 @@
+"""Purges, sweeps and the client's `gc` race with those who store the same bytes, and take nothing that is needed."""
+
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from replays.fsck import find_faults
+from sealcase.store.references import unreadable
+from sealcase_server.copying.backup import back_up
+from seals import retention, sweeping
+from seals.models import Blob, Spent
+from seals.storage.reading import TeamBlobs
+from tests.faults.extent import LONG, SEED
+from tests.services.deployment import Machine, idle
+from tests.services.samples import signed_seal
+
+
+def race(rivals, beside):
+    """Run each rival once, and each of `beside` again and again until they have all ended."""
+    ended = threading.Event()
+
+    def run(work, again):
+        try:
+            work()
+            while again and not ended.wait(0.01):
+                work()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(rivals) + len(beside)) as pool:
+        others = [pool.submit(run, work, True) for work in beside]
+        try:
+            list(pool.map(run, rivals, [False] * len(rivals)))
+        finally:
+            ended.set()
+        for each in others:
+            each.result()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_purges_and_sweeps_take_nothing_from_a_run_that_was_acknowledged_whole(team, agent, tmp_path):
+    """Few runs are alive at once, and the next few need the same bytes, so nearly every sweep contests some."""
+    backups = []
+
+    def push_check_and_purge(name):
+        draw = random.Random(f"{SEED} {name}")
+        for number in range(100 if LONG else 8):
+            shared = [b"%d %d" % (number // 4, draw.randrange(3)) for _ in range(3)]
+            sample = signed_seal({"a/in": shared[0], "b/in": shared[1]}, {"out": shared[2]})
+            missing = list(sample.blobs) if draw.random() < 0.5 else []
+            while True:
+                if missing:
+                    agent.upload(*(sample.blobs[digest] for digest in missing))
+                if not (missing := agent.post("seals", sample.seal.document).json()["missing"]):
+                    break
+            if draw.random() < 0.3:
+                sweeping.sweep(team)
+            assert unreadable(sample.seal, TeamBlobs(team))[1] == []
+            if draw.random() < 0.9:
+                retention.purge(team.runs.get(seal_id=sample.seal.id), "a test", "")
+
+    def take_backup():
+        if len(backups) < 3:
+            backups.append(folder := tmp_path / f"backup{len(backups)}")
+            assert back_up(folder, None) == []
+
+    rivals = [lambda name=name: push_check_and_purge(name) for name in range(3)]
+    race(rivals, [sweeping.sweep_released, *[take_backup] * LONG])
+    sweeping.sweep(team)
+    kept = [run.seal() for run in team.runs.filter(purged_at=None)]
+    assert [unreadable(seal, TeamBlobs(team))[1] for seal in kept] == [[]] * len(kept)
+    assert (list(find_faults(team)), Spent.objects.count(), Blob.objects.filter(released=True).count()) == ([], 0, 0)
+    team.refresh_from_db()
+    assert team.sweeps
+    for folder in backups:
+        idle(tmp_path, SEALCASE_DATA_DIR=str(folder), SEALCASE_SECRET_KEY="only for tests").manage("fsck")
+
+
+@pytest.mark.skipif(not LONG, reason="in the long suite")
+def test_the_clients_gc_takes_nothing_from_runs_that_are_being_sealed(tmp_path):
+    machines, sealed, trimmed = [Machine(tmp_path / name, None) for name in "abc"], [], []
+    for machine in machines:
+        machine.variables["SEALCASE_HOME"] = str(tmp_path / "store")
+
+    def seal(machine):
+        for number in range(6):
+            sealed.append(machine.seal("--", "sh", "-c", f"seq {number}00000 > out"))
+
+    def trim():
+        done = machines[2].sealcase("gc", check=False)
+        assert done.returncode == 0 or "another command" in done.stderr, done.stderr
+        trimmed.append(done.returncode == 0)
+
+    race([lambda machine=machine: seal(machine) for machine in machines[:2]], [trim])
+    assert any(trimmed)
+    for seal_id in sealed:
+        machines[2].sealcase("verify", seal_id)
