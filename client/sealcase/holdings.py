@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from sealcase.capture.git import workspace_root
-from sealcase.errors import FormatError, SealcaseError, UsageError
+from sealcase.errors import FormatError, UsageError
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.store.catalog import Catalog, id_prefix
@@ -68,7 +68,7 @@ class Holdings:
         held = self.catalog.find(name, self.root)
         if held is None and self.server is None:
             advice = "See `sealcase list`, or set SEALCASE_URL and SEALCASE_TOKEN to fetch it."
-            raise SealcaseError(f"no seal here starts with {id_prefix(name)}.\n{advice}")
+            raise UsageError(f"no seal here starts with {id_prefix(name)}.\n{advice}")
         if held is None and whole:
             return self.pull(name)[0]
         if held is None:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from sealcase.capture import family
 from sealcase.capture.input import InputTap
-from sealcase.capture.output import OutputTap
+from sealcase.capture.output import OutputTap, pumps_for
 from sealcase.capture.spool import Spool
 from sealcase.capture.trace.tracer import Tracer
 from sealcase.errors import SealcaseError
@@ -53,6 +53,8 @@ class Execution(Struct, frozen=True, kw_only=True):
     typed: bool
     terminal: Terminal | None
     survivors: list[str]
+    undelivered: dict[str, str] = {}
+    """Each stream that could not be passed on, and why."""
 
 
 def find_program(name: str, environ: Mapping[str, str]) -> str:
@@ -91,6 +93,7 @@ def execute(
     spools = {name: Spool(scratch, max_stream_bytes) for name in ("stdin", "stdout", "stderr")}
     stdin = InputTap(spools["stdin"])
     taps = {"stdout": OutputTap(1, spools["stdout"]), "stderr": OutputTap(2, spools["stderr"])}
+    pumps = pumps_for(*taps.values())
     redirects = [(os.POSIX_SPAWN_DUP2, tap.child_end, tap.target) for tap in taps.values()]
     if stdin.child_end is not None:
         redirects.append((os.POSIX_SPAWN_DUP2, stdin.child_end, 0))
@@ -112,8 +115,8 @@ def execute(
         except OSError as error:
             raise CannotStart(f"{arguments[0]} can't be run: {error.strerror}.", 126) from None
         stdin.start()
-        for tap in taps.values():
-            tap.start()
+        for pump in pumps:
+            pump.start()
         if tracer:
             tracer.start()
         ending = _wait(pid, timeout, list(taps.values()))
@@ -124,7 +127,7 @@ def execute(
         if not tracer and family.survivors():
             time.sleep(_STRAGGLER_GRACE)
         survivors = family.survivors() if trace is not None or not tracer else []
-        held = [(tap.finish(), tap.target) for tap in taps.values()]
+        held = [stream for pump in pumps for stream in pump.finish()]
         for source, target in (*held, (trace, subprocess.DEVNULL)):
             if source is not None:
                 _hand_over(source, target)
@@ -145,6 +148,7 @@ def execute(
         typed=stdin.typed,
         terminal=_terminal(taps),
         survivors=survivors,
+        undelivered={name: tap.problem for name, tap in taps.items() if tap.problem},
     )
 
 

@@ -45,7 +45,10 @@ class RunRequest(Struct, frozen=True, kw_only=True):
 
 
 def current_context(environ: Mapping[str, str]) -> Context:
-    cwd, system = os.getcwd(), os.uname()
+    try:
+        cwd, system = os.getcwd(), os.uname()
+    except FileNotFoundError:
+        raise UsageError("the current folder has been removed. Change into one that exists.") from None
     os.umask(umask := os.umask(0o077))
     user, home = environ.get("USER") or str(os.getuid()), "/nonexistent"
     with suppress(KeyError):

@@ -22,6 +22,7 @@ class RunResult(Struct, frozen=True):
     problem: Exception | None = None
     """Why there is no seal."""
     untraced_because: str | None = None
+    undelivered: dict[str, str] = {}
 
 
 def run_and_seal(
@@ -61,9 +62,9 @@ def run_and_seal(
             if capture:
                 seal = capture.finish(execution)
                 Catalog(capture.store).add(seal, root=capture.context.root)
-                return RunResult(execution.ending, seal, untraced_because=untraced)
+                return RunResult(execution.ending, seal, untraced_because=untraced, undelivered=execution.undelivered)
         except Exception as error:
             problem = error
         finally:
             progress("")
-        return RunResult(execution.ending, None, problem)
+        return RunResult(execution.ending, None, problem, undelivered=execution.undelivered)

@@ -129,6 +129,8 @@ def _callers_environment() -> dict[str, str]:
 
 
 def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress) -> None:
+    for stream, reason in result.undelivered.items():
+        say(f"OUTPUT LOST: the command's {stream} could not be written: {reason}.")
     seal = result.seal
     if seal is None:
         assert result.problem

@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from sealcase.errors import BlobCorrupt, FormatError, SealcaseError
+from sealcase.errors import BlobCorrupt, FormatError, UsageError
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.remote.connection import Refused, Server
@@ -23,7 +23,7 @@ def fetch_seal(server: Server, prefix: str) -> Seal:
         document = server.read(server.request("GET", f"/seals/{prefix}/document"))
     except Refused as refusal:
         if refusal.status == 404:
-            raise SealcaseError(f"no seal starts with {prefix}, here or at {server.url}.") from None
+            raise UsageError(f"no seal starts with {prefix}, here or at {server.url}.") from None
         raise
     seal = parse_seal(document)
     if not seal.id.startswith(prefix):

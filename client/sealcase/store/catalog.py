@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import Path
 
-from sealcase.errors import FormatError, SealcaseError, UsageError
+from sealcase.errors import FormatError, UsageError
 from sealcase.format.report import Report, Verdict
 from sealcase.format.seal import Seal
 from sealcase.store.durable import write_file
@@ -39,7 +39,7 @@ class Catalog:
         if name == "last":
             if newest := self.ids(root=root, limit=1):
                 return newest[0]
-            raise SealcaseError(f"there is no seal of {root} yet.\nMake one with: sealcase run -- COMMAND")
+            raise UsageError(f"there is no seal of {root} yet.\nMake one with: sealcase run -- COMMAND")
         query = "SELECT id FROM seals WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 5"
         found: list[str] = [seal_id for (seal_id,) in self._index.execute(query, (id_prefix(name),))]
         if len(found) > 1:

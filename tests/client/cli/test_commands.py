@@ -25,7 +25,7 @@ def test_list_and_show_describe_a_run_and_never_drive_the_terminal(desk):
 def test_last_means_this_workspace(desk):
     desk.seal("true")
     desk.project = desk.home
-    assert "there is no seal of" in desk.sealcase("show", "last", exits=125).stderr
+    assert "there is no seal of" in desk.sealcase("show", "last", exits=64).stderr
 
 
 def test_key_is_made_once_and_signs_the_seals(desk):

@@ -169,3 +169,17 @@ def test_a_command_that_cannot_start_exits_as_in_a_shell_and_leaves_no_seal(desk
 )
 def test_usage_errors_exit_64(desk, words):
     assert desk.sealcase(*words.split(), exits=64).stderr.startswith("sealcase: ")
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 2), (2, 1)])
+def test_streams_that_go_to_one_place_keep_their_order(desk, first, second):
+    script = f"kill -STOP $PPID; echo first >&{first}; echo second >&{second}; kill -CONT $PPID"
+    process = desk.start("run", "--no-trace", "--", "sh", "-c", script, stderr=subprocess.STDOUT)
+    assert process.communicate(timeout=300)[0].splitlines()[:2] == [b"first", b"second"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_output_that_could_not_be_written_is_said_to_be_lost(desk):
+    with open("/dev/full", "wb") as full:
+        said = desk.start("run", "--", "echo", "a", stdout=full).communicate(timeout=300)[1]
+    assert b"OUTPUT LOST: the command's stdout could not be written: No space left" in said

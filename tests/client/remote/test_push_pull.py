@@ -63,7 +63,7 @@ def test_a_seal_that_is_not_held_is_fetched_and_reruns(desk, caller):
     assert desk.json("rerun", seal.id[:8])["verdict"] == "reproduced"
     assert desk.json("push")["pushed"] == []
     assert [run["id"] for run in desk.json("find", "out", "--remote")["runs"]] == [seal.id]
-    assert "no seal starts with ffffff" in desk.sealcase("pull", "ffffff", exits=125).stderr
+    assert "no seal starts with ffffff" in desk.sealcase("pull", "ffffff", exits=64).stderr
 
 
 def test_only_missing_bytes_are_sent(desk, caller):
