@@ -14,7 +14,7 @@ from seals.storage.writing import store_blob
 from teams import audit
 from teams.api import TeamView
 from teams.body import Body, json_object
-from teams.models import Action, Role
+from teams.models import Action, Role, Team
 
 
 class RecordingSerializer(serializers.Serializer[object]):
@@ -60,8 +60,12 @@ class Patterns(TeamView):
         asked = PatternsSerializer(data=json_object(request))
         asked.is_valid(raise_exception=True)
         compile_patterns(patterns := asked.validated_data["patterns"])
-        self.team.mask_patterns = patterns
-        self.team.save(update_fields=["mask_patterns"])
-        # A pattern may spell out the very secret that it masks.
-        audit.record(self.team, str(self.token), Action.CHANGED, "mask patterns", f"there are now {len(patterns)}")
+        set_patterns(self.team, str(self.token), patterns)
         return Response({"patterns": patterns})
+
+
+def set_patterns(team: Team, actor: str, patterns: list[str]) -> None:
+    team.mask_patterns = patterns
+    team.save(update_fields=["mask_patterns"])
+    # A pattern may spell out the very secret that it masks.
+    audit.record(team, actor, Action.CHANGED, "mask patterns", f"there are now {len(patterns)}")

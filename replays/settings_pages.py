@@ -1,11 +1,16 @@
-"""The page for a team's schedule."""
+"""The pages for a team's schedule, and for what is masked in its recordings."""
+
+import re
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from replays import schedule
+from replays.recording_api import set_patterns
 from replays.serializers import ScheduleSerializer
+from sealcase.errors import SealcaseError
+from sealcase.recording.masking import compile_patterns
 from teams.models import Membership
 from teams.pages import done, form_page, page
 from teams.settings_pages import settings_page
@@ -30,6 +35,20 @@ class ScheduleForm(forms.Form):
         return list(asked.validated_data["rerun_days"])
 
 
+class MasksForm(forms.Form):
+    patterns = forms.CharField(
+        required=False, strip=False, widget=forms.Textarea({"rows": 6}), help_text="One regular expression a line."
+    )
+
+    def clean_patterns(self) -> list[str]:
+        patterns = [line for line in re.split("\r?\n", self.cleaned_data["patterns"]) if line.strip()]
+        try:
+            compile_patterns(patterns)
+        except SealcaseError as error:
+            raise forms.ValidationError(str(error)) from None
+        return patterns
+
+
 @settings_page
 @page
 def schedule_settings(request: HttpRequest, member: Membership) -> HttpResponse:
@@ -42,3 +61,14 @@ def schedule_settings(request: HttpRequest, member: Membership) -> HttpResponse:
         schedule.change(team, member.user.username, sample_rate=rate, **form.cleaned_data)
         return done(request, "Saved. It also holds for the runs that the team has.")
     return form_page(request, "settings/schedule.html", member, form, spent=schedule.spent_today(team, timezone.now()))
+
+
+@settings_page
+@page
+def masks(request: HttpRequest, member: Membership) -> HttpResponse:
+    initial = {"patterns": "\n".join(member.team.mask_patterns)}
+    form = MasksForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        set_patterns(member.team, member.user.username, form.cleaned_data["patterns"])
+        return done(request, "Saved.")
+    return form_page(request, "settings/masks.html", member, form)

@@ -80,6 +80,7 @@ _TEAM_PAGES: list[URLPattern | URLResolver] = [
     path("settings/shares/", seals_settings.share_list, name="shares"),
     path("settings/targets/", metrics_settings.targets, name="targets"),
     path("settings/schedule/", replays_settings.schedule_settings, name="schedule"),
+    path("settings/masks/", replays_settings.masks, name="masks"),
     path("settings/alerts/", metrics_settings.alerts, name="alerts"),
     path("settings/retention/", seals_settings.retention_settings, name="retention"),
 ]

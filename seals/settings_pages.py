@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.defaultfilters import pluralize
 
 from sealcase.errors import FormatError
 from seals import keys, log, retention, sharing
@@ -95,4 +96,6 @@ def _loss(team: Team, keep_days: int | None, keep_recordings_days: int | None, h
     runs, recordings = retention.expired(team, keep_days), retention.expired_recordings(team, keep_recordings_days)
     if hold or not (runs.exists() or recordings.exists()):
         return ""
-    return f"This purges {runs.count():,} runs and {recordings.count():,} recordings now. It can't be undone."
+    counts = {"run": runs.count(), "recording": recordings.count()}
+    lost = " and ".join(f"{count:,} {what}{pluralize(count)}" for what, count in counts.items() if count)
+    return f"This purges {lost} now. It can't be undone."

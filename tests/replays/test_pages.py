@@ -1,56 +1,8 @@
 import pytest
-from django.test import Client
 
-from sealcase.format.digest import digest_of
-from sealcase.format.predicate import Gap, Streams
 from sealcase.format.report import Cause, Output
-from tests.services.samples import plain_seal, signed_seal
-
-MARKUP = "<script>alert(1)</script>"
-
-
-def text_of(client, url):
-    answer = client.get(url)
-    assert answer.status_code == 200
-    return answer.content.decode()
-
-
-@pytest.fixture
-def addresses(agent, conclude):
-    """Every page of a run in which each text is markup."""
-    agent.upload(MARKUP.encode())
-    sample = signed_seal(
-        outputs={MARKUP.replace("/", ""): MARKUP.encode()},
-        claim=MARKUP,
-        labels={MARKUP: MARKUP},
-        gaps=(Gap(MARKUP, MARKUP, MARKUP),),
-        streams=Streams(stdout=digest_of(MARKUP.encode())),
-    )
-    run = agent.push(sample)
-    outputs, causes = (Output(MARKUP, "changed", MARKUP, MARKUP, MARKUP),), (Cause(MARKUP, MARKUP, MARKUP),)
-    rerun = conclude(run, "changed", outputs=outputs, causes=causes, stdout=MARKUP, stdout_diff=MARKUP, notes=(MARKUP,))
-    pages = ["/teams/pricing/", "/teams/pricing/runs/", run.get_absolute_url(), rerun.get_absolute_url()]
-    return pages, [f"{run.get_absolute_url()}seal/", f"/teams/pricing/files/{digest_of(MARKUP.encode())}/?name=a.html"]
-
-
-def test_users_text_stays_text(addresses, browse_as):
-    pages, downloads = addresses
-    client = browse_as("lead")
-    for url in pages:
-        html = text_of(client, url)
-        assert "&lt;script&gt;alert(1)" in html
-        assert "<script>" not in html
-    for url in downloads:
-        assert client.get(url)["Content-Disposition"].startswith("attachment")
-
-
-def test_pages_need_a_login_and_a_membership(addresses, browse_as, stranger):
-    pages, downloads = addresses
-    outsider = browse_as("lead", stranger.team)
-    for url in pages + downloads:
-        assert Client().get(url)["Location"].startswith("/login/?next=")
-        assert outsider.get(url).status_code == 404
-    assert "pricing" not in text_of(outsider, "/")
+from tests.services.pages import text_of
+from tests.services.samples import plain_seal
 
 
 def test_the_rerun_page_shows_causes_by_layer_and_diffs(agent, conclude, browse_as):

@@ -1,0 +1,158 @@
+"""A team of any size, for `pages.py`. A few runs are really ingested, and SQL copies their rows over 60 days.
+
+The copies have ids, claims, commits and artifacts of their own, but no documents and no entries in the log.
+"""
+
+import json
+import random
+
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.db import connection
+from django.db.models import Model
+from django.utils import timezone
+
+from metrics import tallies, vitals
+from replays import queue
+from replays.models import Rerun
+from sealcase.format.digest import digest_of
+from sealcase.format.report import Cause, Output, Report
+from seals.changes import BLOCK
+from seals.ingest import ingest
+from seals.models import Artifact, Blob, Change, Input, Run, Term
+from seals.storage.writing import store_blob
+from teams.models import Team
+
+SEEDS = 200
+_TOPICS = ("revenue", "churn", "latency", "refunds", "forecast", "ranking", "stock", "fraud")
+_CAUSES = (
+    *[Cause("environment", "pandas", "2.2.3 was sealed, 2.3.0 ran")] * 3,
+    Cause("environment", "TZ", "It was set for the sealed run but not for the rerun."),
+    Cause("nondeterminism", "out/report.csv", "Two reruns of the same sealed bytes differ"),
+    Cause("state", "unsealed state", "Two reruns agree, so the run depends on something unsealed."),
+)
+_SCRIPT = b"print('report')\n"
+
+
+def populate(runs: int) -> User:
+    call_command("migrate", verbosity=0)
+    if user := User.objects.first():
+        return user
+    team = Team.objects.create(slug="pricing", name="pricing")
+    _execute(f"SELECT setval(pg_get_serial_sequence('seals_run', 'id'), {runs - SEEDS})")
+    store_blob(team, digest_of(_SCRIPT), [_SCRIPT])
+    draw = random.Random(0)
+    for number in range(SEEDS):
+        _seed(team, number, draw)
+    _copy(runs - SEEDS)
+    Change.objects.bulk_create(Change(team=team, block=block) for block in range(runs // BLOCK + 1))
+    _execute("VACUUM ANALYZE")
+    tallies.refresh()
+    vitals.measure_usage()
+    _execute("ANALYZE")
+    user = User.objects.create_user("lead")
+    team.memberships.create(user=user, role="lead")
+    return user
+
+
+def addresses() -> dict[str, str]:
+    team, newest = "/teams/pricing/", list(Run.objects.order_by("-pk")[:3])
+    old = Run.objects.get(pk=4321)
+    return {
+        "Board": "/",
+        "Board, one label": "/?label=job%3Dchurn",
+        "Team": team,
+        "Behind a figure: reruns": f"{team}figures/unreproduced/",
+        "Behind a figure: artifacts": f"{team}figures/unmatched/",
+        "Behind a cause": f"{team}figures/cause/?is=lacks:deps",
+        "Queue": f"{team}queue/",
+        "Run": newest[2].get_absolute_url(),
+        "Compare": f"{team}compare/?run={newest[0].seal_id}&run={newest[1].seal_id}",
+        "Runs": f"{team}runs/",
+        "Search: a common word": f"{team}runs/?q=revenue",
+        "Search: a rare word": f"{team}runs/?q={old.claim.split()[-1]}",
+        "Search: a file's hash": f"{team}runs/?q={old.artifacts.get().digest}",
+        "Search: a hash that all read": f"{team}runs/?q={digest_of(_SCRIPT)}",
+        "Search: commit": f"{team}runs/?commit={old.git_head[:10]}",
+        "Search: host and label": f"{team}runs/?host=ci-1&label=job%3Dchurn",
+        "Search: package": f"{team}runs/?package=pandas%3D%3D2.2",
+        "Search: trust": f"{team}runs/?trust=witnessed",
+        "Search: an old date": f"{team}runs/?to={old.day}",
+    }
+
+
+def _seed(team: Team, number: int, draw: random.Random) -> None:
+    topic, made = draw.choice(_TOPICS), f"report {number}\n".encode()
+    if draw.random() > 0.01:
+        store_blob(team, digest_of(made), [made])
+    workdir = {"report.py": digest_of(_SCRIPT), "earlier.csv": digest_of(f"report {max(number - 1, 0)}\n".encode())}
+    snapshot = {"python_version": "3.11.7", "workdir": workdir, "env": {}}
+    snapshot |= {"deps": {"pandas": draw.choice(["2.2.3", "2.3.0"]), "numpy": "2.1.0"}} if draw.random() > 0.05 else {}
+    seal = {
+        "entry_command": f"python report.py {topic}",
+        "claim": f"The {topic} report adds up",
+        "labels": {"job": topic},
+        "hostname": f"ci-{number % 7}",
+        "git_head": digest_of(made)[:40],
+        "env_snapshot": snapshot,
+        "artifact_seal": [{"path": "out/report.csv", "sha256": digest_of(made), "source_inputs": [*workdir.values()]}],
+    }
+    run, now = ingest(team, json.dumps(seal).encode()).run, timezone.now()
+    run.reruns.create(team=team, scheduled=True, created_at=now, due_at=now)
+    report = Report(id="", seal="", verdict="reproduced", exit_code=0)
+    if draw.random() < 0.08:
+        outputs = (Output("out/report.csv", "changed", digest_of(made), digest_of(b""), "-total,10\n+total,11\n"),)
+        report = Report(id="", seal="", verdict="changed", causes=(draw.choice(_CAUSES),), outputs=outputs)
+    job = queue.claim("the benchmark")
+    assert job
+    queue.finish(job, report)
+
+
+def _copy(count: int) -> None:
+    tables = [model._meta.db_table for model in (Run, Artifact, Input, Term, Rerun, Blob)]
+    # Building an index at the end is many times quicker than keeping it up.
+    indexes = _execute(
+        "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = current_schema AND tablename = ANY(%s) "
+        "AND indexdef NOT LIKE 'CREATE UNIQUE%%'",
+        [tables],
+    )
+    _execute("SET session_replication_role = replica; SET maintenance_work_mem = '1GB'")
+    for name, _ in indexes:
+        _execute(f'DROP INDEX "{name}"')
+    back = f"({count} - n) * interval '{60 * 86400 / count:f} seconds'"
+    commit = "md5(n::text) || '00000000'"
+
+    def copy(model: type[Model], seed: str, more: str = "", **own: str) -> None:
+        columns = [str(field.column) for field in model._meta.concrete_fields if field.column != "id" or "id" in own]
+        values = ", ".join(own.get(column, f's."{column}"') for column in columns)
+        table, names = model._meta.db_table, ", ".join(f'"{column}"' for column in columns)
+        source = f"generate_series(1, {count}) n JOIN {more or f'{table} s'} ON {seed} = {count + 1} + mod(n, {SEEDS})"
+        _execute(f"INSERT INTO {table} ({names}) SELECT {values} FROM {source} ORDER BY n")
+
+    def hashed(text: str) -> str:
+        return f"encode(sha256(({text})::bytea), 'hex')"
+
+    times = {"finished_at": f"s.finished_at - {back}", "day": f"(s.finished_at - {back})::date"}
+    claim = "s.claim || ' for ' || translate(left(md5('claim' || n), 9), '0123456789', 'ghijklmnop')"
+    own = {"seal_id": hashed("'seal' || n"), "claim": claim, "git_head": commit, "next_rerun_at": "NULL"}
+    copy(Run, "s.id", id="n", received_at=times["finished_at"], **own, **times)
+    copy(Artifact, "s.run_id", run_id="n", digest=hashed("'made' || n"))
+    copy(Blob, "a.run_id", "(seals_blob s JOIN seals_artifact a USING (digest))", digest=hashed("'made' || n"))
+    earlier = hashed("'made' || n - 1")
+    copy(
+        Input,
+        "s.run_id",
+        run_id="n",
+        digest=f"CASE s.digest WHEN '{digest_of(_SCRIPT)}' THEN s.digest ELSE {earlier} END",
+    )
+    copy(Term, "s.run_id", run_id="n", text=f"CASE s.kind WHEN 'commit' THEN {commit} ELSE s.text END")
+    copy(Rerun, "s.run_id", run_id="n", uid="gen_random_uuid()", created_at=times["finished_at"], **times)
+    for _, definition in indexes:
+        _execute(definition)
+    _execute("RESET session_replication_role")
+
+
+def _execute(statement: str, values: list[list[str]] | None = None) -> list[tuple[str, str]]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, values)
+        return cursor.fetchall() if cursor.description else []

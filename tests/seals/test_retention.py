@@ -1,0 +1,192 @@
+import json
+import os
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from replays import queue
+from replays.fsck import find_faults
+from sealcase.format.digest import digest_of
+from sealcase.format.report import Output, Report
+from sealcase.store.pack import MAX_PACKED
+from seals import arrival, retention, sweeping
+from seals.models import Blob, Spent
+from seals.storage import repacking
+from seals.storage.objects import ObjectMissing, object_store
+from seals.storage.reading import TeamBlobs
+from teams.problems import Problem
+from tests.services.pages import share, text_of
+from tests.services.samples import plain_seal, signed_seal
+
+# Random bytes don't compress, so they can be looked for in a pack.
+PRIVATE, COMMON = os.urandom(64), os.urandom(64)
+
+
+@pytest.fixture
+def in_store(team, monkeypatch):
+    """Whether any object that was ever written still holds these bytes."""
+    store, keys = object_store(), []
+    for name in ("put", "put_file"):
+        write = getattr(store, name)
+        monkeypatch.setattr(store, name, lambda key, data, write=write: (keys.append(key), write(key, data)))
+
+    def read(key):
+        try:
+            return b"".join(store.stream(key))
+        except ObjectMissing:
+            return b""
+
+    return lambda data: any(data in read(key) for key in keys)
+
+
+def purge(run):
+    retention.purge(run, "a test", "Asked for.")
+    sweeping.sweep_released()
+
+
+def is_whole(agent, sample):
+    return all(agent.get(f"blobs/{digest}").getvalue() == data for digest, data in sample.blobs.items())
+
+
+def test_a_purge_removes_its_own_bytes_from_packs_and_leaves_a_tombstone(agent, in_store, conclude, browse_as, team):
+    large, lead = os.urandom(MAX_PACKED + 1), browse_as("lead")
+    agent.send("PUT", f"blobs/{digest_of(large)}", large)
+    doomed = signed_seal({"deep/er/private": PRIVATE, "common": COMMON, "large": large}, claim="A confidential claim")
+    del doomed.blobs[digest_of(large)]
+    run, kept = agent.push(doomed), signed_seal({"elsewhere/common": COMMON})
+    agent.push(kept)
+    conclude(run, "changed", scheduled=True, outputs=(Output("out", "changed", None, None, "-a confidential line"),))
+    link, url = share(lead, run), run.get_absolute_url()
+    queue.ask(run, "a test")
+    running = queue.claim("a test", queue.waiting().filter(run=run))
+    assert in_store(PRIVATE)
+    assert lead.post(f"{url}purge/", {"reason": "Asked for.", "confirm": "no"}).status_code == 422
+    lead.post(f"{url}purge/", {"reason": "Asked for.", "confirm": run.seal_id[:6]})
+    sweeping.sweep_released()
+    assert (in_store(PRIVATE), in_store(large), is_whole(agent, kept)) == (False, False, True)
+    assert not queue.finish(running, Report(id="", seal="", verdict="reproduced"))
+    assert "confidential" not in repr(
+        [list(team.runs.values()), [bytes(each.body or b"") for each in run.reruns.all()]]
+    )
+    assert "by pricing-lead" in text_of(lead, url)
+    assert lead.get(link).status_code == 404
+    answers = [agent.get(f"seals/{run.seal_id}"), agent.post("seals", doomed.seal.document)]
+    assert [answer.json()["code"] for answer in (*answers, agent.post(f"seals/{run.seal_id}/reruns"))] == ["purged"] * 3
+    assert agent.get(f"seals/{run.seal_id}/reruns").json()["results"][0]["verdict"] == "changed"
+    assert [entry["kind"] for entry in agent.get("log/entries").json()["results"]] == [
+        "purge",
+        "report",
+        "seal",
+        "seal",
+    ]
+    assert list(find_faults(team)) == []
+    assert not Blob.objects.filter(released=True).exists()
+
+
+def test_the_periods_purge_what_is_old_and_not_held(agent, clock, browse_as, in_store, team):
+    call = {"request": {"model": "m", "messages": []}, "response": {"choices": []}}
+    recording = agent.post("recordings", json.dumps(call).encode()).json()
+    old, held, lead = agent.whole_run(), agent.whole_run(), browse_as("lead")
+    lead.post(f"{held.get_absolute_url()}hold/", {"reason": "A dispute."})
+    clock.advance(days=10)
+    document = plain_seal(recording=recording)
+    recorded = agent.seal(document)
+    clock.advance(days=3)
+    page, form = "/teams/pricing/settings/retention/", {"keep_days": 12, "keep_recordings_days": 2}
+    assert b"This purges 1 run and 1 recording now" in lead.post(page, form).content
+    for more, purged in (({"hold": "An inquiry."}, []), ({"confirm": "on"}, [old])):
+        assert lead.post(page, form | more).status_code == 302
+        retention.purge_expired()
+        assert list(team.runs.exclude(purged_at=None)) == purged
+    sweeping.sweep_released()
+    assert agent.get(f"blobs/{recording['sha256']}").status_code == 404
+    assert agent.post("seals", document).json()["missing"] == []
+    assert lead.get(f"{recorded.get_absolute_url()}recording/").status_code == 410
+    assert "Its recording was purged" in text_of(lead, recorded.get_absolute_url())
+    assert list(find_faults(team)) == []
+    with pytest.raises(Problem, match="A dispute"):
+        retention.purge(held, "a test", "")
+    with pytest.raises(CommandError, match="A dispute"):
+        call_command("purge", held.seal_id, team="pricing")
+
+
+def test_a_seal_that_arrives_during_a_sweep_keeps_its_bytes(agent, monkeypatch):
+    run, late = agent.push(signed_seal({"a/private": PRIVATE})), signed_seal({"a/private": PRIVATE})
+    catch_up = sweeping._Needs.catch_up
+    calls = []
+
+    def arriving_just_before_the_lock(needs):
+        catch_up(needs)
+        calls.append(needs)
+        if len(calls) == 2:
+            assert agent.post("seals", late.seal.document).json()["missing"] == []
+
+    monkeypatch.setattr(sweeping._Needs, "catch_up", arriving_just_before_the_lock)
+    purge(run)
+    assert len(calls) == 3
+    assert is_whole(agent, late)
+
+
+def test_a_seal_that_a_sweep_overtakes_is_told_what_is_gone(agent, monkeypatch):
+    run, late = agent.push(signed_seal({"private": PRIVATE})), signed_seal({"private": PRIVATE})
+    retention.purge(run, "a test", "")
+    mark_complete = arrival.mark_complete
+    monkeypatch.setattr(arrival, "mark_complete", lambda run: (mark_complete(run), sweeping.sweep_released()))
+    assert agent.post("seals", late.seal.document).json()["missing"]
+    monkeypatch.undo()
+    assert agent.team.runs.get(seal_id=late.seal.id).complete_at is None
+    assert agent.push(late).complete_at
+    assert is_whole(agent, late)
+
+
+def test_a_folder_that_arrives_during_a_sweep_keeps_its_files(agent, monkeypatch):
+    run, waiting = agent.push(signed_seal({"private": PRIVATE})), signed_seal({"a/b/private": PRIVATE})
+    agent.seal(waiting.seal.document)
+    catch_up = sweeping._Needs.catch_up
+    monkeypatch.setattr(sweeping._Needs, "catch_up", lambda needs: (catch_up(needs), agent.upload(*folders)))
+    folders = [data for data in waiting.blobs.values() if data != PRIVATE]
+    purge(run)
+    assert is_whole(agent, waiting)
+
+
+def test_a_reader_follows_a_blob_to_its_new_pack(agent):
+    run, source = agent.push(signed_seal({"private": PRIVATE, "common": COMMON})), TeamBlobs(agent.team)
+    agent.push(signed_seal({"common": COMMON}))
+    stale = source.find([digest_of(COMMON)])
+    purge(run)
+    assert [b"".join(pieces) for _, pieces in source.open(stale)] == [COMMON]
+
+
+def test_a_sweep_that_is_cut_short_is_finished_by_the_next(agent, in_store, monkeypatch):
+    run, kept = agent.push(signed_seal({"private": PRIVATE, "common": COMMON})), signed_seal({"common": COMMON})
+    agent.push(kept)
+
+    def down(key):
+        raise OSError("down")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(object_store(), "delete", down)
+        with pytest.raises(OSError, match="down"):
+            purge(run)
+    assert (in_store(PRIVATE), is_whole(agent, kept)) == (True, True)
+    repacking.rewrite_spent()
+    assert (in_store(PRIVATE), is_whole(agent, kept), Spent.objects.exists()) == (False, True, False)
+
+
+def test_nothing_is_removed_while_a_kept_folder_is_lost(agent, in_store):
+    run, kept = agent.push(signed_seal({"private": PRIVATE, "common": COMMON})), signed_seal({"a/common": COMMON})
+    folder = Blob.objects.get(digest=agent.push(kept).workdir)
+    object_store().delete(folder.key)
+    purge(run)
+    assert in_store(COMMON)
+    agent.push(kept)
+    sweeping.sweep_released()
+    assert (in_store(PRIVATE), is_whole(agent, kept)) == (False, True)
+
+
+def test_an_upload_that_no_seal_names_is_kept_for_a_week(agent, clock, in_store):
+    agent.upload(PRIVATE)
+    for days, is_kept in ((6, True), (2, False)):
+        clock.advance(days=days)
+        call_command("purge", team="pricing")
+        assert in_store(PRIVATE) == is_kept
