@@ -51,6 +51,8 @@ def check_blobs(team: Team, after: int) -> Step:
         if (size := size + blob.size) >= _BYTES:
             break
     damaged = [blob for blob, pieces in TeamBlobs(team).open(blobs) if not is_sound(pieces)]
+    # A sweep may have taken one since its row was read.
+    damaged = [blob for blob in damaged if Blob.objects.filter(pk=blob.pk).exists()]
     return Step(
         [Fault(team.slug, "blob", each.digest, each.state) for each in damaged], blobs[-1].pk if blobs else None
     )

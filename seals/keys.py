@@ -51,6 +51,8 @@ def revoke(team: Team, keyid: str, revoked_by: str) -> TeamKey:
 def having_trust(team: Team, level: str) -> Q:
     """Picks the team's runs whose `trust` is `level`."""
     registered, revoked = (Q(signer__in=team.keys.filter(revoked_at__isnull=b).values("keyid")) for b in (True, False))
+    # No key has an empty id, but saying so lets the index of signed runs serve.
+    registered &= ~Q(signer="")
     witnessed = Q(conclusion=Conclusion.VERIFIED, last_verdict="reproduced") & ~Q(signer="") & ~revoked
     return {"witnessed": witnessed, "signed": registered & ~witnessed, "unsigned": ~registered & ~witnessed}[level]
 

@@ -10,7 +10,7 @@ A traced run read what the trace saw. Any other run may have read its whole work
 from collections.abc import Iterable
 from itertools import groupby
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
@@ -25,6 +25,7 @@ from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
 _MAX_MEMBERS = 64
+_FEW_GROUPS = 200
 
 _GROUPS_ABOVE = """
     WITH RECURSIVE above(digest) AS (
@@ -42,7 +43,11 @@ def makers(team: Team, digest: str) -> QuerySet[Artifact, int]:
 
 
 def readers(team: Team, digest: str) -> QuerySet[Input, int]:
-    groups = RawSQL(_GROUPS_ABOVE, [digest, team.pk])
+    # Spelt out, the groups let the planner see how many runs read each.
+    with connection.cursor() as cursor:
+        cursor.execute(f"{_GROUPS_ABOVE} LIMIT {_FEW_GROUPS + 1}", [digest, team.pk])
+        few = [group for (group,) in cursor.fetchall()]
+    groups = few if len(few) <= _FEW_GROUPS else RawSQL(_GROUPS_ABOVE, [digest, team.pk])
     return Input.objects.filter(team=team, digest__in=groups).values_list("run", flat=True)
 
 

@@ -85,6 +85,7 @@ class Run(models.Model):
                 name="run_recorded",
                 condition=Q(recording_purged_at=None, purged_at=None) & ~Q(recording=""),
             ),
+            models.Index(fields=["team", "id"], name="run_signed", condition=~Q(signer="")),
             models.Index(fields=["team", "id"], name="run_held", condition=~Q(hold="")),
             models.Index(fields=["team", "content"], name="run_content"),
             models.Index(fields=["team", "git_head"], name="run_commit"),

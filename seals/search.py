@@ -1,6 +1,8 @@
 """Find a team's runs: one by its id, or many by the filters that the API and the run list share."""
 
 import re
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -79,10 +81,16 @@ def find_run(team: Team, name: str) -> Run:
 def page_of_runs(team: Team, request: HttpRequest) -> Page[Run]:
     """The last to arrive first. A search by date lists the last day first, which its index gives without sorting."""
     is_dated = request.GET.get("from") or request.GET.get("to")
-    return page_of(find_runs(team, request.GET), request, "day" if is_dated else "")
+    runs, any_of = _search(team, request.GET)
+    return page_of(runs, request, "day" if is_dated else "", any_of=any_of)
 
 
 def find_runs(team: Team, parameters: QueryDict) -> QuerySet[Run]:
+    runs, any_of = _search(team, parameters)
+    return runs.filter(reduce(or_, any_of, Q()))
+
+
+def _search(team: Team, parameters: QueryDict) -> tuple[QuerySet[Run], list[Q]]:
     query = RunQuery(data=parameters)
     query.is_valid(raise_exception=True)
     wanted, runs = query.validated_data, keys.with_key_standing(team.runs.all())
@@ -103,20 +111,20 @@ def find_runs(team: Team, parameters: QueryDict) -> QuerySet[Run]:
         runs = runs.filter(_among(lineage.makers(team, digest)))
     if digest := wanted.get("read"):
         runs = runs.filter(_among(lineage.readers(team, digest)))
-    if text := wanted.get("q"):
-        runs = runs.filter(_mentioning(team, text))
-    return runs
+    return runs, _mentioning(team, wanted["q"]) if wanted.get("q") else []
 
 
-def _mentioning(team: Team, text: str) -> Q:
-    found = Q(claim__icontains=text) | Q(command__icontains=text)
-    if prefix := hex_in(text):
-        named = _among(team.runs.filter(_starting(prefix)).values_list("pk", flat=True))
-        named |= _among(terms.at_commit(team, prefix))
-        if len(prefix) == 64:
-            return named | _among(lineage.makers(team, prefix)) | _among(lineage.readers(team, prefix))
-        return found | named
-    return found
+def _mentioning(team: Team, text: str) -> list[Q]:
+    words = Q(claim__icontains=text) | Q(command__icontains=text)
+    if not (prefix := hex_in(text)):
+        return [words]
+    named = [
+        _among(team.runs.filter(_starting(prefix)).values_list("pk", flat=True)),
+        _among(terms.at_commit(team, prefix)),
+    ]
+    if len(prefix) < 64:
+        return [words, *named]
+    return [*named, _among(lineage.makers(team, prefix)), _among(lineage.readers(team, prefix))]
 
 
 def _among(numbers: QuerySet[Any, int]) -> Q:

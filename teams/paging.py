@@ -1,6 +1,8 @@
 """Cursor paging, newest first. A page costs the same however deep it lies, and new rows never shift it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, Q, QuerySet
@@ -21,8 +23,13 @@ class Page(Generic[M]):
     next: str | None
 
 
-def page_of(rows: QuerySet[M], request: HttpRequest, first_by: str = "", size: int = 0) -> Page[M]:
-    """`first_by` names a field that never changes, by which rows are ordered before their arrival counts."""
+def page_of(
+    rows: QuerySet[M], request: HttpRequest, first_by: str = "", size: int = 0, any_of: Sequence[Q] = ()
+) -> Page[M]:
+    """`first_by` names a field that never changes, by which rows are ordered before their arrival counts.
+
+    Each of `any_of` is asked on its own, and so by its own index, where OR would test every row.
+    """
     query = PageQuery(data=request.GET)
     query.is_valid(raise_exception=True)
     cursor, limit = query.validated_data.get("cursor"), query.validated_data["limit"]
@@ -33,7 +40,10 @@ def page_of(rows: QuerySet[M], request: HttpRequest, first_by: str = "", size: i
             rows = rows.filter(Q(pk__lt=cursor) | Q(**{f"{first_by}__lt": last}), **{f"{first_by}__lte": last})
         else:
             rows = rows.filter(pk__lt=cursor)
-    found = list(rows.order_by(*([f"-{first_by}"] if first_by else []), "-pk")[: limit + 1])
+    order = [first_by, "pk"] if first_by else ["pk"]
+    rows = rows.order_by(*(f"-{name}" for name in order))
+    merged = {row for condition in any_of or [Q()] for row in rows.filter(condition)[: limit + 1]}
+    found = sorted(merged, key=attrgetter(*order), reverse=True)
     if len(found) <= limit:
         return Page(found, None)
     following = request.GET.copy()

@@ -39,8 +39,9 @@ def conclusions(caller):
 
 
 def sealcase(server, *words):
-    """The client, on a machine that has neither a token nor any seal."""
-    done = subprocess.run([PROGRAMS / "sealcase", *words], env=server.variables, capture_output=True, text=True)
+    """The client, on a machine that has no seal, and a token that is of no use here."""
+    variables = server.variables | {"SEALCASE_TOKEN": "for-another-server"}
+    done = subprocess.run([PROGRAMS / "sealcase", *words], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
