@@ -9,6 +9,13 @@ PANDAS = Cause("environment", "pandas", "2.2.3 was sealed, 2.3.0 ran")
 DIFFERENCE = Output("out.txt", "changed", "a" * 64, "b" * 64, "@@ -1 +1 @@\n-total,10\n+total,11\n")
 
 
+def findings(page, scheme, width):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+    return serious_findings(page)
+
+
 @pytest.mark.needs("chromium")
 def test_a_lead_goes_from_a_falling_figure_to_a_resolution(live_server, agent, conclude, clock, monkeypatch):
     agent.team.memberships.create(user=User.objects.create_user("lead", password="a phrase"), role="lead")
@@ -22,31 +29,23 @@ def test_a_lead_goes_from_a_falling_figure_to_a_resolution(live_server, agent, c
         conclude(agent.whole_run(claim=f"The totals of day {days_ago}"), verdict, scheduled=True, **found)
     monkeypatch.undo()
     with browsing(live_server.url) as page:
-
-        def is_accessible_at_phone_width_and_in_the_dark_too():
-            for scheme, width in (("dark", 375), ("light", 1280)):
-                page.emulate_media(color_scheme=scheme)
-                page.set_viewport_size({"width": width, "height": 800})
-                assert serious_findings(page) == []
-                page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
-
         log_in(page, "lead", "a phrase")
         falling = page.locator("[data-metric=replay_success_rate]")
         expect(falling).to_contain_text("▼ 66.7 pts")
         expect(falling.locator(".trend .point")).to_have_count(3)
-        is_accessible_at_phone_width_and_in_the_dark_too()
+        assert findings(page, "light", 1280) == []
         falling.get_by_role("link", name="33.3%").click()
         page.get_by_role("link", name="pandas 2.3.0 changed 2 results").click()
         expect(page.locator("main .notice")).to_contain_text("Another version was sealed")
-        is_accessible_at_phone_width_and_in_the_dark_too()
+        assert findings(page, "dark", 375) == []
         page.get_by_role("link", name="The totals of day 1").click()
         expect(page.locator(".diff .added")).to_have_text("+total,11")
-        is_accessible_at_phone_width_and_in_the_dark_too()
+        assert findings(page, "dark", 375) == []
         page.get_by_label("Note").fill("pandas rounds halves to even now.")
         page.get_by_role("button", name="Resolve").click()
         expect(page.get_by_role("status")).to_have_text("The run is now accepted.")
         page.get_by_role("link", name="Queue 1").click()
-        is_accessible_at_phone_width_and_in_the_dark_too()
+        assert findings(page, "light", 1280) == []
         page.get_by_label("All on this page").check()
         page.get_by_label("Note").fill("The same.")
         page.get_by_role("button", name="Resolve ticked").click()

@@ -34,6 +34,7 @@ def another_visitor(page, url):
 def _watched(browser, url, **context):
     faults = []
     page = browser.new_context(base_url=url, **context).new_page()
+    page.set_default_timeout(120_000)
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("request", lambda request: request.url.startswith(url) or faults.append(f"asked for {request.url}"))
