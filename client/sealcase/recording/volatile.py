@@ -38,6 +38,11 @@ _TOKENS = re.compile(
         [
             r"(?P<id>[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[147][0-9a-fA-F]{3}-[89abAB][0-9a-fA-F]{3}-[0-9a-fA-F]{12}"
             r"|[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15})(?![^\W_])",
+            # The id of a commit that git says it has just made depends on the clock.
+            r"(?<=\[)[\w./-]{1,100}(?: HEAD| \(root-commit\))? (?P<id_1>[0-9a-f]{7,12})"
+            r"(?=\] .{1,300}?(?:\n|\\n) (?:\d+ files? changed|Date: |Author: ))",
+            r"(?<= at )(?P<address>0x[0-9a-fA-F]{9,16})(?=>)",
+            r"(?<= id=')(?P<address_1>\d{13,16})(?='>)",
             r"(?P<proxy_address>127\.0\.0\.1:\d+)(?=/(?:openai|anthropic|gemini|sealcase)\b)",
             r"(?P<temporary_path>(?:(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T|(?:/private|/var)?/tmp)/"
             r"(?:pytest-of-[\w.-]+/pytest-\d+|[\w.-]*\w))",

@@ -42,6 +42,9 @@ def ask_again(start, record):
     ("old", "new", "kind"),
     [
         (f"session {uuid.UUID(int=1, version=4)}", f"session {uuid.UUID(int=2, version=4)}", "id"),
+        ("[main 6fbeb6d] Fix\n 1 file changed", "[main 24e5381] Fix\n 1 file changed", "id"),
+        ("self = <Cart object at 0x7fc74174d440>", "self = <Cart object at 0x7fee6d0c5440>", "address"),
+        ("<Mock id='140311234567890'>", "<Mock id='139876543210123'>", "address"),
         ("3 passed in 0.12s", "3 passed in 11.50s", "duration"),
         ("It took 15 ms.", "It took 1.2 s.", "duration"),
         ("Wall time: 0.1 seconds", "Wall time: 2 seconds", "duration"),
@@ -63,6 +66,8 @@ def test_a_value_that_changes_on_each_run_is_excused_and_reported(ask_again, old
     [
         ("delete a.py", "delete b.py"),
         ("pay 100", "pay 900"),
+        ("[order 1234567] paid", "[order 7654321] paid"),
+        ("write at 0x7fc74174d440 now", "write at 0x7fee6d0c5440 now"),
         ("3 passed in 0.12s", "4 passed in 0.12s"),
         ("wait 5 seconds", "wait 50 seconds"),
         ("timeout: 30s", "timeout: 3s"),
