@@ -183,6 +183,7 @@ class Capture:
                 state_times=state_times,
                 inputs=inputs_tree(inputs, intake) if log else None,
                 git=tuple(self._repositories(log)),
+                outlines=state.outlines(observer.executed if observer else ()),
             ),
             services=tuple(observer.sockets.services[:50]) if observer else (),
             tests=self._count_tests(execution, written),

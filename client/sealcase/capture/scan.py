@@ -66,6 +66,8 @@ class WorkspaceScan:
         self.environments: set[str] = set()
         self.unwalked: set[str] = set()
         """Folders that were not entered: virtual environments, and `node_modules` when a trace will tell its use."""
+        self.passed: Statuses = {}
+        """Those, and the other folders that the walk saw and left alone."""
         self.denied: list[str] = []
         self._sealignored, self._wanted, self._is_ours = sealignored, wanted, is_ours
         self._history, self._skip_node_modules = history, skip_node_modules
@@ -74,6 +76,7 @@ class WorkspaceScan:
         self._tracked: set[str] = set()
         self._git_ignored: set[str] = set()
         self.root_status = os.lstat(to_os(root))
+        self.parent_status = os.lstat(to_os(f"{root}/.."))
         self._open_repo("")
         self.statuses = walk(root, self._sort, self.denied)
         for path, repo in list(self.repos.items()):
@@ -104,15 +107,18 @@ class WorkspaceScan:
         return not self._sealignored(path) or (self._wanted is not None and self._wanted(path))
 
     def _sort(self, path: str, status: os.stat_result) -> bool:
-        if not self._is_visible(path, status):
-            return False
         is_folder = stat.S_ISDIR(status.st_mode)
+        if not self._is_visible(path, status):
+            if is_folder:
+                self.passed[path] = status
+            return False
         if path not in self._tracked:
             parent, _, name = path.rpartition("/")
             if is_folder and is_environment(f"{self.root}/{path}"):
                 self.environments.add(path)
             if path in self.environments or (name == "node_modules" and is_folder and self._skip_node_modules):
                 self.unwalked.add(path)
+                self.passed[path] = status
                 return False
             inherited = parent in self.ignored or name == "node_modules" or is_tool_cache(path)
             if inherited or path in self._git_ignored or self._sealignored(path + "/" * is_folder):

@@ -17,12 +17,12 @@ from sealcase.capture.stat_cache import stamp
 from sealcase.capture.trace.files import FileLog
 from sealcase.format.paths import is_within, parents
 from sealcase.format.places import Places, is_never_kept, is_tool_cache
-from sealcase.format.predicate import Gap
+from sealcase.format.predicate import Gap, Outline
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, PLAIN_FOLDER, UNREAD, Entry, encode_times
 from sealcase.secrets.files import may_hold_credentials
 
-_MAX_NAMES = 50_000
+_MAX_NAMES, _MAX_OUTLINES = 50_000, 500
 # A file's times come from a clock that lags ours by up to a tick.
 _CLOCK_LAG_NS = 12_000_000
 
@@ -111,6 +111,23 @@ class State:
         for path, status in statuses.items():
             if path.rpartition("/")[0] in self._log.listed and path not in self._log.read:
                 self._add(path, Found(status, Entry(UNREAD, stat.S_IMODE(status.st_mode), status.st_size, "")))
+
+    def outlines(self, programs: Iterable[str]) -> tuple[Outline, ...]:
+        """`ls -l` shows each folder's time, and how many folders it holds, also where we seal none of them."""
+        if not any(program.endswith("/ls") for program in programs):
+            return ()
+        scan, root, listed = self._before.scan, self._places.root, self._log.listed
+        statuses = {**{name: scan.statuses[name] for name in scan.ignored}, **scan.passed}
+        # A folder of the workspace's own may hold one of those, such as `__pycache__`.
+        statuses.update((up, scan.statuses[up]) for name in list(statuses) if (up := name.rpartition("/")[0]))
+        shown = {path: each for name, each in statuses.items() if (path := f"{root}/{name}") in self._log.seen}
+        if root in listed:
+            shown[root.rpartition("/")[0] or "/"] = scan.parent_status
+        return tuple(
+            Outline(self._intake.shown(path), status.st_nlink, int(status.st_mtime))
+            for path, status in sorted(shown.items(), key=lambda item: (item[0].count("/"), item[0]))
+            if stat.S_ISDIR(status.st_mode) and abs(status.st_mtime) < 1 << 33
+        )[:_MAX_OUTLINES]
 
     def seal(self) -> tuple[str | None, str | None]:
         """The digests of the tree and of its times."""

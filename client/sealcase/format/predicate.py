@@ -147,6 +147,14 @@ class Repository(Struct, frozen=True):
     used: bool = True
 
 
+class Outline(Struct, frozen=True):
+    """What `ls -l` tells of a folder without entering it."""
+
+    path: str
+    links: Annotated[int, Meta(ge=0, le=1 << 32)]
+    mtime: Annotated[int, Meta(ge=-(1 << 33), le=1 << 33)]
+
+
 class Files(Struct, frozen=True, kw_only=True):
     """What a rerun needs beside the workspace's own tree."""
 
@@ -157,6 +165,7 @@ class Files(Struct, frozen=True, kw_only=True):
     inputs: Digest | None = None
     """A tree placed at `/`: the files that a traced run read."""
     git: tuple[Repository, ...] = ()
+    outlines: tuple[Outline, ...] = ()
 
 
 class Tolerance(Struct, frozen=True):

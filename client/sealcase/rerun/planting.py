@@ -46,6 +46,9 @@ class Planter:
             self._folders.add(path)
         return self.at(path)
 
+    def has_folder(self, path: str) -> bool:
+        return path.rstrip("/") in self._folders
+
     def file(self, path: str, pieces: Iterable[bytes], mode: int = 0o644, *, replace: bool = False) -> None:
         target = self._new(path)
         if replace:

@@ -83,8 +83,7 @@ class Sandbox:
         if path in self._holes or self.is_taken(path) or not os.path.lexists(real):
             return
         if os.path.islink(real) and (path in SYSTEM_FOLDERS or path not in SYSTEM_SETTINGS):
-            self._planter.link(path, from_os(os.readlink(real)))
-            self._links.add(path)
+            self._link(real, path)
         elif path in self._above_holes and os.path.isdir(real):
             for name in os.listdir(real):
                 self.show(f"{path}/{from_os(name)}")
@@ -98,6 +97,19 @@ class Sandbox:
         if not self.is_taken(path):
             self._planter.folder(path) if os.path.isdir(source) else self._planter.file(path, ())
         self._mounts[path] = source
+
+    def mount_children(self, source: str, path: str) -> None:
+        """As `mount`, but the folder itself is a planted one, whose time can be set."""
+        if self.is_taken(path):
+            self.mount(source, path)
+            return
+        for name in os.listdir(source):
+            child = f"{source}/{name}"
+            (self._link if os.path.islink(child) else self.mount)(child, f"{path}/{from_os(name)}")
+
+    def _link(self, source: str, path: str) -> None:
+        self._planter.link(path, from_os(os.readlink(source)))
+        self._links.add(path)
 
     def is_taken(self, path: str) -> bool:
         """Whether a mount or one of the system's links decides what is at this path."""

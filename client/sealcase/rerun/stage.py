@@ -16,6 +16,7 @@ from sealcase.rerun import plain
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.environments import Built
 from sealcase.rerun.options import RerunOptions
+from sealcase.rerun.outlines import restore_outlines
 from sealcase.rerun.planting import Planter
 from sealcase.rerun.restore import restore_machine
 from sealcase.rerun.sandbox import Sandbox
@@ -58,6 +59,7 @@ class Stage:
         for place in (place for built, place in self._places if built.sealed is None):
             for named in plain.environments_named(run):
                 self.planter.link(named, self.prefix + place)
+        restore_outlines(run, self.planter)
         for folder in ("/tmp", "/var/tmp", "/dev/shm"):
             os.chmod(self.planter.at(folder), 0o1777)
 
@@ -95,7 +97,10 @@ class Stage:
         for base in sorted(bases):
             sandbox.show(base)
         for built, place in self._places:
-            sandbox.mount(str(built.folder), place)
+            if any(each.path == place for each in self.run.seal.predicate.files.outlines):
+                sandbox.mount_children(str(built.folder), place)
+            else:
+                sandbox.mount(str(built.folder), place)
             # A script may name the system's Python in its first line, and must find the sealed packages there.
             site = Path(built.base.prefix, built.site.relative_to(built.folder))
             if built.sealed and built.sealed.prefix == from_os(built.base.prefix) and site.is_dir():
