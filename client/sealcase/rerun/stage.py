@@ -24,6 +24,8 @@ from sealcase.rerun.sealed import SealedRun
 from sealcase.store.source import BlobSource
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SWITCHES = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "NO_COLOR")
+"""Being set is all that these say, so their sealed names are enough to restore them."""
 _NEUTRAL = "/.sealcase"
 
 
@@ -145,6 +147,7 @@ class Stage:
         always = ("HOME", "TMPDIR") if self.prefix else ()
         is_plain = self.run.seal.kind == "plain"
         variables = {name: value for name, value in known.items() if is_plain or name in (*snapshot.env_names, *always)}
+        variables.update((name, "1") for name in SWITCHES if name in snapshot.env_names)
         if virtual:
             # `uv run` would bring the environment up to date first, which it already is.
             variables.update(UV_NO_SYNC="1", UV_OFFLINE="1")

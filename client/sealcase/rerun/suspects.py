@@ -13,13 +13,13 @@ from sealcase.format.text import from_bytes, from_os, to_os
 from sealcase.format.tree import FILE
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.sealed import SealedRun
-from sealcase.rerun.stage import system_program
+from sealcase.rerun.stage import SWITCHES, system_program
 from sealcase.secrets.names import looks_secret
 from sealcase.store.source import BlobSource
 
 EXCUSING_GAPS = ("network", "secret_file", "device")
 _ENVIRONMENT_GAPS = ("network", "device", "environment_changed", "terminal_input", "background_process")
-_RESTORED = frozenset("HOME PWD TMPDIR USER LOGNAME HOSTNAME VIRTUAL_ENV _ OLDPWD SHLVL".split())
+_RESTORED = frozenset("HOME PWD TMPDIR USER LOGNAME HOSTNAME VIRTUAL_ENV _ OLDPWD SHLVL".split()).union(SWITCHES)
 # Runtimes and test runners read these themselves, so no sealed file need name them.
 _READ_UNSEEN = re.compile(
     r"PYTHON(?:OPTIMIZE|WARNINGS|IOENCODING|UTF8|SAFEPATH|INTMAXSTRDIGITS)|PYTEST_ADDOPTS|PYTEST_PLUGINS|NODE_OPTIONS"
