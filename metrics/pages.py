@@ -39,7 +39,8 @@ def board(request: HttpRequest) -> HttpResponseBase:
     if "csv" in request.GET:
         return csv_response("metrics.csv", _daily(standings))
     context = {"standings": standings, "metrics": METRICS, "slipping": [each for each in standings if each.missed]}
-    return render(request, "board.html", _frame(window, standings) | context)
+    has_trends = any(gauge.has_trend for standing in standings for gauge in standing.gauges)
+    return render(request, "board.html", _frame(window, standings) | context | {"has_trends": has_trends})
 
 
 @require_safe

@@ -54,7 +54,7 @@ class MemberForm(forms.Form):
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="It stands beside whatever the token does.")
     role = forms.ChoiceField(choices=Role.choices)
-    expires = forms.TypedChoiceField(choices=_LIFETIMES, coerce=int, empty_value=None, required=False)
+    expires = forms.TypedChoiceField(choices=_LIFETIMES, coerce=int, empty_value=None, required=False, initial="90")
 
 
 class EventQuery(serializers.Serializer[Any]):
