@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sealcase.format.patterns import lazy
-from sealcase.secrets.names import looks_secret, worth_hiding
+from sealcase.secrets.names import is_path, looks_secret, worth_hiding
 
 HOME_CREDENTIALS = (
     *(".aws/credentials", ".netrc", ".pgpass", ".pypirc", ".git-credentials", ".vault-token", ".docker/config.json"),
@@ -19,7 +19,7 @@ _SETTINGS = lazy(
     r"(?:^|/)(?:\.?npmrc|\.yarnrc(?:\.yml)?|\.gitconfig|\.config/git/config|pip\.(?:conf|ini)|uv\.toml|\.condarc"
     r"|gradle\.properties|pypoetry/auth\.toml|\.(?:bashrc|bash_profile|profile|zshrc|zshenv|zprofile)|config\.fish"
     r"|\.?mcp\.json|\.claude/settings(?:\.local)?\.json|\.aider\.conf\.yml|rclone\.conf|\.databrickscfg"
-    r"|\.[^/]+/(?:[^/]+/){0,2}(?:auth|tokens?|creds)\.(?:json|toml|ya?ml))\Z"
+    r"|\.[^/]+/(?:[^/]+/){0,2}(?:auth|token|creds)\.json)\Z"
 )
 _CREDENTIAL = lazy(
     r"(?:^|/)(?:"
@@ -36,7 +36,7 @@ _SUSPECT = lazy(
 )
 _TEMPLATE = (".example", ".sample", ".template", ".dist", ".pub", "example.env", "sample.env")
 
-_ASSIGNED = lazy(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\n{]*))""")
+_ASSIGNED = lazy(r"""([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|((?![ \t]*\{\s*")[^\n]*))""")
 _HEADER = lazy(r"(?i)\bauthorization: *\w+ +([\w.~+/=-]+)")
 _URL_TOKEN = lazy(r"https?://([\w.~+%-]{20,})(?::[^\s/@]*)?@")
 _INDIRECT = lazy(r"\$[({]|`|(?:~|\$HOME)/")
@@ -70,4 +70,4 @@ def values_in(path: str, text: str) -> Iterator[str]:
     elif len(words := text.split()) == 1 and is_credential_path(path) and not _ASSIGNED.match(words[0].rstrip("=")):
         found += words
     # A shell's start-up file often says only where a secret is kept.
-    return (value for value in found if worth_hiding(value) and not _INDIRECT.match(value))
+    return (value for value in found if worth_hiding(value) and not _INDIRECT.match(value) and not is_path(value))

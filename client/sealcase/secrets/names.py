@@ -38,3 +38,10 @@ def looks_secret(name: str) -> bool:
 
 def worth_hiding(value: str) -> bool:
     return len(value.strip()) >= MIN_LENGTH and not _PLACEHOLDERS.fullmatch(value.strip())
+
+
+def is_path(value: str) -> bool:
+    """GOOGLE_APPLICATION_CREDENTIALS and its like hold a path. A base64 secret may start with a slash too."""
+    return (
+        re.fullmatch(r"(?:~|\.{0,2})/(?:(?:home|root|tmp|etc|var|run|usr|opt|Users)/.*|.*\.\w{1,5})", value) is not None
+    )

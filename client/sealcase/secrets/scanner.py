@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from sealcase.format.patterns import lazy
-from sealcase.secrets.names import looks_secret, worth_hiding
+from sealcase.secrets.names import is_path, looks_secret, worth_hiding
 
 OVERLAP = 1 << 14
 """No secret is taken to be longer than this, so a stream is scanned in windows that share this much."""
@@ -143,16 +143,9 @@ def secret_values(variables: Mapping[str, str]) -> dict[str, str]:
     values = {}
     for name, value in variables.items():
         values.update(dict.fromkeys(url_passwords(value), name))
-        if looks_secret(name) and worth_hiding(value) and not _is_path(value):
+        if looks_secret(name) and worth_hiding(value) and not is_path(value):
             values[value.strip()] = name
     return values
-
-
-def _is_path(value: str) -> bool:
-    """GOOGLE_APPLICATION_CREDENTIALS and its like hold a path. A base64 secret may start with a slash too."""
-    return (
-        re.fullmatch(r"(?:~|\.{0,2})/(?:(?:home|root|tmp|etc|var|run|usr|opt|Users)/.*|.*\.\w{1,5})", value) is not None
-    )
 
 
 def _spellings(value: str) -> set[bytes]:
