@@ -289,6 +289,7 @@ class Blob(models.Model):
         indexes = [
             models.Index(fields=["key"], name="blob_object"),
             models.Index(fields=["team"], name="blob_released", condition=Q(released=True)),
+            models.Index(fields=["team", "id"], name="blob_damaged", condition=~Q(state="held")),
         ]
 
 

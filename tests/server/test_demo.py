@@ -67,7 +67,8 @@ def an_auditor_goes_from_a_hash_to_a_bundle_that_verifies(page, folder, server):
             page.get_by_role("link", name="Download the bundle").click()
         download.value.save_as(folder / "run.sealcase")
         log_key = page.locator("#proof pre").first.text_content().split()[-1]
-    assert "witnessed" in sealcase(server, "verify", folder / "run.sealcase", "--log-key", log_key)
+    checked = sealcase(server, "verify", folder / "run.sealcase", "--log-key", log_key)
+    assert {"signature", "files", "log", "reruns"} <= set(re.findall(r"(\w+) +proven", checked))
 
 
 def a_share_link_reruns_elsewhere(page, server):
