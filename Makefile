@@ -25,6 +25,7 @@ faults: | $(UV)
 bench: | $(UV)
 	$(RUN) --group bench python -m benchmarks.client
 	$(RUN) --group bench python -m benchmarks.server
+	$(RUN) --group bench python -m benchmarks.pages
 
 lint: | $(UV)
 	$(RUN) ruff check

@@ -16,8 +16,8 @@ from sealcase.format.seal import Seal
 from sealcase.store.references import referenced
 from seals import due, lineage
 from seals.batches import batches
-from seals.lookups import present
 from seals.models import Awaited, Blob, Run
+from seals.plain_sql import present
 from seals.storage.folders import TeamFolders
 from seals.storage.reading import TeamBlobs
 from teams.models import Team

@@ -9,15 +9,15 @@ from collections.abc import Iterable
 from django.db.models import F
 
 from seals.batches import batches
-from seals.lookups import present
 from seals.models import Artifact, Change, Run
+from seals.plain_sql import insert, present
 
 BLOCK = 2048
 
 
 def note_run(run: Run) -> None:
     """Call this in the transaction that changes the run, its artifacts or its reruns."""
-    Change.objects.create(team_id=run.team_id, block=run.pk // BLOCK)
+    insert([Change(team_id=run.team_id, block=run.pk // BLOCK)])
 
 
 def note_blobs(team_id: int, digests: Iterable[str]) -> None:

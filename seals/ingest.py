@@ -13,8 +13,8 @@ from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
 from seals import arrival, changes, lineage, log, rows, terms
 from seals.downloads import refuse_purged
-from seals.lookups import holds
 from seals.models import Document, Log, Run
+from seals.plain_sql import holds, insert
 from teams.models import Team
 
 
@@ -45,7 +45,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
         try:
             with transaction.atomic():
                 run.save()
-                Document.objects.create(run=run, body=document)
+                insert([Document(run=run, body=document)])
                 lineage.index_named(run, seal)
                 terms.index(run, seal)
                 changes.note_run(run)

@@ -18,9 +18,8 @@ from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, parse_folder
 from sealcase.store.source import gather
-from seals.batches import batches
-from seals.lookups import present
 from seals.models import DOUBTFUL, Artifact, Input, Member, Run
+from seals.plain_sql import insert, present
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
@@ -53,9 +52,7 @@ def readers(team: Team, digest: str) -> QuerySet[Input, int]:
 
 def index_written(run: Run, seal: Seal) -> None:
     own = {"run": run, "team": run.team, "doubtful": run.conclusion in DOUBTFUL}
-    Artifact.objects.bulk_create(
-        Artifact(digest=each.sha256 or "", path=each.path[-300:], **own) for each in seal.written
-    )
+    insert(Artifact(digest=each.sha256 or "", path=each.path[-300:], **own) for each in seal.written)
 
 
 def index_named(run: Run, seal: Seal) -> None:
@@ -67,7 +64,7 @@ def index_named(run: Run, seal: Seal) -> None:
     groups: dict[str, list[str]] = {}
     inputs = _shortened({file.sha256 for file in named if file.sha256} | _trees(seal), groups)
     _save(run.team, groups)
-    Input.objects.bulk_create(Input(run=run, team=run.team, digest=digest) for digest in inputs)
+    insert(Input(run=run, team=run.team, digest=digest) for digest in inputs)
 
 
 def index_folders(seal: Seal, source: TeamBlobs) -> None:
@@ -117,6 +114,4 @@ def _unknown(team: Team, groups: Iterable[str]) -> set[str]:
 def _save(team: Team, groups: dict[str, list[str]]) -> None:
     # Sorted, because writers that lock rows in one order can't deadlock.
     pairs = ((group, digest) for group in sorted(_unknown(team, groups)) for digest in sorted(groups[group]))
-    for batch in batches(pairs):
-        rows = [Member(team=team, group=group, digest=digest) for group, digest in batch]
-        Member.objects.bulk_create(rows, ignore_conflicts=True)
+    insert((Member(team_id=team.pk, group=group, digest=digest) for group, digest in pairs), ignore_conflicts=True)

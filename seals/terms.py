@@ -9,8 +9,8 @@ from packaging.utils import canonicalize_name
 
 from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
-from seals.lookups import holds
 from seals.models import Pin, Run, Term
+from seals.plain_sql import holds, insert
 from teams.models import Team
 
 LABEL, HOST, COMMIT, GAP, PACKAGES = "label", "host", "commit", "gap", "packages"
@@ -38,7 +38,7 @@ def index(run: Run, seal: Seal) -> None:
             rows = (Pin(team=run.team, group=group, name=name, version=version) for name, version in pins)
             Pin.objects.bulk_create(rows, ignore_conflicts=True)
     distinct = {(kind, fitted(text)) for kind, text in terms if text}
-    Term.objects.bulk_create(Term(run=run, team=run.team, kind=kind, text=text) for kind, text in distinct)
+    insert(Term(run=run, team=run.team, kind=kind, text=text) for kind, text in distinct)
 
 
 def having(team: Team, kind: str, text: str) -> QuerySet[Term, int]:

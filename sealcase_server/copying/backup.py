@@ -15,8 +15,9 @@ from sealcase_server.copying.tables import DATABASE, copy_rows, migrated
 from seals.models import Blob
 from seals.storage.files import FileStore
 from seals.storage.objects import ObjectMissing, object_store
+from seals.storage.repacking import deletion_lock
 
-_ROUNDS = 10
+_ROUNDS = 3
 
 
 def back_up(folder: Path, previous: Path | None) -> list[str]:
@@ -32,17 +33,17 @@ def back_up(folder: Path, previous: Path | None) -> list[str]:
         files.put("secret-key", (settings.DATA_DIR / "secret-key").read_bytes())
     (folder / "objects").mkdir()
     for _ in range(_ROUNDS):
-        with tempfile.TemporaryDirectory(dir=folder) as name:
+        with deletion_lock(shared=False), tempfile.TemporaryDirectory(dir=folder) as name:
             scratch = Path(name)
             _snapshot(scratch)
             with closing(sqlite3.connect(scratch / DATABASE)) as snapshot:
                 keys = (key for (key,) in snapshot.execute(f"SELECT DISTINCT key FROM {Blob._meta.db_table}"))
                 absent = [key for key in keys if not _fetch(key, folder, previous, scratch)]
-            # A purge may have rewritten a pack since the snapshot. A later one then names the new pack.
+            # An upload may have replaced a damaged object since the snapshot. A later one then names the new object.
             if all(Blob.objects.filter(key=key).exists() for key in absent):
                 files.put_file(DATABASE, scratch / DATABASE)
                 return absent
-    raise CommandError("Purges kept rewriting the files that were being copied. Try again when they have ended.")
+    raise CommandError("Repairs kept replacing the files that were being copied. Try again when they have ended.")
 
 
 def _snapshot(scratch: Path) -> None:

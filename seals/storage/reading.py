@@ -10,8 +10,8 @@ from sealcase.store.pack import unpack_entry
 from sealcase.store.source import BlobSource, checked
 from seals import changes
 from seals.batches import batches
-from seals.lookups import present
 from seals.models import Blob
+from seals.plain_sql import present
 from seals.storage.objects import ObjectMissing, object_store
 from teams.models import Team
 

@@ -1,8 +1,12 @@
 """Take bytes out of the store. A pack is written anew with the blobs that still point at it, and then deleted."""
 
+import fcntl
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from django.db import transaction
+from django.conf import settings
+from django.db import connection, transaction
 
 from sealcase.store import pack
 from seals.models import Blob, Spent
@@ -10,6 +14,24 @@ from seals.storage.objects import object_store
 from seals.storage.reading import TeamBlobs
 from seals.storage.writing import drop_spare, new_key
 from teams.models import Team
+
+_DELETION_LOCK = int.from_bytes(b"deletion")
+
+
+@contextmanager
+def deletion_lock(*, shared: bool) -> Iterator[None]:
+    """A backup holds this alone, so that the objects which its database names stay until it has copied them."""
+    if connection.vendor == "sqlite":
+        with (settings.DATA_DIR / "deletion.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT pg_advisory_lock{'_shared' * shared}(%s)", [_DELETION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute(f"SELECT pg_advisory_unlock{'_shared' * shared}(%s)", [_DELETION_LOCK])
 
 
 def rewrite_spent() -> None:
@@ -19,7 +41,8 @@ def rewrite_spent() -> None:
         if kept := list(Blob.objects.filter(key=spent.key)):
             _move(spent.team, spent.key, kept)
         if not Blob.objects.filter(key=spent.key).exists():
-            object_store().delete(spent.key)
+            with deletion_lock(shared=True):
+                object_store().delete(spent.key)
         Spent.objects.filter(pk__in=notes).delete()
 
 

@@ -18,8 +18,8 @@ from sealcase.format.digest import digest_of
 from sealcase.store import pack
 from seals import changes
 from seals.batches import batches
-from seals.lookups import count, present
 from seals.models import Blob, Spent
+from seals.plain_sql import count, insert, present
 from seals.storage.objects import object_store
 from seals.storage.reading import TeamBlobs, is_sound
 from teams.models import Team
@@ -92,7 +92,7 @@ def _index(team: Team, key: str, rows: list[Blob]) -> None:
     replaced: set[str] = set()
     with transaction.atomic():
         for batch in batches(rows):
-            Blob.objects.bulk_create(batch, ignore_conflicts=True)
+            insert(batch, ignore_conflicts=True)
             new = {row.digest: row for row in batch}
             if not present(Blob, team.pk, "digest", new, "state <> 'held'"):
                 continue

@@ -14,7 +14,7 @@ from sealcase.format.digest import digest_of
 from sealcase.store.catalog import Catalog
 from sealcase.store.local import LocalStore
 from sealcase.store.references import referenced, unreadable
-from tests.faults.extent import SEED
+from tests.faults.extent import LONG, SEED
 from tests.services.deployment import Machine
 from tests.services.processes import wait_for
 from tests.services.samples import pack_of, plain_seal
@@ -133,7 +133,7 @@ class Load:
             if any(each["scheduled"] for each in found) and all(each["state"] == "done" for each in found):
                 return found
             hurry()
-            time.sleep(0.3)
+            time.sleep(2 if LONG else 0.3)
             return None
 
         return wait_for(finished, f"the reruns of {seal_id} (see {self.agent.server.folder})", 600)

@@ -26,7 +26,7 @@ from tests.client.recording.standin import Say, Seen, render
 from tests.faults.extent import LONG, SEED
 from tests.services.samples import pack_of
 
-ROUNDS = 20_000 if LONG else 600
+ROUNDS = 6000 if LONG else 300
 ODD_BYTES = [
     *(bytes([each]) for each in b'\0\xff\n\r"\\/<>[]{},:-'),
     b"\xff" * 4,

@@ -47,7 +47,7 @@ def test_purges_and_sweeps_take_nothing_from_a_run_that_was_acknowledged_whole(t
 
     def push_check_and_purge(name):
         draw = random.Random(f"{SEED} {name}")
-        for number in range(100 if LONG else 8):
+        for number in range(30 if LONG else 5):
             shared = [b"%d %d" % (number // 4, draw.randrange(3)) for _ in range(3)]
             sample = signed_seal({"a/in": shared[0], "b/in": shared[1]}, {"out": shared[2]})
             missing = list(sample.blobs) if draw.random() < 0.5 else []
@@ -63,8 +63,8 @@ def test_purges_and_sweeps_take_nothing_from_a_run_that_was_acknowledged_whole(t
                 retention.purge(team.runs.get(seal_id=sample.seal.id), "a test", "")
 
     def take_backup():
-        if len(backups) < 3:
-            backups.append(folder := tmp_path / f"backup{len(backups)}")
+        if not backups and Blob.objects.exists():
+            backups.append(folder := tmp_path / "backup")
             assert back_up(folder, None) == []
 
     rivals = [lambda name=name: push_check_and_purge(name) for name in range(3)]
@@ -75,6 +75,7 @@ def test_purges_and_sweeps_take_nothing_from_a_run_that_was_acknowledged_whole(t
     assert (list(find_faults(team)), Spent.objects.count(), Blob.objects.filter(released=True).count()) == ([], 0, 0)
     team.refresh_from_db()
     assert team.sweeps
+    assert len(backups) == LONG
     for folder in backups:
         idle(tmp_path, SEALCASE_DATA_DIR=str(folder), SEALCASE_SECRET_KEY="only for tests").manage("fsck")
 

@@ -1,8 +1,9 @@
-"""The questions that every upload asks. They are plain SQL, since the ORM builds them slower than they run."""
+"""The statements that every upload needs, in plain SQL: the ORM takes longer to build them than they take to run."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model
 
 from seals.batches import batches
@@ -25,6 +26,20 @@ def holds(model: type[Model], **columns: str | int) -> bool:
 
 def count(model: type[Model], **columns: str | int) -> int:
     return _first("COUNT(*)", model, columns) or 0
+
+
+def insert(rows: Iterable[Model], *, ignore_conflicts: bool = False) -> None:
+    """As `bulk_create` within a transaction, for new rows of one model that need not learn their numbers."""
+    database = connections[DEFAULT_DB_ALIAS]
+    for batch in batches(rows, 500):
+        meta = batch[0]._meta
+        fields: list[Any] = [field for field in meta.concrete_fields if field is not meta.auto_field]
+        values = [field.get_db_prep_save(field.pre_save(row, True), database) for row in batch for field in fields]
+        columns = ", ".join(f'"{field.column}"' for field in fields)
+        places = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(batch))
+        ending = " ON CONFLICT DO NOTHING" * ignore_conflicts
+        with database.cursor() as cursor:
+            cursor.execute(f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {places}{ending}', values)
 
 
 def _first(what: str, model: type[Model], columns: dict[str, str | int]) -> int | None:

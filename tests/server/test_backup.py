@@ -1,0 +1,76 @@
+"""What `docs/backup.md` says: a server is moved to PostgreSQL and S3, backed up from there, and restored."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.fixtures.released import SETS, unpacked
+from tests.services import backends
+from tests.services.deployment import deployed, idle
+from tests.services.samples import plain_seal
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A server with every kind of row, from the first release."""
+    return idle(tmp_path, SEALCASE_DATA_DIR=str(unpacked(SETS[0], tmp_path / "set") / "server"))
+
+
+def contents(data):
+    """Every row and every object of a data folder."""
+    with closing(sqlite3.connect(data / "sealcase.sqlite3")) as database:
+        names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        rows = {name: set(database.execute(f"SELECT * FROM {name}")) for name in names}
+    del rows["django_migrations"], rows["sqlite_sequence"]
+    objects = {path.relative_to(data): path.read_bytes() for path in (data / "objects").rglob("*") if path.is_file()}
+    return rows, objects, (data / "secret-key").read_bytes()
+
+
+def test_a_server_moves_to_postgres_and_s3_and_comes_back_the_same(old, tmp_path):
+    data = tmp_path / "set/server"
+    checked = old.manage("fsck")
+    before = contents(data)
+    with backends.postgres() as database, backends.s3() as store:
+        settings = {"SEALCASE_DATA_DIR": str(data), **database, **store}
+        moved = idle(tmp_path, **settings)
+        moved.manage("restore", data)
+        assert contents(data) == before
+        assert "in use" in moved.refusal("restore", data)
+        shutil.rmtree(data / "objects")
+        (data / "sealcase.sqlite3").unlink()
+        moved.manage("backup", tmp_path / "backup")
+        assert contents(tmp_path / "backup") == before
+        assert moved.manage("fsck") == checked
+        with deployed(tmp_path, **settings) as server:
+            assert server.team("new").call("POST", "seals", plain_seal())[0] == 201
+
+
+def test_a_running_server_is_backed_up_and_restored_elsewhere(old, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    old.manage("backup", first)
+    with deployed(tmp_path, SEALCASE_DATA_DIR=str(tmp_path / "set/server")) as server:
+        agent = server.team("later")
+        seal_id = agent.call("POST", "seals", plain_seal())[1]["id"]
+        assert "not empty" in server.refusal("backup", first)
+        server.manage("backup", second, "--link-to", first)
+        new = idle(tmp_path, SEALCASE_DATA_DIR=str(tmp_path / "new"))
+        assert "Stop the server" in new.refusal("restore", tmp_path / "set/server")
+    assert {path.stat().st_nlink for path in (second / "objects").rglob("*") if path.is_file()} == {2}
+    new.manage("restore", second)
+    assert contents(tmp_path / "new") == contents(second)
+    assert seal_id in repr(contents(second)[0]["seals_run"])
+    assert "Damaged: 0" in new.manage("fsck")
+
+
+def test_a_backup_says_when_the_server_has_lost_an_object(old, tmp_path):
+    next(path for path in (tmp_path / "set/server/objects").rglob("*") if path.is_file()).unlink()
+    assert "lost 1 of its objects" in old.refusal("backup", tmp_path / "backup")
+    assert (tmp_path / "backup/sealcase.sqlite3").exists()
+
+
+def test_a_database_of_a_later_release_is_refused(old, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "set/server/sealcase.sqlite3")) as database, database:
+        database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('seals', '9999_x', '2099-01-01')")
+    assert "later release" in old.refusal("fsck")

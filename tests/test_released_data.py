@@ -1,0 +1,76 @@
+"""Whatever an earlier release stored, this one opens whole. It may add fields to its answers, and change none."""
+
+import json
+
+import pytest
+
+from tests.fixtures.released import SETS, unpacked
+from tests.services.deployment import Caller, Machine, deployed, need_sandbox
+from tests.services.samples import plain_seal
+
+assert SETS
+
+
+@pytest.fixture(params=SETS, ids=lambda archive: archive.name)
+def stored(request, tmp_path):
+    return unpacked(request.param, tmp_path / "set")
+
+
+@pytest.fixture
+def expected(stored):
+    return json.loads((stored / "expected.json").read_text())
+
+
+def as_of(old, new):
+    """`new`, less the fields that `old` doesn't know."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: as_of(old[name], value) for name, value in new.items() if name in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_of, old, new))
+    return new
+
+
+def check_shown(machine, expected, seal_id):
+    machine.sealcase("verify", seal_id)
+    shown = expected["shown"][seal_id]
+    assert as_of(shown, json.loads(machine.sealcase("show", seal_id, "--json").stdout)) == shown
+
+
+def check_steps(machine, expected):
+    steps = json.loads(machine.sealcase("steps", expected["ids"]["recorded"], "--json").stdout)
+    assert as_of(expected["steps"], steps) == expected["steps"]
+
+
+def test_a_local_store(stored, expected, tmp_path):
+    machine, steady = Machine(tmp_path / "machine", None), expected["ids"]["steady"]
+    machine.variables["SEALCASE_HOME"] = str(stored / "store")
+    for seal_id in expected["ids"].values():
+        check_shown(machine, expected, seal_id)
+    check_steps(machine, expected)
+    assert machine.sealcase("key").stdout == expected["key"]
+    machine.sealcase("restore", steady, tmp_path / "restored")
+    assert (tmp_path / "restored/link").read_text() == "b\nü\na\n"
+    machine.sealcase("verify", machine.seal("--", "true"))
+    need_sandbox()
+    machine.sealcase("rerun", steady)
+
+
+def test_a_bundle(stored, expected, tmp_path):
+    machine = Machine(tmp_path / "machine", None)
+    (key := tmp_path / "key.pem").write_text(expected["key"])
+    machine.sealcase("verify", stored / "run.bundle", "--key", key)
+    machine.sealcase("import", stored / "run.bundle")
+    check_shown(machine, expected, expected["ids"]["recorded"])
+    check_steps(machine, expected)
+
+
+def test_a_database_and_its_objects(stored, expected, tmp_path):
+    with deployed(tmp_path, SEALCASE_DATA_DIR=str(stored / "server")) as server:
+        lead = Caller(server, "released", expected["token"])
+        for route, answer in expected["answers"].items():
+            assert as_of(answer, json.loads(json.dumps(lead.get(route)).replace(server.url, "URL"))) == answer, route
+        assert as_of(expected["fsck"], json.loads(server.manage("fsck", "--json"))) == expected["fsck"]
+        assert lead.call("POST", "seals", plain_seal())[0] == 201
+        machine = Machine(tmp_path / "machine", lead)
+        machine.sealcase("pull", expected["ids"]["recorded"])
+        check_shown(machine, expected, expected["ids"]["recorded"])
