@@ -25,7 +25,7 @@ from benchmarks.server_setup import Http, bearer, on_services
 from sealcase.format.digest import digest_of
 from sealcase.format.signed import sign_seal
 from tests.services.deployment import Deployment
-from tests.services.processes import clean_environment, free_ports, is_listening, running
+from tests.services.processes import clean_environment, free_ports, is_listening, running, wait_for
 from tests.services.samples import KEY, Sample, pack_of, signed_seal
 
 CLIENTS, RUNS = 4, 100
@@ -130,5 +130,6 @@ def _mlflow(top: Path, server: Deployment) -> Iterator[str]:
         *("--backend-store-uri", f"{address}/mlflow", "--uvicorn-opts=--no-access-log"),
         *("--artifacts-destination", f"s3://{ours['SEALCASE_S3_BUCKET']}/mlflow"),
     ]
-    with running(command, top / "mlflow.log", lambda: is_listening(port), cwd=top, env=variables):
+    with running(command, top / "mlflow.log", cwd=top, env=variables) as process:
+        wait_for(lambda: is_listening(port) or process.poll(), "MLflow to start", 900)
         yield f"http://127.0.0.1:{port}"

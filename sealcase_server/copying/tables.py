@@ -67,7 +67,8 @@ def _copy_table(model: type[Model], source: str, target: str) -> int:
     fields: list[Any] = [field for field in model._meta.local_concrete_fields if not field.generated]
     columns = ", ".join(database.ops.quote_name(field.column) for field in fields)
     insert = f"INSERT INTO {database.ops.quote_name(table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
-    rows = model._base_manager.values_list(*(field.attname for field in fields))
+    # A model's own ordering may join a table that is not copied yet.
+    rows = model._base_manager.order_by().values_list(*(field.attname for field in fields))
     size = _WITH_BYTES_AT_ONCE if any(each.get_internal_type() == "BinaryField" for each in fields) else _AT_ONCE
     key, count = fields.index(model._meta.pk), 0
     for batch in batches(rows.using(source).iterator(size), size):

@@ -1,5 +1,6 @@
 """What `docs/backup.md` says: a server is moved to PostgreSQL and S3, backed up from there, and restored."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -18,11 +19,16 @@ def old(tmp_path):
     return idle(tmp_path, SEALCASE_DATA_DIR=str(unpacked(SETS[0], tmp_path / "set") / "server"))
 
 
+def _in_order(row):
+    """PostgreSQL sorts the keys of JSON."""
+    return tuple(json.dumps(json.loads(each), sort_keys=True) if str(each).startswith('{"') else each for each in row)
+
+
 def contents(data):
     """Every row and every object of a data folder."""
     with closing(sqlite3.connect(data / "sealcase.sqlite3")) as database:
         names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        rows = {name: set(database.execute(f"SELECT * FROM {name}")) for name in names}
+        rows = {name: set(map(_in_order, database.execute(f"SELECT * FROM {name}"))) for name in names}
     del rows["django_migrations"], rows["sqlite_sequence"]
     objects = {path.relative_to(data): path.read_bytes() for path in (data / "objects").rglob("*") if path.is_file()}
     return rows, objects, (data / "secret-key").read_bytes()
