@@ -26,6 +26,9 @@ class Ingested:
 
 
 def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
+    # Parsed, each takes thirty times its size. A real seal has one for every hundred bytes or so.
+    if document.count(b"[") + document.count(b"{") > (limit := max(settings.MAX_SEAL_BYTES // 16, 1 << 20)):
+        raise FormatError(f"the seal is past the limit of {limit:,} lists and objects", code="too_large")
     seal = parse_seal(document, settings.MAX_SEAL_DEPTH)
     refuse_secrets(seal)
     if len(seal.listed_files or ()) > settings.MAX_FILES:

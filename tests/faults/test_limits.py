@@ -83,7 +83,8 @@ REFUSED = {
     "a seal's size": (lambda: ("POST", "seals", b" " * (16 * MIB + 1)), 413, "16,777,216"),
     "a seal's size, not declared": (lambda: ("POST", "seals", [b" " * MIB] * 17), 413, "16,777,216"),
     "a seal's depth": (lambda: ("POST", "seals", nested(64)), 422, "64"),
-    "a seal that is all depth": (lambda: ("POST", "seals", nested(8 * MIB - 100)), 422, "64"),
+    "a seal that is all depth": (lambda: ("POST", "seals", nested(1_000_000)), 422, "64"),
+    "a seal that is all lists": (lambda: ("POST", "seals", b"[%b[]]" % (b"[]," * 5 * MIB)), 413, "1,048,576"),
     "a gzipped seal": (
         lambda: ("POST", "seals", gzip.compress(b" " * 20 * MIB), {"Content-Encoding": "gzip"}),
         415,
@@ -137,10 +138,12 @@ def test_input_past_a_limit_is_refused_by_name(agent, make, status, words):
     assert (found, words in problem["detail"]) == (status, True), problem
 
 
-@pytest.mark.skipif(not LONG, reason="in the long suite")
-def test_the_costliest_seal_within_the_limits_fits_in_the_cap(agent):
-    document = b'{"entry_command": "true", "x": [%b[]]}' % (b"[]," * (5 * MIB))
-    assert send(agent, "POST", "seals", document)[0] == 201
+def test_a_long_list_below_long_names_fits_in_the_cap(agent):
+    """Spelt out together, the paths of its items would take 2.4 GB."""
+    value = [0] * 200_000
+    for _ in range(60):
+        value = {"n" * 200: value}
+    assert send(agent, "POST", "seals", json.dumps({"entry_command": "true", "x": value}))[0] == 201
 
 
 @pytest.mark.parametrize("count", [1_000_001, 8_000_000] if LONG else [])

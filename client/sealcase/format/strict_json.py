@@ -12,6 +12,7 @@ from sealcase.errors import FormatError
 from sealcase.format.patterns import lazy
 
 MAX_DEPTH = 64
+_LONGEST_FIELD = 1000
 
 T = TypeVar("T")
 
@@ -41,19 +42,29 @@ def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:
 
 def leaves(value: Any, max_depth: int = MAX_DEPTH) -> Iterator[tuple[str, str, Any]]:
     """Yield the field path, the nearest key and the value of each scalar. A key counts as a scalar of its object."""
-    pending = [("", "", value, 1)]
-    while pending:
-        field, key, node, depth = pending.pop()
-        if not isinstance(node, dict | list):
-            yield field, key, node
-        elif depth > max_depth:
-            raise _too_deep(max_depth, field)
-        elif isinstance(node, list):
-            pending.extend((f"{field}[{index}]", key, item, depth + 1) for index, item in enumerate(node))
+    # One open iterator for each level: the paths of all of a long list's items at once could fill the memory.
+    levels: list[Iterator[tuple[str, str, Any]]] = [iter([("", "", value)])]
+    while levels:
+        for field, key, node in levels[-1]:
+            if not isinstance(node, dict | list):
+                yield field, key, node
+            elif len(levels) > max_depth:
+                raise _too_deep(max_depth, field)
+            else:
+                levels.append(_children(field[:_LONGEST_FIELD], key, node))
+                break
         else:
-            for name, item in node.items():
-                yield field, "", name
-                pending.append((join(field, name[:200]), name, item, depth + 1))
+            levels.pop()
+
+
+def _children(field: str, key: str, node: dict[str, Any] | list[Any]) -> Iterator[tuple[str, str, Any]]:
+    if isinstance(node, list):
+        for index, item in enumerate(node):
+            yield f"{field}[{index}]", key, item
+    else:
+        for name, item in node.items():
+            yield field, "", name
+            yield join(field, name[:200]), name, item
 
 
 def convert(value: Any, shape: type[T], field: str = "") -> T:
