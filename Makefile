@@ -5,6 +5,9 @@ UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/faults/test_races.py)
 
+# Tests start Python hundreds of times, and each start would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-postgres faults bench lint
 
 demo: | $(UV)
