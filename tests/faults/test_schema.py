@@ -8,6 +8,11 @@ from tests.services.deployment import deployed
 from tests.services.processes import clean_environment
 from tests.services.samples import pack_of, signed_seal
 
+HOOKS = """
+import schemathesis
+schemathesis.serializer.alias(["application/vnd.sealcase.pack", "application/x-ndjson"], "application/octet-stream")
+"""
+
 
 @pytest.mark.skipif(not LONG, reason="in the long suite")
 def test_schemathesis_finds_no_server_error(tmp_path):
@@ -25,12 +30,14 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             "path.id" = {{dictionary = "ids", probability = 0.5}}
             "path.sha256" = {{dictionary = "hashes", probability = 0.5}}
         """)
+        (tmp_path / "hooks.py").write_text(HOOKS)
+        variables = clean_environment(tmp_path, SCHEMATHESIS_HOOKS=str(tmp_path / "hooks.py"))
         command = [
             *(server.programs / "schemathesis", "run", f"{server.url}/api/v1/schema", "--url", server.url),
             *("--checks=not_a_server_error", "--max-examples=40", f"--seed={SEED}", "--max-redirects=0"),
             *("--suppress-health-check=all", "--continue-on-failure", "-H", f"Authorization: Bearer {lead.token}"),
         ]
-        done = subprocess.run(command, cwd=tmp_path, env=clean_environment(tmp_path), capture_output=True, text=True)
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         print(done.stdout, done.stderr, file=sys.stderr)
         assert done.returncode == 0
         assert "Traceback" not in (tmp_path / "serve.log").read_text()

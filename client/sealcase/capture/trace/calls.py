@@ -13,7 +13,7 @@ CALLS = (
     "readlink readlinkat connect bind sendto io_uring_setup"
 ).split()
 
-_LINE = lazy(r"(\d+) +(\w+)\((.*)\) += (-?\d+|\?)(?:<((?:[^>\\]|\\.)*)>)?(?: (E[A-Z]+))?[^\"<>]*")
+_LINE = lazy(r"(\d{1,10}) +(\w+)\((.*)\) += (-?\d{1,20}|\?)(?:<((?:[^>\\]|\\.)*)>)?(?: (E[A-Z]+))?[^\"<>]*")
 _OPERAND = lazy(r'"((?:[^"\\]|\\.)*)"|(\d+|AT_FDCWD)<((?:[^>\\]|\\.)*)>')
 _ESCAPE = lazy(r"\\(?:([0-7]{1,3})|x([0-9a-f]{2})|(.))")
 _LETTERS = {"n": "\n", "t": "\t", "r": "\r", "v": "\v", "f": "\f"}
