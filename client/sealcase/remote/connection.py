@@ -16,6 +16,7 @@ from sealcase.format.digest import digest_of
 from sealcase.format.text import printable
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 5.0, 300.0
+_STORED_A_SECOND = 10_000_000
 _PASSING = (408, 429, 500, 502, 503, 504, 507)
 
 
@@ -113,6 +114,9 @@ class Server:
     ) -> http.client.HTTPResponse:
         if self._connection is None or self._connection.sock is None:
             self._connection = self._connect()
+        # The server answers for a large file only once it has passed it on to its store.
+        storing = int(headers.get("Content-Length", 0)) / _STORED_A_SECOND
+        self._connection.sock.settimeout((_ANSWER_SECONDS if self.patient else 30.0) + storing)
         try:
             # A server may refuse a large body before it has all arrived. Its answer says why.
             with suppress(BrokenPipeError, ConnectionResetError):
@@ -129,7 +133,6 @@ class Server:
         else:
             connection = _secure_connection(host, port)
         connection.connect()
-        connection.sock.settimeout(_ANSWER_SECONDS if self.patient else 30.0)
         return connection
 
     def _refusal(self, response: http.client.HTTPResponse) -> Refused:
