@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -59,7 +60,9 @@ def test_a_timeout_stops_every_descendant_and_exits_124(desk, how):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_reaches_the_command_and_ends_us_the_same_way(desk, number):
-    process = desk.start("run", "--", "sh", "-c", "echo up; exec sleep 600")
+    # Under `nohup` or `&` the signal would be ignored, by the command as without us.
+    heed = partial(signal.signal, number, signal.SIG_DFL)
+    process = desk.start("run", "--", "sh", "-c", "echo up; exec sleep 600", preexec_fn=heed)
     assert process.stdout.readline() == b"up\n"
     process.send_signal(number)
     process.communicate(timeout=60)
