@@ -6,7 +6,7 @@ from sealcase.format.places import Places
 from sealcase.format.predicate import Comparison, Context
 from sealcase.rerun.masks import Masks
 
-CONTEXT = Context(root="/tmp/a/work", cwd="/", home="/home/a", tmpdir="/tmp", user="a", umask=0, os="", arch="")
+CONTEXT = Context(root="/tmp/a/app", cwd="/", home="/home/a", tmpdir="/tmp", user="a", umask=0, os="", arch="")
 SEALED, RERUN = datetime(2026, 3, 1, 10, tzinfo=UTC), datetime(2026, 3, 15, 8, tzinfo=UTC)
 
 
@@ -72,7 +72,7 @@ def test_what_varies_between_honest_runs_is_masked_and_named(first, second, name
         ("crc 0xdeadbeef", "crc 0xfeedface"),
         ("localhost:8000", "localhost:8001"),
         ("10.0.0.1", "10.0.0.2"),
-        ("/tmp/a/work/x", "/tmp/a/work/y"),
+        ("/tmp/a/app/x", "/tmp/a/app/y"),
         ("/srv/tmp/x", "/srv/tmp/y"),
         ("1s", "\0duration\0"),
         ("a\n", "a"),

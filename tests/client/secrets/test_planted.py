@@ -128,9 +128,9 @@ def test_a_password_is_known_by_its_place_on_a_command_line(command, found):
         ("/home/a/.bashrc", "export SHOP_TOKEN=abc123def\nexport EDITOR=emacsclient\n", ["abc123def"]),
         ("/home/a/.profile", 'export A_TOKEN="$(cat ~/a)"\nexport B_KEY=~/b.pem\nC_KEY=${OTHER_KEY}\n', []),
         ("/home/a/.zshrc", "export GOOGLE_APPLICATION_CREDENTIALS=/home/a/google.json\n", []),
-        ("/work/.env", "DB_PASSWORD=ab{cdef}12\n", ["ab{cdef}12"]),
+        ("/project/.env", "DB_PASSWORD=ab{cdef}12\n", ["ab{cdef}12"]),
         ("/home/a/.local/share/tool/auth.json", '{"shop": {"access_token": "abc123def"}}', ["abc123def"]),
-        ("/work/.mcp.json", '{"servers": {"a": {"env": {"SHOP_API_KEY": "abc123def"}}}}', ["abc123def"]),
+        ("/project/.mcp.json", '{"servers": {"a": {"env": {"SHOP_API_KEY": "abc123def"}}}}', ["abc123def"]),
     ],
 )
 def test_a_secret_is_learned_from_the_settings_of_shells_and_agents(path, text, values):
