@@ -12,7 +12,7 @@ from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.scan import walk
 from sealcase.capture.spool import Spool
 from sealcase.capture.stat_cache import stamp
-from sealcase.capture.state import State
+from sealcase.capture.state import CLOCK_LAG_NS, State
 from sealcase.capture.trace.files import FileLog
 from sealcase.format.digest import EMPTY
 from sealcase.format.paths import parents
@@ -54,7 +54,7 @@ class Artifacts:
             if not stat.S_ISDIR(status.st_mode) and (name not in after or stat.S_ISDIR(after[name].st_mode)):
                 changes[f"{root}/{name}"] = None
         for path, status in expand(list(outputs), root).items():
-            if self._places.name(path) not in after and status.st_ctime_ns >= started_ns - 12_000_000:
+            if self._places.name(path) not in after and status.st_ctime_ns >= started_ns - CLOCK_LAG_NS:
                 changes[path] = status
         return changes
 

@@ -15,7 +15,6 @@ from sealcase.secrets.scanner import OVERLAP, Scanner, url_passwords
 from sealcase.store.source import CHUNK
 from sealcase.store.writer import BlobWriter
 
-MAX_FILE_BYTES = 5 << 30
 CREDENTIAL_FILE = "a credential file"
 
 

@@ -63,7 +63,6 @@ class WorkspaceScan:
         self.repos: dict[str, Repo] = {}
         self.git_problems: dict[str, str] = {}
         self.ignored: set[str] = set()
-        self.environments: set[str] = set()
         self.unwalked: set[str] = set()
         """Folders that were not entered: virtual environments, and `node_modules` when a trace will tell its use."""
         self.passed: Statuses = {}
@@ -114,9 +113,8 @@ class WorkspaceScan:
             return False
         if path not in self._tracked:
             parent, _, name = path.rpartition("/")
-            if is_folder and is_environment(f"{self.root}/{path}"):
-                self.environments.add(path)
-            if path in self.environments or (name == "node_modules" and is_folder and self._skip_node_modules):
+            is_skipped = name == "node_modules" and self._skip_node_modules
+            if is_folder and (is_skipped or is_environment(f"{self.root}/{path}")):
                 self.unwalked.add(path)
                 self.passed[path] = status
                 return False

@@ -24,7 +24,7 @@ from sealcase.secrets.files import may_hold_credentials
 
 _MAX_NAMES, _MAX_OUTLINES = 50_000, 500
 # A file's times come from a clock that lags ours by up to a tick.
-_CLOCK_LAG_NS = 12_000_000
+CLOCK_LAG_NS = 12_000_000
 
 
 class State:
@@ -38,7 +38,7 @@ class State:
         self._times: dict[str, int] = {}
         self._before, self._places, self._intake = before, places, intake
         self._is_foreign = is_foreign
-        self._started_ns = started_ns - _CLOCK_LAG_NS
+        self._started_ns = started_ns - CLOCK_LAG_NS
         self._log = FileLog()
         self._moved: set[str] = set()
         for path in before.wanted & before.spare.keys():

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import msgspec
 
-from sealcase.format.places import SYSTEM_FOLDERS
 from sealcase.format.report import Cause
 from sealcase.rerun.blocked import Blocked
 
@@ -64,7 +63,7 @@ def _programs(name: str) -> Iterator[str]:
     if Path(sys.base_prefix).parent.name in ("versions", "python"):
         collections.append(Path(sys.base_prefix).parent)
     folders = [each for each in os.get_exec_path() if os.path.isabs(each) and not each.endswith("/shims")]
-    folders += [f"{each}/bin" for each in (sys.base_prefix, *SYSTEM_FOLDERS[:1], "/usr/local")]
+    folders += [f"{each}/bin" for each in (sys.base_prefix, "/usr", "/usr/local")]
     for collection in collections:
         with suppress(OSError):
             folders += sorted(map(str, collection.glob("*/bin")), reverse=True)

@@ -86,7 +86,7 @@ class Stage:
         in_system = any(is_within(sealed.prefix, folder) for folder in SYSTEM_FOLDERS)
         bases = [from_os(each.base.prefix) for each in everyone if each.base.prefix not in ("/usr", "/usr/local")]
         clashes = any(is_within(base, sealed.prefix) or is_within(sealed.prefix, base) for base in bases)
-        return neutral if (in_system and not sealed.virtual) or (clashes and not sealed.virtual) else sealed.prefix
+        return neutral if not sealed.virtual and (in_system or clashes) else sealed.prefix
 
     def _make_sandbox(self, options: RerunOptions) -> Sandbox:
         context = self.run.context

@@ -62,11 +62,6 @@ def _blob_records(digests: list[str], source: BlobSource) -> Iterator[tuple[byte
                 yield b"B", bytes.fromhex(digest) + piece[start : start + CHUNK]
 
 
-def is_bundle(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(HEADER) - 1) == HEADER[:-1]
-
-
 class Bundle(BlobSource):
     """Opening one checks its layout, its checksum and its seal's signature. Each blob is checked when it is read."""
 
