@@ -15,18 +15,25 @@ from sealcase.rerun import engine
 from sealcase.rerun.options import Limits, RerunOptions
 from sealcase.secrets.scanner import Scanner, secret_values
 from seals.models import Run
-from seals.storage.reading import TeamBlobs
+from seals.storage.reading import RereadBlobs
 
 # The fields of a report that quote what a rerun saw.
 _QUOTING = {"causes", "subject", "message", "outputs", "path", "diff", "stdout_diff", "stderr_tail", "notes"}
 
 
-def try_run(run: Run, *, sandbox: bool, cancelled: Callable[[], bool]) -> Report:
+def try_run(run: Run, *, sandbox: bool, cancelled: Callable[[], bool], patient: bool = False) -> Report:
+    """While `patient`, stored bytes that read wrong are blamed on the store and not on the evidence."""
     try:
         seal = run.seal()
     except FormatError as error:
         return report_without_trial(Verdict.BLOCKED, "state", "seal", f"The stored seal is damaged: {error}.")
-    return _without_secrets(engine.rerun(seal, TeamBlobs(run.team), _options(run, sandbox, cancelled)))
+    source = RereadBlobs(run.team)
+    report = engine.rerun(seal, source, _options(run, sandbox, cancelled))
+    if patient and source.saw_damage and report.verdict != Verdict.REPRODUCED:
+        return report_without_trial(
+            Verdict.ERROR, "environment", "store", "Sealed bytes did not read as they were sent."
+        )
+    return _without_secrets(report)
 
 
 def _options(run: Run, sandbox: bool, cancelled: Callable[[], bool]) -> RerunOptions:

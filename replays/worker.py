@@ -17,6 +17,8 @@ from sealcase.format.report import Verdict
 from sealcase.rerun import sandbox
 
 _POLL_SECONDS = 0.25
+# These span over an hour, for which a store that returns wrong bytes moves no rate.
+_PATIENT_RETRIES = 5
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,8 @@ def carry_out(job: Rerun, stopping: Callable[[], bool]) -> None:
     """Rerun a claimed job, in the sandbox if this machine has one."""
     problem = sandbox.sandbox_problem()
     with _heartbeat(job, problem) as lost:
-        report = try_run(job.run, sandbox=not problem, cancelled=lambda: lost.is_set() or stopping())
+        patient = job.scheduled and job.errors < _PATIENT_RETRIES
+        report = try_run(job.run, sandbox=not problem, cancelled=lambda: lost.is_set() or stopping(), patient=patient)
         # Whatever stops this worker may have hit the command too, so its result says nothing of the run.
         if stopping():
             queue.release(job)

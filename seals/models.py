@@ -298,6 +298,7 @@ class Spent(models.Model):
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="+")
     key = models.CharField(max_length=200)
+    misreads = models.IntegerField(db_default=0, help_text="Tries at which one of its blobs did not read sound.")
 
 
 class TeamKey(models.Model):

@@ -23,6 +23,7 @@ _MAX_SPAN = 8 << 20
 class TeamBlobs(BlobSource):
     def __init__(self, team: Team) -> None:
         self.team = team
+        self.saw_damage = False
         self._objects = object_store()
 
     def missing(self, digests: Iterable[str]) -> list[str]:
@@ -47,7 +48,7 @@ class TeamBlobs(BlobSource):
 
     def open(self, blobs: list[Blob]) -> Iterator[tuple[Blob, Iterator[bytes]]]:
         for blob, entry in self.entries(blobs):
-            yield blob, self._unpacked(blob, entry)
+            yield blob, self.unpacked(blob, entry)
         for blob in blobs:
             if blob.offset is None:
                 yield blob, self._whole(blob)
@@ -55,7 +56,7 @@ class TeamBlobs(BlobSource):
     def sound_entries(self, digests: Iterable[str]) -> Iterator[bytes]:
         """The pack entries of those blobs that are small and sound, as they are stored."""
         for blob, entry in self.entries(self.find(digests)):
-            if is_sound(self._unpacked(blob, entry)) and entry:
+            if is_sound(self.unpacked(blob, entry)) and entry:
                 yield entry
 
     def _rows(self, digests: list[str]) -> QuerySet[Blob]:
@@ -77,16 +78,38 @@ class TeamBlobs(BlobSource):
                 begin, end = _extent(blob)
                 yield blob, None if data is None else data[begin - start : end - start]
 
-    def _unpacked(self, blob: Blob, entry: bytes | None) -> Iterator[bytes]:
-        with _noting(blob):
+    def unpacked(self, blob: Blob, entry: bytes | None) -> Iterator[bytes]:
+        with self._noting(blob):
             if entry is None:
                 raise ObjectMissing
             data = unpack_entry(blob.digest, entry)
         yield data
 
     def _whole(self, blob: Blob) -> Iterator[bytes]:
-        with _noting(blob):
+        with self._noting(blob):
             yield from checked(blob.digest, _exactly(blob, self._objects.stream(blob.key)))
+
+    @contextmanager
+    def _noting(self, blob: Blob) -> Iterator[None]:
+        try:
+            yield
+        except (ObjectMissing, BlobCorrupt) as error:
+            self.saw_damage = True
+            if isinstance(error, BlobCorrupt):
+                _note(blob, Blob.State.CORRUPT)
+                raise
+            _note(blob, Blob.State.LOST)
+            raise BlobMissing(blob.digest) from None
+        _note(blob, Blob.State.HELD)
+
+
+class RereadBlobs(TeamBlobs):
+    """Gives up on no blob without reading it: the store may have erred when the damage was noted."""
+
+    def missing(self, digests: Iterable[str]) -> list[str]:
+        absent = super().missing(digests)
+        sound = {blob.digest for blob, pieces in self.open(self.find(absent)) if is_sound(pieces)}
+        return [digest for digest in absent if digest not in sound]
 
 
 def is_sound(pieces: Iterator[bytes]) -> bool:
@@ -97,19 +120,6 @@ def is_sound(pieces: Iterator[bytes]) -> bool:
     except BlobError:
         return False
     return True
-
-
-@contextmanager
-def _noting(blob: Blob) -> Iterator[None]:
-    try:
-        yield
-    except ObjectMissing:
-        _note(blob, Blob.State.LOST)
-        raise BlobMissing(blob.digest) from None
-    except BlobCorrupt:
-        _note(blob, Blob.State.CORRUPT)
-        raise
-    _note(blob, Blob.State.HELD)
 
 
 def _note(blob: Blob, state: str) -> None:

@@ -1,4 +1,7 @@
-"""Take bytes out of the store. A pack is written anew with the blobs that still point at it, and then deleted."""
+"""Take bytes out of the store. A pack is written anew with the blobs that still point at it, and then deleted.
+
+The old pack may be the only copy, so it goes only once each of its blobs was read sound and the new pack reads back.
+"""
 
 import fcntl
 import uuid
@@ -7,13 +10,17 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.db import connection, transaction
+from django.db.models import F
 
 from sealcase.store import pack
 from seals.models import Blob, Spent
-from seals.storage.objects import object_store
-from seals.storage.reading import TeamBlobs
+from seals.storage.objects import ObjectMissing, object_store
+from seals.storage.reading import TeamBlobs, is_sound
 from seals.storage.writing import drop_spare, new_key
 from teams.models import Team
+
+PATIENCE = 24 * 60
+"""Tries, one a minute, after which a blob that never read sound is taken for damaged and is moved as it is."""
 
 _DELETION_LOCK = int.from_bytes(b"deletion")
 
@@ -36,23 +43,32 @@ def deletion_lock(*, shared: bool) -> Iterator[None]:
 
 def rewrite_spent() -> None:
     """A note goes only after its object, so a crash leaves the work to the next call."""
-    while spent := Spent.objects.select_related("team").order_by("pk").first():
+    last = 0
+    while spent := Spent.objects.select_related("team").filter(pk__gt=last).order_by("pk").first():
+        last, is_patient = spent.pk, spent.misreads < PATIENCE
         notes = list(Spent.objects.filter(team=spent.team, key=spent.key).values_list("pk", flat=True))
-        if kept := list(Blob.objects.filter(key=spent.key)):
-            _move(spent.team, spent.key, kept)
-        if not Blob.objects.filter(key=spent.key).exists():
+        kept = Blob.objects.filter(key=spent.key)
+        _move(spent.team, spent.key, list(kept.all()), only_sound=is_patient)
+        if not kept.exists():
             with deletion_lock(shared=True):
                 object_store().delete(spent.key)
+        elif is_patient:
+            Spent.objects.filter(pk=spent.pk).update(misreads=F("misreads") + 1)
+            notes = [pk for pk in notes if pk > spent.pk]
         Spent.objects.filter(pk__in=notes).delete()
 
 
-def _move(team: Team, old_key: str, blobs: list[Blob]) -> None:
-    # Entries are copied unchecked: one that is corrupt stays so, and is found like any other.
-    entries = {blob.pk: entry for blob, entry in TeamBlobs(team).entries(blobs) if entry is not None}
+def _move(team: Team, old_key: str, blobs: list[Blob], *, only_sound: bool) -> None:
+    source = TeamBlobs(team)
+    entries = {
+        blob.pk: entry
+        for blob, entry in source.entries(blobs)
+        if (is_sound(source.unpacked(blob, entry)) or not only_sound) and entry is not None
+    }
     if not entries:
         return
     key, offset = new_key(team, "packs", uuid.uuid4().hex), len(pack.HEADER)
-    object_store().put(key, b"".join([pack.HEADER, *entries.values()]))
+    _put_and_read_back(key, b"".join([pack.HEADER, *entries.values()]))
     places = {}
     for pk, entry in entries.items():
         places[pk] = {"key": key, "offset": offset, "length": max(len(entry), 1)}
@@ -62,3 +78,14 @@ def _move(team: Team, old_key: str, blobs: list[Blob]) -> None:
             if blob.pk in places:
                 Blob.objects.filter(pk=blob.pk, key=old_key).update(**places[blob.pk])
     drop_spare(team, key, len(entries))
+
+
+def _put_and_read_back(key: str, data: bytes) -> None:
+    store = object_store()
+    store.put(key, data)
+    try:
+        if b"".join(store.stream(key)) != data:
+            raise OSError(f"Object {key} did not read back as it was written.")
+    except (OSError, ObjectMissing):
+        store.delete(key)
+        raise

@@ -44,7 +44,7 @@ class Load:
         wait_for(lambda: self.client and self.client.poll() is None, "a client to kill")
         self.client.kill()
 
-    def audit(self, hurry, verdicts=("reproduced",)):
+    def audit(self, hurry):
         """`hurry` makes the retries due that would otherwise wait for minutes."""
         server = self.agent.server
         wait_for(lambda: self._call("GET", "seals"), "the server to answer")
@@ -60,13 +60,14 @@ class Load:
         assert None not in runs
         reports = {seal_id: self._finished_reruns(seal_id, hurry) for seal_id in runs}
         scheduled = [[each["verdict"] for each in found if each["scheduled"]] for found in reports.values()]
-        assert all(len(each) == 1 and each[0] in verdicts for each in scheduled), reports
+        assert all(each == ["reproduced"] for each in scheduled), reports
         assert self.asked <= {each["id"] for found in reports.values() for each in found}
-        assert {each["verdict"] for found in reports.values() for each in found} <= {*verdicts, "error"}
-        self._check_counts(len(runs), scheduled.count(["reproduced"]))
+        # Someone who asks for a rerun is told at once when its bytes read wrong.
+        assert {each["verdict"] for found in reports.values() for each in found} <= {"reproduced", "blocked", "error"}
+        self._check_counts(len(runs))
         assert "Damaged: 0" in server.manage("fsck", "--team", self.agent.team)
         attempts = Counter(each["attempt"] for found in reports.values() for each in found)
-        print("Verdicts:", Counter(each[0] for each in scheduled), "Attempts:", attempts, "Answers:", self.statuses)
+        print("Runs:", len(runs), "Attempts:", attempts, "Answers:", self.statuses)
 
     def _call(self, method, route, body=None):
         """The answer, if it acknowledges the request."""
@@ -138,12 +139,12 @@ class Load:
 
         return wait_for(finished, f"the reruns of {seal_id} (see {self.agent.server.folder})", 600)
 
-    def _check_counts(self, runs, reproduced):
+    def _check_counts(self, runs):
         def counts():
             metrics = self.agent.get(f"teams/{self.agent.team}/metrics")
             rate, misses = metrics["replay_success_rate"], metrics["artifact_hash_miss_rate"]
             return rate["numerator"], rate["denominator"], misses["numerator"], misses["denominator"]
 
         with suppress(AssertionError):
-            wait_for(lambda: counts() == (reproduced, runs, 0, runs), "the counts", 10)
-        assert counts() == (reproduced, runs, 0, runs)
+            wait_for(lambda: counts() == (runs, runs, 0, runs), "the counts", 10)
+        assert counts() == (runs, runs, 0, runs)

@@ -77,8 +77,4 @@ def test_nothing_acknowledged_is_lost_and_no_rerun_counts_twice(cluster, tmp_pat
         for fault in faults:
             fault(cluster, load, draw)
         time.sleep(SECONDS / 2)
-    load.audit(
-        hurry=lambda: cluster.sql("UPDATE replays_rerun SET due_at = now() WHERE state = 'queued' AND due_at > now()"),
-        # While they last, wrong bytes can't be told from damaged ones. They must never be blamed on the run.
-        verdicts=("reproduced", "blocked") if FAULTS[-1] in faults else ("reproduced",),
-    )
+    load.audit(lambda: cluster.sql("UPDATE replays_rerun SET due_at = now() WHERE state = 'queued' AND due_at > now()"))

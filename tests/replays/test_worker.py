@@ -1,7 +1,9 @@
 import pytest
+from django.utils import timezone
 
 from replays import queue, worker
 from seals.models import Run
+from seals.storage.objects import object_store
 from tests.services.deployment import need_sandbox
 from tests.services.samples import plain_seal
 
@@ -27,6 +29,18 @@ def test_a_gap_excuses_a_mismatch_only_until_the_run_has_reproduced(agent):
     assert verdict_of(run) == "blocked"
     Run.objects.update(has_reproduced=True)
     assert verdict_of(run) == "failed"
+
+
+@pytest.mark.parametrize(("errors", "verdict"), [(4, "reproduced"), (5, "blocked")])
+def test_a_scheduled_rerun_sits_out_a_store_that_returns_wrong_bytes(agent, monkeypatch, errors, verdict):
+    run, now = posted(agent, b"echo out > out.txt"), timezone.now()
+    run.reruns.create(team=run.team, scheduled=True, created_at=now, due_at=now, errors=errors)
+    with monkeypatch.context() as patch:
+        patch.setattr(object_store(), "read_range", lambda key, start, length: bytes(length))
+        assert worker.work_once("a test", bool)
+    run.reruns.update(due_at=now)
+    worker.work_once("a test", bool)
+    assert run.reruns.get().verdict == verdict
 
 
 def test_the_operators_time_limit_ends_a_rerun(agent, settings):

@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import suppress
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -171,6 +172,46 @@ def test_a_sweep_that_is_cut_short_is_finished_by_the_next(agent, in_store, monk
     assert (in_store(PRIVATE), is_whole(agent, kept)) == (True, True)
     repacking.rewrite_spent()
     assert (in_store(PRIVATE), is_whole(agent, kept), Spent.objects.exists()) == (False, True, False)
+
+
+def flipped(data):
+    return bytes(byte ^ 1 for byte in data)
+
+
+@pytest.fixture
+def half_spent(agent, monkeypatch):
+    """The kept seal of two that shared a pack, which is due to be rewritten."""
+    run, kept = agent.push(signed_seal({"private": PRIVATE, "common": COMMON})), signed_seal({"common": COMMON})
+    agent.push(kept)
+    with monkeypatch.context() as patch:
+        patch.setattr(repacking, "rewrite_spent", lambda: None)
+        purge(run)
+    return kept
+
+
+@pytest.mark.parametrize("lie", ["reads wrong", "reads nothing", "writes wrong"])
+def test_a_store_that_errs_during_a_rewrite_costs_no_evidence(agent, in_store, half_spent, monkeypatch, lie):
+    store = object_store()
+    read, put = store.read_range, store.put
+    with monkeypatch.context() as patch, suppress(OSError):
+        if lie == "writes wrong":
+            patch.setattr(store, "put", lambda key, data: put(key, flipped(data)))
+        else:
+            patch.setattr(store, "read_range", lambda key, *span: flipped(read(key + "x" * ("nothing" in lie), *span)))
+        repacking.rewrite_spent()
+    repacking.rewrite_spent()
+    assert (in_store(PRIVATE), is_whole(agent, half_spent), Spent.objects.exists()) == (False, True, False)
+
+
+def test_a_damaged_neighbour_holds_a_purge_up_only_for_a_while(agent, in_store, half_spent, monkeypatch):
+    store, key = object_store(), Blob.objects.get(digest=digest_of(COMMON)).key
+    store.put(key, b"".join(store.stream(key)).replace(COMMON, flipped(COMMON)))
+    monkeypatch.setattr(repacking, "PATIENCE", 1)
+    with pytest.raises(CommandError, match="beside a damaged file"):
+        call_command("purge", team="pricing")
+    assert in_store(PRIVATE)
+    call_command("purge", team="pricing")
+    assert (in_store(PRIVATE), in_store(flipped(COMMON)), Spent.objects.exists()) == (False, True, False)
 
 
 def test_nothing_is_removed_while_a_kept_folder_is_lost(agent, in_store):

@@ -70,10 +70,19 @@ def test_a_running_server_is_backed_up_and_restored_elsewhere(old, tmp_path):
     assert "Damaged: 0" in new.manage("fsck")
 
 
-def test_a_backup_says_when_the_server_has_lost_an_object(old, tmp_path):
-    next(path for path in (tmp_path / "set/server/objects").rglob("*") if path.is_file()).unlink()
-    assert "lost 1 of its objects" in old.refusal("backup", tmp_path / "backup")
-    assert (tmp_path / "backup/sealcase.sqlite3").exists()
+def test_a_backup_names_damage_and_takes_none_from_an_earlier_one(old, tmp_path):
+    before = contents(tmp_path / "set/server")[1]
+    *damaged, lost = (tmp_path / "set/server" / name for name in before)
+    assert damaged
+    lost.unlink()
+    for path in damaged:
+        path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()))
+    assert f"in the backup: {len(before)} objects" in old.refusal("backup", tmp_path / "first")
+    assert len(contents(tmp_path / "first")[1]) == len(damaged)
+    for name, data in before.items():
+        (tmp_path / "set/server" / name).write_bytes(data)
+    old.manage("backup", tmp_path / "second", "--link-to", tmp_path / "first")
+    assert contents(tmp_path / "second")[1] == before
 
 
 def test_a_database_of_a_later_release_is_refused(old, tmp_path):

@@ -30,4 +30,4 @@ class Command(BaseCommand):
         for name in filter(environment.text, ("SECRET_KEY", "LOG_SECRET")):
             self.stdout.write(f"SEALCASE_{name} is not in the backup, and a restored server needs the same.")
         if lost:
-            raise CommandError(f"The server has lost {len(lost):,} of its objects, so the backup lacks them. Run fsck.")
+            raise CommandError(f"Lost or damaged on the server, and so in the backup: {len(lost):,} objects. Run fsck.")

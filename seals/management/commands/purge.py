@@ -4,6 +4,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from sealcase.format.text import printable
 from seals import retention, search, sweeping
+from seals.models import Spent
 from teams import audit, setup
 from teams.models import Team
 from teams.problems import Problem
@@ -28,6 +29,8 @@ class Command(BaseCommand):
             for run in runs:
                 retention.purge(run, audit.OPERATOR, options["reason"])
             removed = sweeping.sweep(team)
-        except (Problem, sweeping.Unknowable) as error:
+        except (Problem, sweeping.Unknowable, OSError) as error:
             raise CommandError(printable(str(error))) from None
         self.stdout.write(f"Runs purged: {len(runs):,}. Files removed: {removed:,}.")
+        if Spent.objects.filter(team=team, misreads__gt=0).exists():
+            raise CommandError("Some removed bytes stay for now, in a pack beside a damaged file. Run fsck.")
