@@ -11,7 +11,6 @@ from sealcase.capture.before import Before, expand
 from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.scan import walk
 from sealcase.capture.spool import Spool
-from sealcase.capture.stat_cache import stamp
 from sealcase.capture.state import CLOCK_LAG_NS, State
 from sealcase.capture.trace.files import FileLog
 from sealcase.format.digest import EMPTY
@@ -44,24 +43,25 @@ class Artifacts:
     def scanned(self, outputs: Iterable[str], started_ns: int) -> Changes:
         """What differs from the scan before the run, and what `--output` names that was written since."""
         scan, root = self._before.scan, self._places.root
-        after = scan.again(self._closed)
+        unmoved, after = scan.again(self._closed)
         changes: Changes = {
             f"{root}/{name}": status
             for name, status in after.items()
             if not stat.S_ISDIR(status.st_mode) and self._differs(name, status)
         }
-        for name, status in scan.statuses.items():
-            if not stat.S_ISDIR(status.st_mode) and (name not in after or stat.S_ISDIR(after[name].st_mode)):
+        for name in scan.statuses.keys() - unmoved:
+            if not stat.S_ISDIR(scan.statuses[name].st_mode) and (
+                name not in after or stat.S_ISDIR(after[name].st_mode)
+            ):
                 changes[f"{root}/{name}"] = None
         for path, status in expand(list(outputs), root).items():
-            if self._places.name(path) not in after and status.st_ctime_ns >= started_ns - CLOCK_LAG_NS:
+            name = self._places.name(path)
+            if name not in after and name not in unmoved and status.st_ctime_ns >= started_ns - CLOCK_LAG_NS:
                 changes[path] = status
         return changes
 
     def _differs(self, name: str, status: os.stat_result) -> bool:
         earlier = self._before.scan.statuses.get(name)
-        if earlier and stamp(earlier) == stamp(status):
-            return False
         if earlier is None or is_rewritten(earlier, status):
             return True
         path = f"{self._places.root}/{name}"

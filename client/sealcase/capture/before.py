@@ -61,8 +61,8 @@ def take_before(
     intake.learn_from_texts({f"{path}/git config": repo.settings_text for path, repo in scan.repos.items()})
     workspace = {
         name: entry
-        for name, status in scan.statuses.items()
-        if name not in scan.ignored and (entry := intake.take(f"{root}/{name}", status))
+        for path, (name, status) in zip(everything, scan.statuses.items(), strict=True)
+        if name not in scan.ignored and (entry := intake.take(path, status))
     }
     intake.drop_misnamed(workspace, f"{root}/")
     spare = _copy_spares({**ignored, **likely, **wanted}, wanted, budget, intake)

@@ -14,6 +14,7 @@ from sealcase.capture.after import workspace_after
 from sealcase.capture.artifacts import Artifacts, inputs_tree, sealed_inputs
 from sealcase.capture.before import take_before
 from sealcase.capture.environment import snapshot_software
+from sealcase.capture.git import Repo
 from sealcase.capture.intake import Intake
 from sealcase.capture.interpreters import Interpreter, find_interpreters
 from sealcase.capture.nearby import Held, hold_nearby
@@ -87,7 +88,7 @@ class Capture:
         self.recorder.close()
         self._writer.__exit__()
 
-    def prepare(self) -> None:
+    def prepare(self, repo: Repo | None = None) -> None:
         request, context = self._request, self.context
         self._intake.learn({**secret_arguments(request.arguments), **secret_values(request.environ)})
         inputs = rooted(request.inputs, context)
@@ -97,7 +98,7 @@ class Capture:
         outputs = {(each.st_dev, each.st_ino) for each in map(os.fstat, (1, 2)) if stat.S_ISREG(each.st_mode)}
 
         def is_ours(name: str, status: os.stat_result) -> bool:
-            if is_output := (status.st_dev, status.st_ino) in outputs:
+            if is_output := bool(outputs) and (status.st_dev, status.st_ino) in outputs:
                 self._own_output.setdefault(f"{context.root}/{name}", status)
             return is_output or name in ours
 
@@ -108,6 +109,7 @@ class Capture:
             is_ours=is_ours,
             max_files=request.limits.max_files,
             history=request.git_history,
+            asked=repo,
             progress=self._progress,
             skip_node_modules=self._observer is not None,
         )

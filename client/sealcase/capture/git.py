@@ -6,10 +6,10 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from sealcase.capture.intake import Intake
 from sealcase.errors import SealcaseError
 from sealcase.format.git_state import (
     EXTRA_FILES,
@@ -24,6 +24,9 @@ from sealcase.format.text import from_bytes, from_os, to_os
 from sealcase.format.tree import FILE, Entry
 from sealcase.secrets.files import is_credential_path
 
+if TYPE_CHECKING:
+    from sealcase.capture.intake import Intake
+
 _MAX_OBJECT_BYTES = 256 << 20
 _SUBMODULE = 0o160000
 
@@ -34,10 +37,12 @@ class GitError(SealcaseError):
 
 def workspace_root(folder: str) -> str:
     """The git root, else the folder itself."""
-    for candidate in (Path(folder), *Path(folder).parents):
-        if (candidate / ".git").is_file() or (candidate / ".git/HEAD").exists():
-            return str(candidate)
-    return folder
+    return next(filter(is_repository, map(str, (Path(folder), *Path(folder).parents))), folder)
+
+
+def is_repository(folder: str) -> bool:
+    marker = f"{folder}/.git"
+    return os.path.lexists(marker) and (os.path.isfile(marker) or os.path.exists(f"{marker}/HEAD"))
 
 
 def git_environment() -> dict[str, str]:
@@ -71,7 +76,10 @@ class _Call:
 
 
 class Repo:
-    """One repository as it stands now. Its paths are relative to its own folder."""
+    """One repository as it stands now. Its paths are relative to its own folder.
+
+    Making one only asks. Git works on the answers until `list_files` and `complete` collect them.
+    """
 
     def __init__(self, folder: str, *, history: bool = False) -> None:
         self.folder, self.history = folder, history
@@ -84,22 +92,31 @@ class Repo:
         config = _Call(folder, "config", "--local", "--includes", "--list", "-z")
         only_head = () if history else ("--points-at", "HEAD")
         refs = _Call(folder, "for-each-ref", "--format=%(objectname) %(refname)", *only_head)
-        self._waiting = layout, status, config, refs
+        self._calls = listed, ignored, layout, status, config, refs
+
+    def list_files(self) -> None:
+        listed, ignored = self._calls[:2]
         try:
             self._flags = {record[2:]: record[0] for record in listed.output()}
             self.tracked = self._flags.keys()
             self.ignored = {path.rstrip("/") for path in ignored.output()}
         except GitError:
-            for call in (ignored, *self._waiting):
-                call.output(may_fail=True)
+            self.drop()
             raise
 
+    def drop(self) -> None:
+        """Leave no git behind that could be taken for a child of the command."""
+        for call in self._calls:
+            call.output(may_fail=True)
+
     def complete(self) -> None:
-        """Collect the slower answers, which git worked on while the caller walked the files."""
-        layout, status, config, refs = self._waiting
-        self._config, self._refs = config.output(may_fail=True), refs.output(b"\n", may_fail=True)
-        self._status = status.output()
-        git_dir, common, self._object_format = layout.output(b"\n")
+        layout, status, config, refs = self._calls[2:]
+        try:
+            self._config, self._refs = config.output(may_fail=True), refs.output(b"\n", may_fail=True)
+            self._status = status.output()
+            git_dir, common, self._object_format = layout.output(b"\n")
+        finally:
+            self.drop()
         self.git_folders = (git_dir, os.path.normpath(os.path.join(self.folder, common)))
         headers = dict(record[2:].partition(" ")[::2] for record in self._status if record.startswith("# "))
         self.head = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
@@ -115,7 +132,7 @@ class Repo:
         """All of its config, where a remote's address or a header may hold a secret that the run could print."""
         return "".join(to_os("{} = {}\n".format(*record.partition("\n")[::2])) for record in self._config)
 
-    def seal(self, intake: Intake) -> str:
+    def seal(self, intake: "Intake") -> str:
         """Store the repository's state, and return the digest of its tree."""
         staged, dirty, intended, blobs = self._changes()
         refs = {name: oid for oid, _, name in (line.partition(" ") for line in self._refs) if name != "refs/stash"}
@@ -127,6 +144,7 @@ class Repo:
             lambda: self._reachable(tips, intake),
         )
         shallow = self._read("shallow").split() if self.history or not self.head else [self.head]
+        flagged = {path: flag for path, flag in self._flags.items() if flag != "H"}
         settings = [record.partition("\n")[::2] for record in self._config]
         state = GitState(
             object_format=self._object_format,
@@ -143,8 +161,8 @@ class Repo:
             staged=tuple(staged),
             dirty=tuple(dirty),
             intent_to_add=tuple(intended),
-            skip_worktree=tuple(path for path, flag in self._flags.items() if flag in "Ss"),
-            assume_unchanged=tuple(path for path, flag in self._flags.items() if flag.islower()),
+            skip_worktree=tuple(path for path, flag in flagged.items() if flag in "Ss"),
+            assume_unchanged=tuple(path for path, flag in flagged.items() if flag.islower()),
             files={name: intake.scanner.mask_text(text) for name in EXTRA_FILES if (text := self._read(name))},
         )
         data = intake.names.mask(msgspec.json.encode(state))
@@ -173,7 +191,7 @@ class Repo:
             blobs.update((oid, path) for mode, oid in versions if int(mode, 8) not in (0, _SUBMODULE))
         return staged, dirty, intended, blobs
 
-    def _reachable(self, tips: list[str], intake: Intake) -> tuple[dict[str, Entry], int]:
+    def _reachable(self, tips: list[str], intake: "Intake") -> tuple[dict[str, Entry], int]:
         if not tips:
             return {}, 7
         short = _Call(self.folder, "rev-parse", "--short", self.head or tips[0])
@@ -182,7 +200,7 @@ class Repo:
         named = dict(line.partition(" ")[::2] for line in lines)
         return dict(self._store_objects(named, intake)), len(short.output(b"\n")[0])
 
-    def _store_objects(self, named: dict[str, str], intake: Intake) -> Iterator[tuple[str, Entry]]:
+    def _store_objects(self, named: dict[str, str], intake: "Intake") -> Iterator[tuple[str, Entry]]:
         """An earlier version of a file is held to the same rules on secrets as the file."""
         if not named:
             return

@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
 from msgspec import Struct, structs
 
-from sealcase.capture.capture import Capture
+from sealcase.capture.git import GitError, Repo, is_repository, workspace_root
 from sealcase.capture.process import Ending, execute, find_program, launch_arguments
 from sealcase.capture.request import RunRequest
-from sealcase.capture.trace.tracer import tracer_problem, why_untraceable
+from sealcase.capture.trace.tracer import start_trial, why_untraceable
 from sealcase.format.seal import Seal
-from sealcase.store.catalog import Catalog
-from sealcase.store.local import LocalStore
+from sealcase.format.text import from_os
 
 
 class RunResult(Struct, frozen=True):
@@ -27,7 +25,6 @@ class RunResult(Struct, frozen=True):
 
 def run_and_seal(
     request: RunRequest,
-    store_folder: Path,
     *,
     progress: Callable[[str], None] = lambda _: None,
 ) -> RunResult:
@@ -37,16 +34,25 @@ def run_and_seal(
         request = structs.replace(request, environ={**request.environ, "PYTHONHASHSEED": seed})
     program = find_program(request.arguments[0], request.environ)
     arguments = launch_arguments(program, request.arguments)
-    untraced = (why_untraceable(program, request.arguments) or tracer_problem()) if request.trace else None
+    untraced = why_untraceable(program, request.arguments) if request.trace else None
+    trial, repo = start_trial() if request.trace and not untraced else None, _ask_git(request)
+    # These take as long to import as strace and git take to answer, on another core.
+    from sealcase.capture.capture import Capture
+    from sealcase.store.catalog import Catalog
+    from sealcase.store.local import LocalStore, store_folder
+
+    untraced = trial() if trial else untraced
     with ExitStack() as stack:
         capture, problem = None, None
         try:
-            store = stack.enter_context(LocalStore(store_folder))
+            store = stack.enter_context(LocalStore(store_folder()))
             traced = request.trace and untraced is None
             capture = stack.enter_context(Capture(request, program, store, traced=traced, progress=progress))
-            capture.prepare()
+            capture.prepare(repo)
         except Exception as error:
             capture, problem = None, error
+        if repo:
+            repo.drop()
         progress("")
         execution = execute(
             arguments,
@@ -68,3 +74,11 @@ def run_and_seal(
         finally:
             progress("")
         return RunResult(execution.ending, None, problem, undelivered=execution.undelivered)
+
+
+def _ask_git(request: RunRequest) -> Repo | None:
+    """What fails here fails again in the scan, which says so."""
+    with suppress(OSError, GitError):
+        if is_repository(root := workspace_root(os.getcwd())):
+            return Repo(from_os(root), history=request.git_history)
+    return None

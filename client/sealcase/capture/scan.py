@@ -4,7 +4,8 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from sealcase.capture.git import GitError, Repo
+from sealcase.capture.git import GitError, Repo, is_repository
+from sealcase.capture.stat_cache import stamp
 from sealcase.errors import SealcaseError
 from sealcase.format.paths import parents
 from sealcase.format.places import is_tool_cache
@@ -30,12 +31,15 @@ def walk(top: str, keep: Callable[[str, os.stat_result], bool], denied: list[str
 
 def _children(folder: str, denied: list[str] | None) -> Iterator[tuple[str, os.stat_result]]:
     try:
-        with os.scandir(to_os(folder)) as entries:
-            for entry in entries:
+        descriptor = os.open(to_os(folder), os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for name in os.listdir(descriptor):
                 try:
-                    yield from_os(entry.name), entry.stat(follow_symlinks=False)
+                    yield name if name.isascii() else from_os(name), os.lstat(name, dir_fd=descriptor)
                 except FileNotFoundError:
                     continue
+        finally:
+            os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):
         pass
     except OSError:
@@ -55,10 +59,14 @@ class WorkspaceScan:
         is_ours: Callable[[str, os.stat_result], bool],
         max_files: int,
         history: bool = False,
+        asked: Repo | None = None,
         skip_node_modules: bool = False,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
-        """`wanted` names paths to seal whatever else says. `is_ours` names Sealcase's own store and output."""
+        """`wanted` names paths to seal whatever else says. `is_ours` names Sealcase's own store and output.
+
+        `asked` is the root's repository, if git was asked about it ahead.
+        """
         self.root = root
         self.repos: dict[str, Repo] = {}
         self.git_problems: dict[str, str] = {}
@@ -76,7 +84,7 @@ class WorkspaceScan:
         self._git_ignored: set[str] = set()
         self.root_status = os.lstat(to_os(root))
         self.parent_status = os.lstat(to_os(f"{root}/.."))
-        self._open_repo("")
+        self._open_repo("", asked)
         self.statuses = walk(root, self._sort, self.denied)
         for path, repo in list(self.repos.items()):
             try:
@@ -85,18 +93,23 @@ class WorkspaceScan:
                 self.git_problems[path] = str(error)
                 del self.repos[path]
 
-    def again(self, denied: list[str] | None = None) -> Statuses:
-        """The same walk after the run, with the same folders left out."""
-        return walk(
-            self.root, lambda path, status: path not in self.unwalked and self._is_visible(path, status), denied
-        )
+    def again(self, denied: list[str]) -> tuple[set[str], Statuses]:
+        """The same walk after the run: the files whose stamps have not moved, and the status of all else."""
+        unmoved, statuses = set(), self.statuses
+
+        def keep(path: str, status: os.stat_result) -> bool:
+            if (earlier := statuses.get(path)) and stamp(earlier) == stamp(status) and not stat.S_ISDIR(status.st_mode):
+                unmoved.add(path)
+                return False
+            return path not in self.unwalked and self._is_visible(path, status)
+
+        return unmoved, walk(self.root, keep, denied)
 
     def is_tracked(self, path: str) -> bool:
         return path in self._tracked
 
     def _is_visible(self, path: str, status: os.stat_result) -> bool:
-        is_never_kept = path.endswith((".git", "__pycache__")) and path.rpartition("/")[2] in (".git", "__pycache__")
-        if is_never_kept or self._is_ours(path, status):
+        if path.endswith(("/.git", "/__pycache__")) or path in (".git", "__pycache__") or self._is_ours(path, status):
             return False
         if path in self._tracked:
             return True
@@ -137,20 +150,20 @@ class WorkspaceScan:
                 "List what the run doesn't need in .sealignore, or raise SEALCASE_MAX_FILES."
             )
 
-    def _open_repo(self, path: str) -> None:
+    def _open_repo(self, path: str, asked: Repo | None = None) -> None:
         folder = f"{self.root}/{path}".rstrip("/")
-        marker = to_os(f"{folder}/.git")
-        if not os.path.lexists(marker) or not (os.path.isfile(marker) or os.path.exists(f"{marker}/HEAD")):
+        if not is_repository(to_os(folder)):
             return
         try:
-            repo = self.repos[path or "."] = Repo(folder, history=self._history)
+            repo = asked or Repo(folder, history=self._history)
+            repo.list_files()
         except GitError as error:
             self.git_problems[path or "."] = str(error)
             return
-        prefix = f"{path}/" if path else ""
+        self.repos[path or "."], prefix = repo, f"{path}/" if path else ""
         self._git_ignored.update(prefix + name for name in repo.ignored)
-        self._tracked.update(prefix + name for name in repo.tracked)
-        for holder in {(prefix + name).rpartition("/")[0] for name in repo.tracked}:
+        self._tracked.update(tracked := [prefix + name for name in repo.tracked])
+        for holder in {name.rpartition("/")[0] for name in tracked}:
             self._tracked.update((holder, *parents(holder)))
 
 

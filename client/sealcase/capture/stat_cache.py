@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 _MAX_SETS = 60
 
 
-class _Known(NamedTuple):
+class _Known(msgspec.Struct, array_like=True, gc=False):
     stamp: tuple[int, int, int, int]
     digest: str
     cleared: int

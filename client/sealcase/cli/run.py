@@ -20,7 +20,6 @@ from sealcase.errors import UsageError
 from sealcase.format.seal import Seal
 from sealcase.secrets.names import looks_secret
 from sealcase.settings import CaptureLimits
-from sealcase.store.local import store_folder
 
 TIMED_OUT = 124
 _GAPS_SHOWN = 5
@@ -50,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.receipt:
         clear_receipt(arguments.receipt)
     try:
-        result = run_and_seal(request, store_folder(), progress=progress)
+        result = run_and_seal(request, progress=progress)
     except CannotStart as error:
         say(str(error))
         return error.exit_code

@@ -30,9 +30,9 @@ _CREDENTIAL = lazy(
     r"|" + "|".join(map(re.escape, HOME_CREDENTIALS)) + r")\Z"
     r"|^/etc/g?shadow-?\Z|^/(?:var/)?run/secrets/.|^/etc/ssl/private/."
 )
-_SUSPECT = lazy(
-    r"/\.|\.(?:env|p12|pfx|jks|keystore|kdbx|tfstate|json|toml|ya?ml|conf|ini|properties)\Z"
-    r"|netrc|npmrc|kubeconfig|id_|/etc/|/run/"
+_SUSPECT_ENDINGS = (
+    *(".env", ".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".tfstate", ".json", ".toml", ".yaml", ".yml"),
+    *(".conf", ".ini", ".properties", "netrc", "npmrc", "kubeconfig", "config.fish"),
 )
 _TEMPLATE = (".example", ".sample", ".template", ".dist", ".pub", "example.env", "sample.env")
 
@@ -54,7 +54,12 @@ def may_hold_credentials(path: str) -> bool:
 
 def _is_suspect(path: str) -> bool:
     """Far quicker than the patterns, and true of all that they match."""
-    return path.startswith(".") or _SUSPECT.search(path) is not None
+    return (
+        "/." in path
+        or "id_" in path
+        or path.endswith(_SUSPECT_ENDINGS)
+        or path.startswith((".", "/etc/", "/run/", "/var/run/"))
+    )
 
 
 def values_in(path: str, text: str) -> Iterator[str]:

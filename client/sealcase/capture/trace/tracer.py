@@ -32,15 +32,24 @@ def _command(strace: str, output: str) -> list[str]:
 
 def tracer_problem() -> str | None:
     """Why this machine can't trace, or None when a trial run worked."""
+    return start_trial()()
+
+
+def start_trial() -> Callable[[], str | None]:
+    """The same in two steps, so that the caller can work meanwhile."""
     strace = shutil.which("strace")
     if sys.platform != "linux" or strace is None:
-        return "strace is not installed" if sys.platform == "linux" else "tracing needs Linux"
-    trial = subprocess.run(
-        [*_command(strace, "/dev/stdout"), strace, "-V"], stdin=subprocess.DEVNULL, capture_output=True, env={}
-    )
-    if trial.returncode or trial.stderr or b"execve(" not in trial.stdout:
-        return "strace doesn't work here: " + (trial.stderr.decode(errors="replace").strip().splitlines() or ["?"])[-1]
-    return None
+        return lambda: "strace is not installed" if sys.platform == "linux" else "tracing needs Linux"
+    command, pipe = [*_command(strace, "/dev/stdout"), strace, "-V"], subprocess.PIPE
+    trial = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env={})
+
+    def problem() -> str | None:
+        out, complaint = trial.communicate()
+        if trial.returncode or complaint or b"execve(" not in out:
+            return "strace doesn't work here: " + (complaint.decode(errors="replace").strip().splitlines() or ["?"])[-1]
+        return None
+
+    return problem
 
 
 def why_untraceable(program: str, arguments: Sequence[str]) -> str | None:
