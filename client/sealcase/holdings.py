@@ -13,7 +13,7 @@ from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.store.catalog import Catalog, id_prefix
 from sealcase.store.local import LocalStore, store_folder
-from sealcase.store.references import unreadable
+from sealcase.store.references import referenced, unreadable
 
 if TYPE_CHECKING:
     from sealcase.format.report import Report
@@ -63,8 +63,10 @@ class Holdings:
 
     def seal(self, name: str, *, whole: bool = False) -> Seal:
         """The seal that `last`, an id, a prefix or a share link names. With `whole`, its bytes are fetched too."""
-        if name.strip().startswith(("http://", "https://")):
+        if _is_link(name):
             return self._shared(name)
+        if is_file_name(name) and os.path.isfile(name):
+            raise UsageError(f"{name} is a file. If it is a bundle, add it first: sealcase import {name}")
         held = self.catalog.find(name, self.root)
         if held is None and self.server is None:
             advice = "See `sealcase list`, or set SEALCASE_URL and SEALCASE_TOKEN to fetch it."
@@ -85,12 +87,11 @@ class Holdings:
     def _shared(self, link: str) -> Seal:
         from sealcase.remote.share import fetch_shared
 
+        held = set(self.catalog.ids())
         seal = fetch_shared(link, self.store, self.progress)
-        if self.catalog.find(seal.id, self.root) is None:
-            self.catalog.add(seal)
-            # Another team's run is not for `push` to send to this one.
-            if self.server:
-                self.catalog.mark_sent(seal.id, self.server.url)
+        # Another team's run is not for `push` to send to this one.
+        if self.server and seal.id not in held:
+            self.catalog.mark_sent(seal.id, self.server.url)
         return seal
 
     def seals(self, *, root: str | None = None, limit: int = -1) -> Iterator[Seal | tuple[str, FormatError]]:
@@ -105,6 +106,9 @@ class Holdings:
         """Fetch a seal, or mend the copy here. Also returns the digests that the server lacks."""
         from sealcase.remote.pull import fetch_blobs, fetch_seal
 
+        if _is_link(name):
+            seal = self._shared(name)
+            return seal, self.store.missing(referenced(seal, self.store))
         server = self.require_server()
         seal = fetch_seal(server, self.catalog.find(name, self.root) or id_prefix(name))
         was_here = self.catalog.find(seal.id, self.root) is not None
@@ -155,3 +159,12 @@ class Holdings:
         with suppress(sqlite3.Error):
             self.catalog.note_rerun(report)
         return report
+
+
+def is_file_name(name: str) -> bool:
+    """Whether this can mean only a file, and no seal."""
+    return ("/" in name or "." in name) and not _is_link(name)
+
+
+def _is_link(name: str) -> bool:
+    return name.strip().startswith(("http://", "https://"))

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from sealcase.cli.terminal import Progress, say, show, show_json, size
 from sealcase.errors import BlobError, SealcaseError, UsageError
-from sealcase.format.evidence import ATTACHMENT
+from sealcase.format.evidence import ATTACHMENT, Evidence
 from sealcase.format.text import from_os
 from sealcase.holdings import Holdings
+from sealcase.remote.connection import ServerDown
+from sealcase.remote.log import LogFollower, known_logs
 from sealcase.store.bundle import write_bundle
 from sealcase.store.durable import new_file, publish
+from sealcase.store.evidence import kept_evidence
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +27,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{arguments.output} can't be written. Name a file in a folder that exists.")
     with Holdings(progress=Progress()) as holdings:
         seal = holdings.seal(arguments.seal, whole=True)
-        attachments = _evidence(holdings, seal.id)
+        evidence = _evidence(holdings, seal.id)
+        attachments = {ATTACHMENT: evidence.document} if evidence else {}
         draft, file = new_file(target.parent)
         try:
             with file:
@@ -46,18 +50,18 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _evidence(holdings: Holdings, seal_id: str) -> dict[str, bytes]:
-    """The server's rerun reports and log proofs, if one is set and has them."""
-    if holdings.server is None:
-        return {}
-    from sealcase.remote.connection import ServerDown
-    from sealcase.remote.log import LogFollower
-
-    try:
-        if evidence := LogFollower(holdings.store, holdings.server).evidence(seal_id):
-            return {ATTACHMENT: evidence.document}
-        problem = f"the server doesn't hold this seal. Send it with: sealcase push {seal_id[:12]}"
-    except ServerDown as error:
-        problem = str(error)
-    say(f"the bundle has no rerun reports or log proofs, since {problem}")
-    return {}
+def _evidence(holdings: Holdings, seal_id: str) -> Evidence | None:
+    """The rerun reports and log proofs: today's from the server, else those that the seal was imported with."""
+    problem = None
+    if holdings.server:
+        try:
+            if evidence := LogFollower(holdings.store, holdings.server).evidence(seal_id):
+                return evidence
+            problem = f"the server doesn't hold this seal. Send it with: sealcase push {seal_id[:12]}"
+        except ServerDown as error:
+            problem = str(error)
+    kept = kept_evidence(holdings.store, seal_id, known_logs(holdings.store.folder))
+    if problem:
+        has = "only the reports and proofs that it was imported with" if kept else "no rerun reports or log proofs"
+        say(f"the bundle has {has}, since {problem}")
+    return kept

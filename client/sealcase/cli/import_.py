@@ -6,9 +6,8 @@ from pathlib import Path
 from sealcase.cli.terminal import Progress, counted, say, show, show_json
 from sealcase.errors import BlobError, FormatError, UsageError
 from sealcase.holdings import Holdings
-from sealcase.store.bundle import Bundle
-from sealcase.store.references import referenced, unreadable
-from sealcase.store.writer import BlobWriter
+from sealcase.store.importing import import_bundle
+from sealcase.store.references import referenced
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,17 +19,9 @@ def main(arguments: argparse.Namespace) -> int:
     if not arguments.file.is_file():
         raise UsageError(f"there is no file {arguments.file}.")
     try:
-        with Holdings(progress=Progress()) as holdings, Bundle(arguments.file) as bundle:
-            seal, store = bundle.seal, holdings.store
-            # Reading what is here already drops any damaged copy, which the bundle then replaces.
-            unreadable(seal, store, holdings.progress)
-            with BlobWriter(store) as writer:
-                for number, digest in enumerate(digests := bundle.digests):
-                    holdings.progress(f"Importing: {number:,} of {len(digests):,} files")
-                    writer.put_stream(bundle.stream(digest), expected=digest)
-                writer.commit()
-            holdings.catalog.add(seal)
-            absent = store.missing(referenced(seal, store))
+        with Holdings(progress=Progress()) as holdings:
+            seal = import_bundle(arguments.file, holdings.store, holdings.progress)
+            absent = holdings.store.missing(referenced(seal, holdings.store))
     except (FormatError, BlobError) as error:
         say(f"{arguments.file} was not imported: {error}")
         return 1

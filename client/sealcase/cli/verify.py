@@ -11,17 +11,18 @@ from sealcase.cli.terminal import Progress, show, show_json, table
 from sealcase.errors import FormatError, UsageError
 from sealcase.format.checkpoint import LogKey
 from sealcase.format.envelope import PublicKey
-from sealcase.format.evidence import ATTACHMENT, Evidence, open_evidence
+from sealcase.format.evidence import ATTACHMENT, Evidence
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.gate import proof
 from sealcase.gate.proof import FAILED, UNPROVEN, Check, Trusted
 from sealcase.gate.receipts import read_receipt
-from sealcase.holdings import Holdings
+from sealcase.holdings import Holdings, is_file_name
 from sealcase.remote.connection import Refused, ServerDown
 from sealcase.remote.log import LogFollower, Rewritten, known_logs
 from sealcase.settings import read_text_file
 from sealcase.store.bundle import Bundle
+from sealcase.store.evidence import kept_evidence
 from sealcase.store.local import store_folder
 from sealcase.store.references import unreadable
 from sealcase.store.source import BlobSource
@@ -51,8 +52,8 @@ def main(arguments: argparse.Namespace) -> int:
     with ExitStack() as stack:
         stack.callback(progress, "")
         try:
-            opened = _opened(arguments.seal, stack, progress)
-            seal, known = opened.seal, [each.key for each in known_logs(store_folder())]
+            opened = _opened(arguments.seal, trusted.log_key, stack, progress)
+            seal, known = opened.seal, known_logs(store_folder())
             checks = list(_checks(opened, structs.replace(trusted, known_logs=known), progress))
         except FormatError as error:
             checks = [Check("integrity", FAILED, str(error))]
@@ -82,23 +83,20 @@ def _log_key(given: str | None) -> LogKey | None:
         raise UsageError(f"{error}, or a file that holds one.") from None
 
 
-def _opened(name: str, stack: ExitStack, progress: Progress) -> _Opened:
+def _opened(name: str, log_key: LogKey | None, stack: ExitStack, progress: Progress) -> _Opened:
     path = Path(name)
     if name == "last" or not path.is_file():
-        if "/" in name or "." in name:
+        if is_file_name(name):
             raise UsageError(f"there is no file {name}.")
-        return _held(name, stack.enter_context(Holdings(progress=progress)))
+        return _held(name, log_key, stack.enter_context(Holdings(progress=progress)))
     with path.open("rb") as file:
         is_json = file.read(64).lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"{")
     if is_json and path.stat().st_size <= _MAX_DOCUMENT_BYTES:
         return _Opened(_document(path), stack.enter_context(Holdings()).store)
     bundle = stack.enter_context(Bundle(path))
-    attached = bundle.attachments.get(ATTACHMENT)
     others = sorted(bundle.attachments.keys() - {ATTACHMENT})
     unvouched = tuple(Check("attachment", UNPROVEN, f"Nothing vouches for {each}.") for each in others)
-    return _Opened(
-        bundle.seal, bundle, None if attached is None else open_evidence(attached, bundle.seal.id), unvouched
-    )
+    return _Opened(bundle.seal, bundle, bundle.evidence(), unvouched)
 
 
 def _document(path: Path) -> Seal:
@@ -111,7 +109,7 @@ def _document(path: Path) -> Seal:
     return seal
 
 
-def _held(name: str, holdings: Holdings) -> _Opened:
+def _held(name: str, log_key: LogKey | None, holdings: Holdings) -> _Opened:
     seal = holdings.seal(name, whole=True)
     try:
         evidence = LogFollower(holdings.store, holdings.server).evidence(seal.id) if holdings.server else None
@@ -121,7 +119,8 @@ def _held(name: str, holdings: Holdings) -> _Opened:
         if isinstance(error, Refused) and error.status != 409:
             raise
         return _Opened(seal, holdings.store, checks=(Check("server", FAILED, str(error).replace("\n", " ")),))
-    return _Opened(seal, holdings.store, evidence)
+    trusted = [log_key] if log_key else known_logs(holdings.store.folder)
+    return _Opened(seal, holdings.store, evidence or kept_evidence(holdings.store, seal.id, trusted))
 
 
 def _checks(opened: _Opened, trusted: Trusted, progress: Progress) -> Iterator[Check]:

@@ -16,7 +16,7 @@ from sealcase.experiments.replay import adapted, bench_for_today, notes_on
 from sealcase.format.report import Cause, Verdict
 from sealcase.format.seal import Seal
 from sealcase.format.text import to_os
-from sealcase.holdings import Holdings
+from sealcase.holdings import Holdings, is_file_name
 from sealcase.recording.calls import Recording
 from sealcase.recording.changes import Change
 from sealcase.recording.plan import Fork, LiveBudget, Replay
@@ -24,8 +24,7 @@ from sealcase.recording.variants import wilson
 from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.recorded import Halted, Playback, load_recording, play
 from sealcase.settings import PROJECT_FILE, parse_table, read_text_file
-from sealcase.store.bundle import Bundle
-from sealcase.store.writer import BlobWriter
+from sealcase.store.importing import import_bundle
 
 
 class _Suite(Struct, frozen=True, forbid_unknown_fields=True):
@@ -145,16 +144,11 @@ def _forked(
 
 def _seal_of(incident: Incident, holdings: Holdings) -> Seal:
     path = Path(to_os(holdings.root), incident.seal)
-    if not path.is_file():
-        if "/" in incident.seal or "." in incident.seal:
-            raise UsageError(f"there is no bundle {path}. Write one with: sealcase export SEAL -o {incident.seal}")
-        return holdings.seal(incident.seal, whole=True)
-    with Bundle(path) as bundle, BlobWriter(holdings.store) as writer:
-        for digest in holdings.store.missing(bundle.digests):
-            writer.put_stream(bundle.stream(digest), expected=digest)
-        writer.commit()
-        holdings.catalog.add(bundle.seal)
-        return bundle.seal
+    if path.is_file():
+        return import_bundle(path, holdings.store, holdings.progress)
+    if is_file_name(incident.seal):
+        raise UsageError(f"there is no bundle {path}. Write one with: sealcase export SEAL -o {incident.seal}")
+    return holdings.seal(incident.seal, whole=True)
 
 
 def _worded(causes: Sequence[Cause]) -> tuple[str, ...]:

@@ -101,8 +101,8 @@ class LogFollower:
         write_file(path, data, self._store.folder / "tmp")
 
 
-def known_logs(store_folder: Path) -> list[Checkpoint]:
-    return [each for path in store_folder.glob("logs/*.json") if (each := _load(path))]
+def known_logs(store_folder: Path) -> list[LogKey]:
+    return [each.key for path in store_folder.glob("logs/*.json") if (each := _load(path))]
 
 
 def _load(path: Path) -> Checkpoint | None:

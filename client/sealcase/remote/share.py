@@ -9,17 +9,16 @@ from pathlib import Path
 from sealcase.errors import SealcaseError, UsageError
 from sealcase.format.seal import Seal
 from sealcase.remote.connection import Refused, Server
-from sealcase.store.bundle import Bundle
+from sealcase.store.importing import import_bundle
 from sealcase.store.local import LocalStore
 from sealcase.store.source import CHUNK
-from sealcase.store.writer import BlobWriter
 
 # The address of any page of the shared run will do.
 _LINK = re.compile(r"(https?://[^@?#\s]+?)/shared/([\w-]+)(?:[/?#].*)?", re.ASCII)
 
 
 def fetch_shared(link: str, store: LocalStore, progress: Callable[[str], None]) -> Seal:
-    """Put the run's bytes into the store, each checked against its hash."""
+    """Add the run to the store, as `sealcase import` would its bundle."""
     parts = _LINK.fullmatch(link.strip())
     if parts is None:
         raise UsageError("that address is no share link. One looks like https://sealcase.example.com/shared/SECRET/.")
@@ -33,8 +32,4 @@ def fetch_shared(link: str, store: LocalStore, progress: Callable[[str], None]) 
             file.write(piece)
             progress(f"Fetching: {file.tell() / 1e6:,.0f} MB")
         file.flush()
-        with Bundle(Path(file.name)) as bundle, BlobWriter(store) as writer:
-            for digest in bundle.digests:
-                writer.put_stream(bundle.stream(digest), expected=digest)
-            writer.commit()
-            return bundle.seal
+        return import_bundle(Path(file.name), store, progress)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Self
 
 from sealcase.errors import BlobMissing, FormatError
+from sealcase.format.evidence import ATTACHMENT, Evidence, open_evidence
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.store.pack import MAX_PACKED, pack_entry, unpack_entry
@@ -88,6 +89,11 @@ class Bundle(BlobSource):
     @property
     def digests(self) -> list[str]:
         return [*self._small, *self._large]
+
+    def evidence(self) -> Evidence | None:
+        """The server's reports and proofs, checked, if the bundle has any."""
+        attached = self.attachments.get(ATTACHMENT)
+        return None if attached is None else open_evidence(attached, self.seal.id)
 
     def missing(self, digests: Iterable[str]) -> list[str]:
         return [digest for digest in digests if digest not in self._small and digest not in self._large]

@@ -10,6 +10,7 @@ from msgspec import Struct
 from sealcase.errors import BlobError, FormatError, SealcaseError
 from sealcase.rerun.planting import remove_tree
 from sealcase.store.catalog import Catalog
+from sealcase.store.evidence import forget_evidence
 from sealcase.store.local import LocalStore, Place
 from sealcase.store.pack import HEADER
 from sealcase.store.references import referenced
@@ -39,6 +40,7 @@ def trim(store: LocalStore, forget: Collection[str], *, all_caches: bool = False
         return trimmed
     for seal_id in forget:
         catalog.remove(seal_id)
+        forget_evidence(store, seal_id)
     if dead:
         store.drop_stat_caches()
         with store.transaction() as index:

@@ -2,6 +2,8 @@ import base64
 import hashlib
 import json
 import struct
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import msgspec
 import pytest
@@ -145,3 +147,66 @@ def test_not_even_the_server_can_say_of_an_entry_what_its_log_does_not_hold(veri
             entries = [*whole["entries"][:index], changed, *whole["entries"][index + 1 :]]
             evidence = sign(encoded({**whole, "entries": entries}), LOG_KEY, PAYLOAD_TYPE)
             assert named(verify(bundle(evidence), *PINNED), "failed") == {"integrity"}
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    """Runs a command of the client on an empty store. Bytes among its words are given as a file."""
+    monkeypatch.setenv("SEALCASE_HOME", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, exits=0):
+        for data in (word for word in words if isinstance(word, bytes)):
+            (tmp_path / "given.bundle").write_bytes(data)
+        code = main(["given.bundle" if isinstance(word, bytes) else word for word in words])
+        said = "".join(capfd.readouterr())
+        assert code == exits, said
+        return said
+
+    return run
+
+
+def test_an_imported_seal_verifies_and_exports_with_its_proofs_until_it_is_forgotten(command, tmp_path):
+    command("import", bundle())
+    assert command("verify", SAMPLE.seal.id, *PINNED) == command("verify", bundle(), *PINNED)
+    command("export", SAMPLE.seal.id, "-o", "again.bundle")
+    assert (tmp_path / "again.bundle").read_bytes() == bundle()
+    command("gc", "--forget", SAMPLE.seal.id)
+    assert list((tmp_path / "store/evidence").iterdir()) == []
+
+
+def test_neither_an_older_bundle_nor_a_strangers_log_replaces_kept_proofs(command):
+    other = SigningKey(bytes([7] * 32))
+    later = sign_evidence(statement_for(SAMPLE.seal, ("failed", "reproduced", "changed")), LOG_KEY)
+    for evidence in (None, later, None, b"", sign_evidence(statement_for(SAMPLE.seal, key=other), other)):
+        command("import", bundle(evidence))
+    assert "The latest rerun is `changed`" in command("verify", SAMPLE.seal.id, *PINNED)
+
+
+def test_a_bundle_with_unsound_proofs_is_not_imported(command):
+    assert "speaks of seal" in command("import", bundle(sample=signed_seal()), exits=1)
+    assert command("list", "--json").strip() == "[]"
+
+
+def test_a_bundle_given_for_a_seal_is_pointed_to_import(command):
+    assert "sealcase import given.bundle" in command("rerun", bundle(), exits=64)
+
+
+def test_a_share_link_can_be_verified_and_pulled(command):
+    class Sharing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path == "/api/v1/shared/bundle" else 404)
+            self.end_headers()
+            self.wfile.write(bundle())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Sharing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        link = f"http://127.0.0.1:{server.server_port}/shared/secret/"
+        try:
+            assert command("verify", link, *PINNED) == command("verify", bundle(), *PINNED)
+            assert command("pull", link).strip() == SAMPLE.seal.id
+        finally:
+            server.shutdown()
