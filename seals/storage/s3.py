@@ -1,5 +1,6 @@
 """Objects in an S3-compatible bucket, using only what all such stores agree on."""
 
+import io
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from sealcase.store.source import CHUNK
 from seals.storage.objects import ObjectMissing
+
+_PART = 8 << 20
+_PARTS = TransferConfig(multipart_threshold=_PART, multipart_chunksize=_PART, max_concurrency=4)
 
 
 class S3Store:
@@ -34,12 +38,15 @@ class S3Store:
 
     def put(self, key: str, data: bytes) -> None:
         with self._translated():
-            self._client.put_object(Bucket=self._bucket, Key=key, Body=data, **self._encryption)
+            # With KMS, SeaweedFS 4.18 answers a range past 8 MiB with wrong bytes unless the object came in parts.
+            if self._encryption and len(data) >= _PART:
+                self._client.upload_fileobj(io.BytesIO(data), self._bucket, key, dict(self._encryption), Config=_PARTS)
+            else:
+                self._client.put_object(Bucket=self._bucket, Key=key, Body=data, **self._encryption)
 
     def put_file(self, key: str, path: Path) -> None:
         with self._translated():
-            config = TransferConfig(max_concurrency=4)
-            self._client.upload_file(str(path), self._bucket, key, dict(self._encryption), Config=config)
+            self._client.upload_file(str(path), self._bucket, key, dict(self._encryption), Config=_PARTS)
 
     def stream(self, key: str) -> Iterator[bytes]:
         with self._translated(), closing(self._client.get_object(Bucket=self._bucket, Key=key)["Body"]) as body:

@@ -57,24 +57,29 @@ def redis(port=None):
 
 @contextmanager
 def s3():
+    with tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder, s3_server(folder) as variables:
+        yield variables
+
+
+@contextmanager
+def s3_server(folder, *more_options, **more_variables):
     weed = need("weed")
     ports = iter(free_ports(8))
     chosen = {
         f"{part}.port{kind}": next(ports) for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
     }
-    with tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder:
-        command = [
-            *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
-            *("-master.telemetry=false", "-master.peers=none", "-s3.port.iceberg=0", "-volume.preStopSeconds=0"),
-            *("-master.volumeSizeLimitMB=256", "-volume.max=100"),
-            *(f"-{name}={port}" for name, port in chosen.items()),
-        ]
-        options = {"cwd": folder, "env": clean_environment(folder, **_S3_KEYS)}
-        with running(command, f"{folder}/log", lambda: is_listening(chosen["s3.port"]), signal.SIGKILL, **options):
-            yield {
-                "SEALCASE_S3_BUCKET": "sealcase",
-                "SEALCASE_S3_ENDPOINT": f"http://127.0.0.1:{chosen['s3.port']}",
-                **_S3_KEYS,
-                "AWS_DEFAULT_REGION": "us-east-1",
-                "AWS_EC2_METADATA_DISABLED": "true",
-            }
+    command = [
+        *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
+        *("-master.telemetry=false", "-master.peers=none", "-s3.port.iceberg=0", "-volume.preStopSeconds=0"),
+        *("-master.volumeSizeLimitMB=256", "-volume.max=100", *more_options),
+        *(f"-{name}={port}" for name, port in chosen.items()),
+    ]
+    options = {"cwd": folder, "env": clean_environment(folder, **_S3_KEYS, **more_variables)}
+    with running(command, f"{folder}/log", lambda: is_listening(chosen["s3.port"]), signal.SIGKILL, **options):
+        yield {
+            "SEALCASE_S3_BUCKET": "sealcase",
+            "SEALCASE_S3_ENDPOINT": f"http://127.0.0.1:{chosen['s3.port']}",
+            **_S3_KEYS,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
