@@ -27,6 +27,7 @@ _HELP = {
     "stored_bytes": "What the team's files take in the store.",
     "alerts_waiting": "Alerts that are not yet delivered.",
     "workers": "Live workers that take reruns.",
+    "schedule_up": "1 if the schedule runs, which also sends the alerts.",
 }
 
 
@@ -54,7 +55,9 @@ def _is_operator(request: Request) -> bool:
 
 
 def _samples(teams: Sequence[Team]) -> Iterator[tuple[str, str, float]]:
-    yield "workers", "", health().able
+    server = health()
+    yield "workers", "", server.able
+    yield "schedule_up", "", int(server.has_schedule)
     for team in teams:
         # A slug has no character that needs escaping.
         own = f'team="{team.slug}"'

@@ -1,17 +1,21 @@
-"""Which workers are alive, and whether they can isolate a rerun."""
+"""Which workers are alive, whether they can isolate a rerun, and whether the schedule runs."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import Error
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from replays.models import Worker
 
 _ALIVE = timedelta(seconds=90)
-_CHECK_IN_SECONDS = 10
+CHECK_IN_SECONDS = 10
+# The schedule checks in beside the workers, whose names all hold an @.
+_SCHEDULE = "the schedule"
 
 _checked_in: dict[str, float] = {}
 
@@ -25,10 +29,11 @@ class Health:
     """Why some live worker has no sandbox."""
     unsandboxed: bool
     """Whether some worker reruns without one."""
+    has_schedule: bool
 
 
 def check_in(name: str, sandbox_problem: str | None) -> None:
-    if name in _checked_in and time.monotonic() - _checked_in[name] < _CHECK_IN_SECONDS:
+    if name in _checked_in and time.monotonic() - _checked_in[name] < CHECK_IN_SECONDS:
         return
     takes_reruns = not sandbox_problem or settings.ALLOW_UNSANDBOXED
     row = Worker(name=name, seen_at=timezone.now(), sandbox_problem=sandbox_problem or "", takes_reruns=takes_reruns)
@@ -37,8 +42,19 @@ def check_in(name: str, sandbox_problem: str | None) -> None:
     _checked_in[name] = time.monotonic()
 
 
+def check_out(name: str) -> None:
+    """A worker that can't say goodbye is counted until it has been silent for long enough."""
+    _checked_in.pop(name, None)
+    with suppress(Error):
+        Worker.objects.filter(name=name).delete()
+
+
+def note_schedule() -> None:
+    check_in(_SCHEDULE, None)
+
+
 def live_workers() -> QuerySet[Worker]:
-    return Worker.objects.filter(seen_at__gt=timezone.now() - _ALIVE)
+    return _alive().exclude(name=_SCHEDULE)
 
 
 def forget_gone() -> None:
@@ -53,4 +69,9 @@ def health() -> Health:
         able=sum(worker.takes_reruns for worker in workers),
         sandbox_problem=lacking[0].sandbox_problem if lacking else "",
         unsandboxed=any(worker.takes_reruns for worker in lacking),
+        has_schedule=_alive().filter(name=_SCHEDULE).exists(),
     )
+
+
+def _alive() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gt=timezone.now() - _ALIVE)

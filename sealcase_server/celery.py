@@ -3,12 +3,16 @@
 import logging
 import os
 import time
+from typing import Any
 
+from celery import bootsteps
 from django.conf import settings
 from django.core.management import CommandError
-from django.db import OperationalError, connections
+from django.db import Error, OperationalError, connections
 
+from replays import health
 from replays.tasks import app
+from sealcase.rerun.sandbox import sandbox_problem
 from sealcase_server import serving
 from teams.setup import Unanswered
 
@@ -38,5 +42,27 @@ def _wait_for_services() -> None:
             pause = min(2 * pause, 10)
 
 
+class CheckingIn(bootsteps.StartStopStep):
+    """Reports a worker as alive for as long as it listens. An idle one may get no task that would say so."""
+
+    def start(self, parent: Any) -> None:
+        _check_in(parent.hostname)
+        self._timer = parent.timer.call_repeatedly(health.CHECK_IN_SECONDS, _check_in, (parent.hostname,))
+
+    def stop(self, parent: Any) -> None:
+        if timer := getattr(self, "_timer", None):
+            timer.cancel()
+
+
+def _check_in(name: str) -> None:
+    try:
+        health.check_in(name, sandbox_problem())
+    except Error as error:
+        log.warning("This worker could not check in: %s", error)
+    # The pool forks from this process, and its children must not share a connection.
+    connections.close_all()
+
+
 def start(*arguments: str) -> None:
+    app.steps["consumer"].add(CheckingIn)
     app.start(["--quiet", *arguments])

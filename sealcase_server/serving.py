@@ -13,7 +13,7 @@ from http.client import HTTPConnection, HTTPException
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
-from replays import worker
+from replays import health, worker
 from sealcase_server import upkeep
 from seals.storage.objects import object_store
 from seals.storage.writing import remove_stale_uploads
@@ -71,6 +71,7 @@ def serve(host: str, port: int, ready: Callable[[str, Callable[[], bool]], None]
         for thread in threads:
             thread.join(timeout=10)
         web.communicate()
+        health.check_out(worker.own_name())
     if not signalled:
         raise CommandError(f"The web server stopped with exit code {web.returncode}.")
 

@@ -37,6 +37,7 @@ DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
     (retention.purge_expired, 600),
     (sweeping.sweep_released, 60),
     (vitals.measure_usage, 600),
+    (health.note_schedule, 2 * health.CHECK_IN_SECONDS),
     (health.forget_gone, 3600),
     (login.forget_old, 3600),
 )

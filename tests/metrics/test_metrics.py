@@ -126,7 +126,9 @@ def test_the_board_says_when_nothing_is_rerun(browse_as, settings):
     health.check_in("first", "bubblewrap is not installed.")
     assert b"posted runs are not rerun.</strong> bubblewrap is not installed." in client.get("/").content
     health.check_in("second", None)
-    assert b"notice" not in client.get("/").content
+    assert b"The schedule is not running" in client.get("/").content
+    health.note_schedule()
+    assert (b"notice" in client.get("/").content, health.health().workers) == (False, 2)
     settings.ALLOW_UNSANDBOXED = True
     health.check_in("third", "bubblewrap is not installed.")
     assert b"not isolated" in client.get("/").content

@@ -1,8 +1,10 @@
 """The processes of `docker-compose.yml`, on real PostgreSQL, Redis and SeaweedFS."""
 
 import json
+import re
 import signal
 import subprocess
+import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import redis
 from sealcase.format.digest import digest_of
 from tests.services import story
 from tests.services.deployment import deployed, need_sandbox
+from tests.services.processes import wait_for
 from tests.services.programs import need
 from tests.services.samples import plain_seal
 
@@ -32,6 +35,21 @@ def test_the_story(server, tmp_path):
     story.tell(server, tmp_path / "machine", workers)
     assert not (server.folder / "data" / "objects").exists()
     assert not (server.folder / "data" / "sealcase.sqlite3").exists()
+
+
+def test_idle_workers_are_counted_until_they_stop(server):
+    token = server.team("health").token
+
+    def workers():
+        request = urllib.request.Request(f"{server.url}/metrics", headers={"Authorization": f"Bearer {token}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return int(re.search(rb"\nsealcase_workers (\d+)", answer.read())[1])
+
+    before = workers()
+    redis.Redis.from_url(server.variables["SEALCASE_REDIS_URL"]).flushall()
+    with server.process("worker", "--concurrency=1"):
+        wait_for(lambda: workers() == before + 1, "a worker that gets no task to be counted")
+    assert workers() == before
 
 
 def test_a_rerun_outlives_a_stopped_worker_a_killed_one_and_a_flushed_redis(server):

@@ -3,6 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 
+from replays import health
 from replays.worker import own_name
 from sealcase.rerun.sandbox import sandbox_problem
 from sealcase_server import celery
@@ -24,4 +25,7 @@ class Command(BaseCommand):
         self.stdout.write(f"Worker {own_name()} is starting.")
         self.stdout.flush()
         alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
-        celery.start("worker", f"--hostname={own_name()}", f"--concurrency={options['concurrency']}", *alone)
+        try:
+            celery.start("worker", f"--hostname={own_name()}", f"--concurrency={options['concurrency']}", *alone)
+        finally:
+            health.check_out(own_name())
