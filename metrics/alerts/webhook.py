@@ -16,7 +16,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from django.conf import settings
 from urllib3 import BaseHTTPResponse, HTTPConnectionPool, HTTPSConnectionPool
-from urllib3.exceptions import HTTPError, NewConnectionError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, SSLError
 from urllib3.util import Url, parse_url
 
 _SECONDS = 10
@@ -71,8 +71,10 @@ def post(address: str, secret: str, message_id: str, message: object) -> int:
                 if not 200 <= answer.status < 300:
                     raise OSError(f"Answered {answer.status}.")
                 return int(answer.status)
-        except NewConnectionError:
+        except ConnectTimeoutError:
             continue
+        except SSLError as error:
+            raise OSError(f"TLS with {host} failed: {error}") from None
         except HTTPError as error:
             # Its own message may hold the path.
             raise OSError(f"{host} did not answer: {type(error).__name__}.") from None

@@ -4,11 +4,17 @@ import email.policy
 import hmac
 import json
 import socket
+import ssl
 import threading
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from aiosmtpd.controller import Controller
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from metrics.alerts import delivery, events, webhook
 from metrics.models import Channel, Delivery
@@ -24,6 +30,17 @@ def upkeep():
         events.announce_turns()
         events.announce_crossings()
         delivery.send_due()
+
+
+def certificate(name, path):
+    """Write a new key, and a certificate that it signs for itself."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name.from_rfc4514_string(f"CN={name}")
+    draft = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    signed = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False).sign(key, hashes.SHA256())
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    path.write_bytes(signed.public_bytes(Encoding.PEM) + private)
+    return path
 
 
 @pytest.fixture
@@ -74,6 +91,31 @@ def test_a_turned_conclusion_goes_out_once_signed_and_as_text(agent, conclude, b
     page = text_of(client, PAGE)
     assert "Answered 200" in page
     assert "unguessable" not in page + text_of(client, "/teams/pricing/audit/")
+
+
+@pytest.mark.parametrize(
+    ("named", "is_trusted", "result"),
+    [("localhost", True, "Answered 200"), ("localhost", False, "verify failed"), ("other.test", True, "doesn't match")],
+)
+def test_https_needs_a_trusted_certificate_for_the_name(
+    team, receiver, settings, tmp_path, monkeypatch, named, is_trusted, result
+):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate(named, tmp_path / "own.pem"))
+    accept = receiver.get_request
+
+    def accept_with_tls():
+        connection, address = accept()
+        return context.wrap_socket(connection, server_side=True), address
+
+    receiver.get_request, settings.WEBHOOK_ALLOW = accept_with_tls, ["localhost"]
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem" if is_trusted else certificate(named, tmp_path / "b")))
+    address = f"https://localhost:{receiver.server_port}/hook/unguessable"
+    events.announce_test(team.channels.create(kind="webhook", address=address, secret=webhook.new_secret()), "me")
+    delivery.send_due()
+    assert result in Delivery.objects.get().result
+    assert "unguessable" not in Delivery.objects.get().result
+    assert len(receiver.got) == (result == "Answered 200")
 
 
 def test_a_metric_is_announced_once_each_time_that_it_crosses(agent, browse_as, receiver, team):
