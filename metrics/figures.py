@@ -37,6 +37,8 @@ class Figure:
     cause: str = ""
     explained_by: tuple[str, ...] = ()
     """The kinds of cause that its page ranks."""
+    fix: str = ""
+    """What would mend its rows, where no cause says so."""
 
 
 def _runs(name: str, title: str) -> Figure:
@@ -58,7 +60,14 @@ FIGURES = {
     "never_rerun": _runs("never_rerun", "Runs that were never rerun"),
     "needs_reverification": _runs("needs_reverification", "Runs that need re-verification"),
     "artifacts": Figure("artifact", "Written artifacts", ARTIFACT_COUNTS["artifacts"], F("artifacts")),
-    "unmatched": Figure("artifact", "Artifacts without stored bytes", ARTIFACT_COUNTS["unmatched"], F("unmatched")),
+    "unmatched": Figure(
+        "artifact",
+        "Artifacts without stored bytes",
+        ARTIFACT_COUNTS["unmatched"],
+        F("unmatched"),
+        fix="Run `sealcase push --all` on the machine that sealed each, or upload the files of a plain seal. "
+        "One that was withheld or has no hash needs a new seal.",
+    ),
     "reruns": _reruns("Scheduled reruns", *RERUN_COUNTS),
     "compared": _reruns("Reruns whose results were compared", "reproduced", "changed"),
     "unreproduced": _reruns("Reruns that did not reproduce", "changed", "failed", "blocked"),

@@ -11,9 +11,8 @@ from metrics.models import Channel
 from metrics.standing import target_of
 from teams import audit
 from teams.models import Action, Membership
-from teams.pages import chosen, done, form_page, page, secret_page
+from teams.pages import chosen, done, form_page, posted, secret_page, settings_page
 from teams.paging import page_of
-from teams.settings_pages import settings_page
 
 
 class ChannelForm(forms.Form):
@@ -38,9 +37,8 @@ class ChannelForm(forms.Form):
 
 
 @settings_page
-@page
 def targets(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = forms.Form(request.POST if request.method == "POST" else None)
+    form = forms.Form(posted(request))
     for metric in METRICS:
         form.fields[metric.name] = forms.FloatField(
             label=metric.title,
@@ -57,7 +55,6 @@ def targets(request: HttpRequest, member: Membership) -> HttpResponse:
 
 
 @settings_page
-@page
 def alerts(request: HttpRequest, member: Membership) -> HttpResponse:
     team, actor = member.team, member.user.username
     if "test" in request.POST:
@@ -68,7 +65,7 @@ def alerts(request: HttpRequest, member: Membership) -> HttpResponse:
         audit.record(team, actor, Action.CHANGED, "alerts", f"removed {channel}")
         channel.delete()
         return done(request, "The channel is removed.")
-    form = ChannelForm(request.POST if request.method == "POST" else None)
+    form = ChannelForm(posted(request))
     if form.is_valid():
         channel = team.channels.create(**form.cleaned_data)
         audit.record(team, actor, Action.CHANGED, "alerts", f"added {channel}")

@@ -1,28 +1,17 @@
 """The routes for reruns and their schedule."""
 
-import uuid
-
-from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from replays import queue, schedule, tasks
-from replays.models import Rerun
+from replays.models import find_rerun
 from replays.serializers import ReportPageSerializer, ReportSerializer, ScheduleSerializer, rerun_json
 from seals.search import find_run
 from teams.api import TeamView
 from teams.body import json_object
 from teams.models import Role
 from teams.paging import PageQuery, page_of
-from teams.problems import not_found
-
-
-def find_rerun(reruns: QuerySet[Rerun], uid: str) -> Rerun:
-    try:
-        return reruns.get(uid=uuid.UUID(uid))
-    except (ValueError, Rerun.DoesNotExist):
-        raise not_found("rerun") from None
 
 
 class Reruns(TeamView):

@@ -13,6 +13,7 @@ from seals.downloads import stored_seal
 from seals.models import Run
 from seals.search import find_run
 from seals.storage.reading import TeamBlobs
+from teams import audit
 from teams.models import Membership
 from teams.pages import page
 from teams.problems import Problem
@@ -48,6 +49,12 @@ def compare(request: HttpRequest, member: Membership) -> HttpResponse:
         found = diff_seals(seals[0], seals[1], TeamBlobs(member.team))
     except SealcaseError as error:
         found, problem = [], str(error)
+    # Another run may keep the bytes of a purged recording in the store.
+    if any(run.recording_purged_at for run in runs) and any(each.layer == "model" for each in found):
+        found = [each for each in found if each.layer != "model"]
+        found.append(Difference("model", "recording", "differs, and a purged recording is not shown"))
+    for run, other in (runs, runs[::-1]) if request.method == "GET" else ():
+        audit.record_visit(member.team, member.user.username, run.seal_id, f"a comparison with {other.seal_id[:12]}")
     facts = [_facts(run, seal) for run, seal in zip(runs, seals, strict=True)]
     rows = [(name, facts[0].get(name, ""), facts[1].get(name, "")) for name in facts[0] | facts[1]]
     layers = [Layer(title, [each for each in found if each.layer == name]) for name, title in _LAYERS.items()]

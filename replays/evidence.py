@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
+from replays import previews
 from sealcase.errors import BlobError
 from sealcase.format.digest import EMPTY
-from sealcase.format.predicate import Artifact
+from sealcase.format.predicate import Artifact, FileRef
 from sealcase.format.seal import Seal
 from seals.models import Blob, Run
 from seals.storage.reading import TeamBlobs
 
 _ARTIFACTS_SHOWN = 200
 _TEXT_SHOWN = 32 << 10
-# A blob is only known to be sound once all of it was read, so a larger one is offered as a download alone.
-_MAX_READ = 4 << 20
+_SOURCES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class ShownArtifact:
     artifact: Artifact
     size: int | None
     state: str
+    sources: list[str]
+    """The first few of its `source_inputs`."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,13 @@ class ShownStream:
 def artifacts(run: Run, seal: Seal) -> list[ShownArtifact]:
     listed = seal.predicate.artifact_seal[:_ARTIFACTS_SHOWN]
     blobs = {blob.digest: blob for blob in TeamBlobs(run.team).find(each.sha256 for each in listed if each.sha256)}
-    shown = []
+    names, shown = listed_names(seal), []
     for artifact in listed:
         blob = blobs.get(artifact.sha256 or "")
-        shown.append(ShownArtifact(artifact, blob.size if blob else artifact.size, _state(artifact, blob)))
+        sources = [_source_name(each, names) for each in (artifact.source_inputs or ())[:_SOURCES_SHOWN]]
+        if (more := len(artifact.source_inputs or ()) - _SOURCES_SHOWN) > 0:
+            sources.append(f"and {more:,} more")
+        shown.append(ShownArtifact(artifact, blob.size if blob else artifact.size, _state(artifact, blob), sources))
     return shown
 
 
@@ -51,6 +56,16 @@ def streams(run: Run, seal: Seal) -> list[ShownStream]:
     named = {"stdout": sealed.stdout, "stderr": sealed.stderr, "stdin": sealed.stdin}
     source = TeamBlobs(run.team)
     return [_stream(source, name, digest) for name, digest in named.items() if digest and digest != EMPTY]
+
+
+def listed_names(seal: Seal) -> dict[str | None, str]:
+    """A plain seal may give an input as a bare hash, which its workspace names."""
+    return {file.sha256: file.path for file in seal.listed_files or () if file.sha256 and file.path}
+
+
+def _source_name(file: FileRef, names: dict[str | None, str]) -> str:
+    name = file.path or names.get(file.sha256) or (file.sha256 or "")[:12] or "an unnamed file"
+    return "the files of " * file.tree + ("the workspace" if name == "." else name)
 
 
 def _state(artifact: Artifact, blob: Blob | None) -> str:
@@ -65,7 +80,7 @@ def _stream(source: TeamBlobs, name: str, digest: str) -> ShownStream:
     blob = next(iter(source.find([digest])), None)
     if blob is None:
         return ShownStream(name, digest, "not uploaded")
-    if blob.size > _MAX_READ:
+    if blob.size > previews.MAX_BYTES:
         return ShownStream(name, digest, blob.state, blob.size)
     try:
         data = source.read(digest)

@@ -13,9 +13,9 @@ from django.http import StreamingHttpResponse
 from replays import proofs
 from sealcase.errors import BlobError, FormatError
 from seals import log
-from seals.downloads import attachment
 from seals.models import Run
 from teams import audit
+from teams.attachments import attachment
 from teams.models import Action, Team
 from teams.problems import Problem
 from teams.spreadsheet import csv_lines

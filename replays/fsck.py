@@ -16,7 +16,7 @@ from replays.models import Rerun
 from sealcase.errors import FormatError
 from sealcase.format.report import Report
 from seals import changes, log, log_check, rows
-from seals.models import Blob, Leaf, Log, Run
+from seals.models import DOUBTFUL, Blob, Leaf, Log, Run
 from seals.storage.reading import TeamBlobs, is_sound
 from teams.models import Team
 
@@ -116,6 +116,7 @@ def _restore(team: Team, seal_id: str) -> None:
     if not history.is_purged and not any(history.faults()):
         concluded = history.concluded(run)
         team.runs.filter(pk=run.pk).update(**{name: getattr(concluded, name) for name in (*CONCLUDED, "difference")})
+        run.artifacts.update(doubtful=concluded.conclusion in DOUBTFUL)
         for rerun in finished_reruns(run):
             run.reruns.filter(pk=rerun.pk).update(**_rerun_columns(rerun))
         changes.note_run(run)

@@ -90,7 +90,7 @@ def review_queue(request: HttpRequest, member: Membership) -> HttpResponse:
     found = page_of(doubtful_runs(member.team), request, size=20)
     reruns = Rerun.objects.filter(run__in=found.rows).order_by("pk")
     last = dict(reruns.filter(verdict__in=(Verdict.CHANGED, Verdict.FAILED)).values_list("run", "pk"))
-    mismatches = {rerun.run_id: rerun for rerun in Rerun.objects.filter(pk__in=last.values())}
+    mismatches = {rerun.run_id: rerun for rerun in Rerun.objects.filter(pk__in=last.values()).select_related("run")}
     waiting = set(reruns.exclude(state=State.DONE).values_list("run", flat=True))
     doubts = [
         Doubt(run, mismatches.get(run.pk), run.pk in waiting, kin.dependants(run, _DEPENDANTS_SHOWN))

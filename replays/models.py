@@ -2,13 +2,14 @@ import uuid
 
 import msgspec
 from django.db import models
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 
-from sealcase.format.report import Report
+from sealcase.format.report import Cause, Report, Verdict
 from sealcase.format.times import format_time
 from seals.models import Run
 from teams.models import Team
+from teams.problems import not_found
 
 
 class State(models.TextChoices):
@@ -65,19 +66,45 @@ class Rerun(models.Model):
         head = b'{"scheduled":%b,"finished_utc":"%b"' % (b"true" if self.scheduled else b"false", finished.encode())
         return b'%b,"report":%b}' % (head, bytes(self.body or b"null"))
 
+    @property
+    def may_quote_purged(self) -> bool:
+        """A mismatch quotes the recording, and so does a command that prints why its call was refused."""
+        return self.run.recording_purged_at is not None and self.verdict != Verdict.REPRODUCED
+
     def report(self) -> Report:
         """Until the rerun is done, the report has no verdict, and its causes are those of the last error."""
         stored = msgspec.json.decode(bytes(self.body), type=Report) if self.body else None
         if stored and self.state == State.DONE:
-            return stored
+            return _without_quotes(stored) if self.may_quote_purged else stored
         attempt = self.attempt + (self.state == State.QUEUED)
         report = Report(id=str(self.uid), seal=self.run.seal_id, state=self.state, attempt=attempt)
         # A purge leaves a finished rerun its verdict alone.
         return msgspec.structs.replace(report, verdict=self.verdict or None, causes=stored.causes if stored else ())
 
 
+def find_rerun(reruns: QuerySet[Rerun], uid: str) -> Rerun:
+    try:
+        return reruns.get(uid=uuid.UUID(uid))
+    except (ValueError, Rerun.DoesNotExist):
+        raise not_found("rerun") from None
+
+
+def _without_quotes(report: Report) -> Report:
+    """The stored report stays as it is: the log holds its digest, and `fsck` works the conclusion out from it."""
+    return msgspec.structs.replace(
+        report,
+        causes=tuple(
+            Cause(each.layer, each.subject, "Withheld, since the recording was purged.") for each in report.causes
+        ),
+        outputs=tuple(msgspec.structs.replace(output, diff=None) for output in report.outputs),
+        stdout_diff=None,
+        stderr_tail=None,
+        notes=(),
+    )
+
+
 class Worker(models.Model):
-    """A process that takes reruns, as it last reported."""
+    """A process that takes reruns, as it last reported. See `replays.health`."""
 
     name = models.CharField(max_length=200, unique=True)
     seen_at = models.DateTimeField()

@@ -7,22 +7,22 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 
 from replays import browsing, evidence, previews, proofs
-from replays.api import find_rerun
-from replays.models import State
+from replays.models import State, find_rerun
 from replays.picture import picture_of
 from replays.visits import Visit, run_page
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER
-from seals import conclusions
-from seals.downloads import attachment, blob_response, document_response, stored_seal
-from seals.models import Run
+from seals import conclusions, kin
+from seals.downloads import blob_response, document_response, stored_seal
+from seals.models import DOUBTFUL, Run
 from seals.storage.reading import TeamBlobs
+from teams.attachments import attachment
 from teams.models import Action
-from teams.pages import server_url
 from teams.problems import Problem
 
 _RERUNS_SHOWN = 20
+_AT_RISK_SHOWN = 10
 _FILES_A_PAGE = 500
 
 
@@ -48,8 +48,10 @@ def run_detail(visit: Visit) -> HttpResponse:
         "latest": next((rerun for rerun in reruns if rerun.verdict and rerun.verdict == run.last_verdict), None),
         "choices": conclusions.open_to(run),
         "shares": [link for link in run.shares.order_by("-pk")[:50] if link.state == "active"],
-        "address": server_url(visit.request) + visit.base,
     }
+    if visit.member and run.conclusion in DOUBTFUL:
+        at_risk = kin.downstream(run, _AT_RISK_SHOWN + 1)
+        context |= {"at_risk": at_risk[:_AT_RISK_SHOWN], "more_at_risk": len(at_risk) > _AT_RISK_SHOWN}
     return visit.render("run.html", context)
 
 
@@ -106,9 +108,14 @@ def download_proof(visit: Visit) -> HttpResponse:
 
 def _proof(run: Run) -> dict[str, Any]:
     try:
-        return {"proof": proofs.evidence_of(run)}
+        proof = proofs.evidence_of(run)
     except Problem as problem:
         return {"proof_problem": problem.detail}
+    # A rerun may have finished since the row was read. Only a row that still differs from the log was edited.
+    logged = proof.statement.conclusion
+    differs = logged != run.conclusion and not run.purged_at
+    is_edited = differs and Run.objects.filter(pk=run.pk, conclusion=run.conclusion).exists()
+    return {"proof": proof, "logged_conclusion": logged if is_edited else ""}
 
 
 def _workspace(run: Run, seal: Seal) -> browsing.Node | None:

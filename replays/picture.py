@@ -1,10 +1,10 @@
 """The lineage picture of a run: what it read and wrote, and the runs on either side of those files."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from replays import browsing
+from replays import browsing, evidence
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, walk_tree
@@ -36,7 +36,11 @@ class Picture:
 
 def picture_of(run: Run, seal: Seal, *, with_runs: bool) -> Picture:
     sources, dependants = (kin.sources(run, _SHOWN), kin.dependants(run, _SHOWN)) if with_runs else ([], [])
-    read = _files(sources, _read(run, seal))
+    inputs = _read(run, seal)
+    # It may have read a file under another name than the one that its maker gave it.
+    names = {digest: path for path, digest in inputs if path}
+    sources = [replace(link, path=names.get(link.digest, link.path)) for link in sources]
+    read = _files(sources, [path or digest[:12] for path, digest in inputs])
     wrote = _files(dependants, [artifact.path for artifact in seal.written[: _SHOWN + 1]])
     return Picture(read[:_SHOWN], len(read) > _SHOWN, wrote[:_SHOWN], len(wrote) > _SHOWN)
 
@@ -47,14 +51,15 @@ def _files(links: list[kin.Link], paths: list[str]) -> list[File]:
     return [File(path, [link.run for link in links if link.path == path]) for path in named]
 
 
-def _read(run: Run, seal: Seal) -> list[str]:
+def _read(run: Run, seal: Seal) -> list[tuple[str, str]]:
+    """Paths with their digests. Either may be empty."""
     predicate = seal.predicate
     if predicate.files.inputs and predicate.context:
         source = TeamBlobs(run.team)
         with suppress(BlobError, FormatError, OSError, Problem):
             root = browsing.descend(source, predicate.files.inputs, predicate.context.root)
             below = islice(walk_tree(root.ref, source.read), 200) if root.kind == FOLDER else ()
-            return list(islice((path for path, entry in below if entry.kind == FILE), _SHOWN + 1))
-    names = {file.sha256: file.path for file in seal.listed_files or ()}
+            return [(path, entry.ref) for path, entry in below if entry.kind == FILE]
+    names = evidence.listed_names(seal)
     inputs = [file for artifact in seal.written[:100] for file in (artifact.source_inputs or ())[:100] if not file.tree]
-    return [file.path or names.get(file.sha256) or (file.sha256 or "")[:12] for file in inputs]
+    return [(file.path or names.get(file.sha256, ""), file.sha256 or "") for file in inputs]

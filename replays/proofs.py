@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
-from replays.history import History, history_of
+from replays.history import History, finished_reruns, history_of
 from sealcase.errors import FormatError
 from sealcase.format import evidence
 from sealcase.format.checkpoint import Checkpoint
+from sealcase.format.digest import digest_of
 from sealcase.format.times import format_time
 from sealcase.store import bundle
 from sealcase.store.references import referenced
@@ -16,6 +17,7 @@ from seals import log
 from seals.downloads import stored_seal
 from seals.models import LogEntry, Run
 from seals.storage.reading import TeamBlobs
+from teams.attachments import attachment
 from teams.problems import Problem
 
 _MAX_RECORD_BYTES = 16 << 20
@@ -31,7 +33,14 @@ def evidence_of(run: Run) -> evidence.Evidence:
     entries = [leaf for leaf in history.leaves if isinstance(leaf, LogEntry)]
     proofs = log.inclusion_proofs(run.team, [entry.position for entry in entries], head.size)
     included, room = [], _MAX_RECORD_BYTES
+    withheld = (
+        {digest_of(each.record()) for each in finished_reruns(run) if each.may_quote_purged}
+        if run.recording_purged_at
+        else set()
+    )
     for entry, proof in reversed(list(zip(entries, proofs, strict=True))):
+        # Older records go with one that is left out, so that none of them passes for the latest.
+        room = 0 if entry.digest in withheld else room
         record = history.records.get(entry.digest) if room > 0 else None
         room -= len(record or b"")
         said = evidence.Included(
@@ -63,7 +72,7 @@ def evidence_of(run: Run) -> evidence.Evidence:
 
 
 def bundle_response(run: Run) -> StreamingHttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{run.seal_id[:12]}.sealcase"'}
+    headers = attachment(f"{run.seal_id[:12]}.sealcase")
     return StreamingHttpResponse(bundle_of(run), content_type=bundle.MEDIA_TYPE, headers=headers)
 
 

@@ -70,6 +70,8 @@ def recording_detail(visit: Visit) -> HttpResponse:
         "tools": list(islice(view_tools(recording), _LISTED)),
         "forks": runs.filter(parent=run.seal_id, counted=False).order_by("-pk")[:_LISTED],
     }
+    for shown in (run, parent) if parent and beside else (run,):
+        visit.note_opened(shown, "the recording")
     return visit.render("recording.html", context)
 
 
@@ -88,6 +90,7 @@ def step_detail(visit: Visit, number: int) -> HttpResponse:
             for name, body in (("Request", (step.sent or step.request).content()), ("Reply", step.reply.body))
         ],
     }
+    visit.note_opened(visit.run, "the recording")
     return visit.render("recording_step.html", context)
 
 

@@ -12,8 +12,7 @@ from replays.serializers import ScheduleSerializer
 from sealcase.errors import SealcaseError
 from sealcase.recording.masking import compile_patterns
 from teams.models import Membership
-from teams.pages import done, form_page, page
-from teams.settings_pages import settings_page
+from teams.pages import done, form_page, posted, settings_page
 
 
 class ScheduleForm(forms.Form):
@@ -50,12 +49,11 @@ class MasksForm(forms.Form):
 
 
 @settings_page
-@page
 def schedule_settings(request: HttpRequest, member: Membership) -> HttpResponse:
     team = member.team
     initial = {"rerun_days": ", ".join(f"{days:g}" for days in team.rerun_days), "daily_budget": team.daily_budget}
     initial["sample"] = f"{team.sample_rate * 100:g}"
-    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = ScheduleForm(posted(request), initial=initial)
     if form.is_valid():
         rate = form.cleaned_data.pop("sample") / 100
         schedule.change(team, member.user.username, sample_rate=rate, **form.cleaned_data)
@@ -64,10 +62,9 @@ def schedule_settings(request: HttpRequest, member: Membership) -> HttpResponse:
 
 
 @settings_page
-@page
 def masks(request: HttpRequest, member: Membership) -> HttpResponse:
     initial = {"patterns": "\n".join(member.team.mask_patterns)}
-    form = MasksForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = MasksForm(posted(request), initial=initial)
     if form.is_valid():
         set_patterns(member.team, member.user.username, form.cleaned_data["patterns"])
         return done(request, "Saved.")

@@ -14,7 +14,7 @@ from seals.models import Run, Share
 from seals.search import find_run
 from teams import audit
 from teams.models import Action, Membership
-from teams.pages import View, page, showing_problems
+from teams.pages import View, page, server_url, showing_problems
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,21 @@ class Visit:
 
     def render(self, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         own = {"run": self.run, "base": self.base, "member": self.member, "share": self.share}
+        # How the client names this run: a guest has no token to fetch it by its id.
+        own["handle"] = self.run.seal_id[:12] if self.member else server_url(self.request) + self.base
         return render(self.request, template, own | context, status=status)
+
+    @property
+    def actor(self) -> str:
+        return self.member.user.username if self.member else str(self.share)
 
     def note_download(self, what: str) -> None:
         if self.request.method == "GET":
-            actor = self.member.user.username if self.member else str(self.share)
-            audit.record(self.run.team, actor, Action.DOWNLOADED, self.run.seal_id, what)
+            audit.record(self.run.team, self.actor, Action.DOWNLOADED, self.run.seal_id, what)
+
+    def note_opened(self, run: Run, what: str) -> None:
+        if self.request.method == "GET":
+            audit.record_visit(run.team, self.actor, run.seal_id, what)
 
 
 def run_page(view: View) -> View:
@@ -47,7 +56,9 @@ def run_page(view: View) -> View:
     @showing_problems
     def as_guest(request: HttpRequest, secret: str, **rest: Any) -> HttpResponseBase:
         link = sharing.find(secret)
-        response = view(Visit(request, link.run, reverse("shared:run", args=[secret]), share=link), **rest)
+        visit = Visit(request, link.run, reverse("shared:run", args=[secret]), share=link)
+        visit.note_opened(link.run, "the run")
+        response = view(visit, **rest)
         response["Cache-Control"], response["X-Robots-Tag"] = "no-store", "noindex"
         return response
 

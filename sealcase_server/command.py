@@ -16,6 +16,7 @@ USAGE = """usage: sealcase-server COMMAND [options]
   revoke_token   revoke the token given on standard input
   create_user    add a person to a team
   fsck           check the stored evidence
+  purge          purge runs, and remove now the files that no run needs
   backup         copy the server into a new data folder
   restore        fill an empty server from a backup, or move one to PostgreSQL and S3
 

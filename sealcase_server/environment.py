@@ -40,12 +40,9 @@ def mail_server() -> tuple[str, int, str, str, str]:
     raise UsageError("SEALCASE_SMTP_URL must look like smtp+tls://USER:PASSWORD@HOST:587, smtps://… or smtp://….")
 
 
-def user_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default)
-
-
 def data_dir() -> Path:
-    chosen = text("DATA_DIR") or user_folder("XDG_DATA_HOME", ".local/share") / "sealcase-server"
+    shared = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    chosen = text("DATA_DIR") or Path(shared, "sealcase-server")
     return Path(chosen).expanduser().resolve()
 
 
@@ -73,5 +70,5 @@ def prepare_data_dir() -> None:
 def enter_demo() -> None:
     """Keep the demo's runs and logins away from any real data that the environment names."""
     os.environ["SEALCASE_DATA_DIR"] = str(data_dir() / "demo")
-    for name in ("DATABASE_URL", "REDIS_URL", "S3_BUCKET", "S3_ENDPOINT", "PUBLIC_URL"):
+    for name in ("DATABASE_URL", "REDIS_URL", "S3_BUCKET", "S3_ENDPOINT", "S3_ENCRYPTION", "S3_KMS_KEY", "PUBLIC_URL"):
         os.environ.pop(f"SEALCASE_{name}", None)

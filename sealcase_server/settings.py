@@ -88,6 +88,8 @@ USE_I18N = False
 
 PUBLIC_URL = env.text("PUBLIC_URL").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
+if PUBLIC_URL and not (_public.scheme in ("http", "https") and _public.hostname):
+    raise UsageError("SEALCASE_PUBLIC_URL must look like https://sealcase.example.com.")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.text("ALLOWED_HOSTS").replace(",", " ").split()]
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
@@ -104,6 +106,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 SESSION_COOKIE_NAME = "sealcase_session"
 CSRF_COOKIE_NAME = "sealcase_csrf"
+CSRF_FAILURE_VIEW = "sealcase_server.views.stale_form"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "board"
 

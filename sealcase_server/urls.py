@@ -12,7 +12,7 @@ from replays import settings_pages as replays_settings
 from sealcase_server import views
 from seals import api, blob_api, log_api
 from seals import settings_pages as seals_settings
-from teams import login
+from teams import audit_pages, login
 from teams import settings_pages as teams_settings
 from teams.pages import View
 
@@ -73,7 +73,7 @@ _TEAM_PAGES: list[URLPattern | URLResolver] = [
     path("runs/<id>/purge/", actions.purge),
     path("compare/", comparing.compare, name="compare"),
     path("files/<sha256>/", lists.download_file, name="download_file"),
-    path("audit/", teams_settings.trail, name="audit"),
+    path("audit/", audit_pages.trail, name="audit"),
     path("settings/members/", teams_settings.members, name="members"),
     path("settings/tokens/", teams_settings.token_list, name="tokens"),
     path("settings/keys/", seals_settings.key_list, name="keys"),

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import DisallowedHost
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
 from drf_spectacular.generators import SchemaGenerator
 
@@ -48,8 +49,15 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     problem = Problem(500, "internal_error", "The server failed. Its log has the cause.")
-    # A page would ask the database who is logged in, and the database may be what failed.
-    return problem.response() if _is_api(request) else HttpResponse(problem.detail, "text/plain", 500)
+    if _is_api(request):
+        return problem.response()
+    # Given the request, the page would ask the database who is logged in, and the database may be what failed.
+    return HttpResponse(render_to_string("problem.html", {"heading": "Our fault", "problem": problem}), status=500)
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    detail = f"Nothing was changed. Go back, reload the page and send the form again. {reason}"
+    return problem_page(request, Problem(403, "stale_form", detail))
 
 
 def _answer(request: HttpRequest, problem: Problem) -> HttpResponse:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from django.http import HttpResponse, StreamingHttpResponse
-from django.utils.http import content_disposition_header
 
 from sealcase.errors import BlobMissing, FormatError
 from sealcase.format.seal import Seal
 from seals.models import Run
 from seals.storage.reading import TeamBlobs
+from teams.attachments import attachment
 from teams.models import Team
 from teams.problems import Problem
 
@@ -44,8 +44,3 @@ def blob_response(team: Team, digest: str, name: str = "") -> StreamingHttpRespo
 def started(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Read the first piece now, while a failure can still choose the status."""
     return chain([next(pieces, b"")], pieces)
-
-
-def attachment(name: str) -> dict[str, str]:
-    name = "".join(letter if letter.isprintable() else "_" for letter in name)
-    return {"Content-Disposition": content_disposition_header(True, name) or "attachment"}

@@ -4,6 +4,7 @@ A run feeds another if it wrote a file with a hash that the other read, and did 
 feeds nothing.
 """
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,7 @@ class Link:
 
     run: Run
     path: str
+    digest: str
 
 
 def sources(run: Run, limit: int) -> list[Link]:
@@ -43,7 +45,7 @@ def sources(run: Run, limit: int) -> list[Link]:
         writers = read.annotate(writer=Subquery(last)).filter(writer__isnull=False)
         latest |= Artifact.objects.filter(pk__in=list(writers.values_list("writer", flat=True)[:_FILES_FOLLOWED]))
     found += latest.select_related("run__team").order_by("-run")
-    return _once_each(Link(artifact.run, artifact.path) for artifact in found)[:limit]
+    return _once_each(Link(artifact.run, artifact.path, artifact.digest) for artifact in found)[:limit]
 
 
 def dependants(run: Run, limit: int) -> list[Link]:
@@ -51,10 +53,25 @@ def dependants(run: Run, limit: int) -> list[Link]:
     for artifact in _made(run).filter(run=run).order_by("pk")[:_FILES_FOLLOWED]:
         readers = lineage.readers(run.team, artifact.digest).filter(run__finished_at__gte=run.finished_at)
         runs = Run.objects.filter(pk__in=list(readers.exclude(run=run)[:limit])).select_related("team")
-        links = _once_each([*links, *(Link(reader, artifact.path) for reader in runs.order_by("pk"))])
+        links = _once_each([*links, *(Link(reader, artifact.path, artifact.digest) for reader in runs.order_by("pk"))])
         if len(links) >= limit:
             break
     return links[:limit]
+
+
+def downstream(run: Run, limit: int) -> list[tuple[Run, Link]]:
+    """The runs that this one fed, then those that they fed, and so on. Each comes after the run that fed it."""
+    found: list[tuple[Run, Link]] = []
+    seen, waiting = {run.pk}, deque([run])
+    while waiting and len(found) < limit:
+        feeder = waiting.popleft()
+        # However many of them were seen, this leaves enough new ones to reach the limit.
+        for link in dependants(feeder, limit + 1):
+            if link.run.pk not in seen:
+                seen.add(link.run.pk)
+                waiting.append(link.run)
+                found.append((feeder, link))
+    return found[:limit]
 
 
 def fed_by_doubt(runs: Sequence[Run]) -> set[int]:

@@ -82,6 +82,7 @@ def purge_recording(run: Run, actor: str, why: str) -> None:
     run.why_not_rerunnable = "Its recording was purged."
     run.save()
     run.awaited.filter(digest=run.recording).delete()
+    Turn.objects.filter(run=run).update(why="")
     run.reruns.exclude(state="done").delete()
     _release(run.team, [run.recording])
     audit.record(run.team, actor, Action.PURGED, run.seal_id, f"Its recording. {why}")

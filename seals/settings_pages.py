@@ -12,10 +12,9 @@ from seals import keys, log, retention, sharing
 from seals.models import Blob
 from teams import audit
 from teams.models import Membership, Team
-from teams.pages import chosen, done, form_page, page
+from teams.pages import chosen, done, form_page, posted, settings_page
 from teams.paging import page_of
 from teams.problems import Problem
-from teams.settings_pages import settings_page
 
 _DAYS: dict[str, Any] = {"required": False, "min_value": 1, "max_value": 36500}
 
@@ -37,19 +36,22 @@ class RetentionForm(forms.Form):
         **_DAYS,
     )
     hold = forms.CharField(
-        label="Legal hold", required=False, max_length=1000, help_text="While a reason stands here, nothing is purged."
+        label="Legal hold",
+        required=False,
+        max_length=1000,
+        show_hidden_initial=True,
+        help_text="While a reason stands here, nothing is purged.",
     )
     confirm = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
 
 @settings_page
-@page
 def key_list(request: HttpRequest, member: Membership) -> HttpResponse:
     team, actor = member.team, member.user.username
     if "revoke" in request.POST:
         keys.revoke(team, request.POST["revoke"], actor)
         return done(request, "The key is revoked. Every seal that it signed is now unsigned.")
-    form = KeyForm(request.POST if request.method == "POST" else None)
+    form = KeyForm(posted(request))
     if form.is_valid():
         try:
             keys.register(team, form.cleaned_data["pem"], form.cleaned_data["name"], actor)
@@ -63,7 +65,6 @@ def key_list(request: HttpRequest, member: Membership) -> HttpResponse:
 
 
 @settings_page
-@page
 def share_list(request: HttpRequest, member: Membership) -> HttpResponse:
     links = member.team.shares.select_related("run__team")
     if request.method == "POST":
@@ -73,13 +74,15 @@ def share_list(request: HttpRequest, member: Membership) -> HttpResponse:
 
 
 @settings_page
-@page
 def retention_settings(request: HttpRequest, member: Membership) -> HttpResponse:
     team, names = member.team, ("keep_days", "keep_recordings_days", "hold")
     initial = {name: getattr(team, name) for name in names}
-    form = RetentionForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = RetentionForm(posted(request), initial=initial)
     if form.is_valid():
         wanted = {name: form.cleaned_data[name] for name in names}
+        # Another lead may have placed a hold since this page was loaded. Only editing the field changes it.
+        if request.POST.get("initial-hold") == wanted["hold"]:
+            wanted["hold"] = team.hold
         if form.cleaned_data["confirm"] or not (loss := _loss(team, **wanted)):
             audit.change(team, member.user.username, "retention", **wanted)
             return done(request, "Saved.")

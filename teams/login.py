@@ -1,4 +1,4 @@
-"""Logging in, with a limit on failures for each name and each address."""
+"""Logging in, with a limit on failures for each name and each address, and changing one's password."""
 
 from datetime import timedelta
 from typing import Any
@@ -11,8 +11,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from teams.models import LoginAttempt
-from teams.pages import problem_page
+from teams import audit
+from teams.models import Action, LoginAttempt
+from teams.pages import memberships, problem_page
 from teams.problems import Problem
 
 WINDOW = timedelta(minutes=15)
@@ -44,6 +45,11 @@ class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[t
     template_name = "password.html"
     success_url = "/"
     success_message = "Your password is changed."
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        for member in memberships(self.request):
+            audit.record(member.team, member.user.username, Action.CHANGED, "members", "their own password")
+        return super().form_valid(form)
 
 
 def forget_old() -> None:

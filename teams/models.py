@@ -82,6 +82,7 @@ class Action(models.TextChoices):
     CHANGED = "changed"
     RESOLVED = "resolved"
     ASKED = "asked", "Asked for a rerun"
+    OPENED = "opened"
     DOWNLOADED = "downloaded"
     SHARED = "shared"
     REVOKED = "revoked"

@@ -3,20 +3,35 @@
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
 
 from teams.models import Membership, Role
 from teams.problems import Problem, as_problem, not_found
 
 View = Callable[..., HttpResponseBase]
 M = TypeVar("M", bound=Model)
+
+_HEADINGS = {
+    400: "This request can't be read",
+    403: "This is not allowed",
+    404: "Not found",
+    409: "This can't be done",
+    410: "This was purged",
+    413: "This is too much at once",
+    422: "This needs another try",
+    429: "Too many attempts",
+}
 
 
 def memberships(request: HttpRequest) -> QuerySet[Membership]:
@@ -48,7 +63,26 @@ def page(view: View) -> View:
                 require_lead(address["member"])
         return view(request, **address)
 
-    return login_required(showing_problems(guarded))
+    checked = login_required(showing_problems(guarded))
+
+    @wraps(view)
+    def entered(request: HttpRequest, **address: Any) -> HttpResponseBase:
+        # The address of a form shows nothing, so a login that ran out leads back to the page that held the form.
+        if request.method == "POST" and not request.user.is_authenticated:
+            return redirect_to_login(_came_from(request) or "/")
+        return checked(request, **address)
+
+    return entered
+
+
+def settings_page(view: View) -> View:
+    """A page that auditors read and leads post to."""
+    return require_http_methods(["GET", "HEAD", "POST"])(page(view))
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """What a form is bound to. An empty post counts as one."""
+    return request.POST if request.method == "POST" else None
 
 
 def showing_problems(view: View) -> View:
@@ -69,7 +103,8 @@ def showing_problems(view: View) -> View:
 
 
 def problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
-    return render(request, "problem.html", {"problem": problem}, status=problem.status)
+    context = {"heading": _HEADINGS.get(problem.status, problem.title), "problem": problem, "back": _came_from(request)}
+    return render(request, "problem.html", context, status=problem.status)
 
 
 def form_page(request: HttpRequest, template: str, member: Membership, form: BaseForm, **context: Any) -> HttpResponse:
@@ -98,3 +133,12 @@ def chosen(rows: QuerySet[M], number: str, what: str) -> M:
 
 def server_url(request: HttpRequest) -> str:
     return settings.PUBLIC_URL or request.build_absolute_uri("/").removesuffix("/")
+
+
+def _came_from(request: HttpRequest) -> str:
+    """The page of ours that led here, or nothing."""
+    referer = request.headers.get("Referer", "")
+    if not url_has_allowed_host_and_scheme(referer, request.headers.get("Host", "")):
+        return ""
+    path = urlsplit(referer)._replace(scheme="", netloc="").geturl()
+    return path if path.startswith("/") and url_has_allowed_host_and_scheme(path, None) else ""

@@ -1,28 +1,20 @@
-"""A team's people and tokens, and its audit trail. Auditors read these pages, and leads change them."""
+"""A team's people and tokens. Auditors read these pages, and leads change them."""
 
 from datetime import timedelta
-from itertools import chain
-from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
-from django.views.decorators.http import require_http_methods, require_safe
-from rest_framework import serializers
 
 from teams import audit, tokens
 from teams.models import Action, Membership, Role, Team
-from teams.pages import chosen, done, form_page, page, secret_page, server_url
+from teams.pages import chosen, done, form_page, posted, secret_page, server_url, settings_page
 from teams.paging import page_of
 from teams.problems import Problem
-from teams.spreadsheet import csv_response
-
-settings_page = require_http_methods(["GET", "HEAD", "POST"])
 
 _PEOPLE = [(role.value, role.label) for role in (Role.AUDITOR, Role.LEAD)]
 _LIFETIMES = [("90", "In 90 days"), ("7", "In 7 days"), ("30", "In 30 days"), ("365", "In a year"), ("", "Never")]
@@ -57,14 +49,7 @@ class TokenForm(forms.Form):
     expires = forms.TypedChoiceField(choices=_LIFETIMES, coerce=int, empty_value=None, required=False, initial="90")
 
 
-class EventQuery(serializers.Serializer[Any]):
-    actor = serializers.CharField(required=False, max_length=200)
-    action = serializers.ChoiceField(Action.choices, required=False)
-    subject = serializers.CharField(required=False, max_length=200)
-
-
 @settings_page
-@page
 def members(request: HttpRequest, member: Membership) -> HttpResponse:
     team, actor = member.team, member.user.username
     if "member" in request.POST:
@@ -73,7 +58,7 @@ def members(request: HttpRequest, member: Membership) -> HttpResponse:
         if role not in (None, Role.AUDITOR, Role.LEAD):
             raise Problem(422, "invalid_field", "A person is an auditor or a lead.", field="role")
         return done(request, _set_role(team, person, role, actor), "/" if person == member.user and not role else "")
-    form = MemberForm(request.POST if request.method == "POST" else None)
+    form = MemberForm(posted(request))
     if form.is_valid():
         name, password = form.cleaned_data["name"], form.cleaned_data["password"]
         person = User.objects.create_user(name, password=password) if password else User.objects.get(username=name)
@@ -83,7 +68,6 @@ def members(request: HttpRequest, member: Membership) -> HttpResponse:
 
 
 @settings_page
-@page
 def token_list(request: HttpRequest, member: Membership) -> HttpResponse:
     team, actor = member.team, member.user.username
     if "revoke" in request.POST:
@@ -91,7 +75,7 @@ def token_list(request: HttpRequest, member: Membership) -> HttpResponse:
         if team.tokens.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
             audit.record(team, actor, Action.REVOKED, "tokens", str(token))
         return done(request, f"The {token} is revoked.")
-    form = TokenForm(request.POST if request.method == "POST" else None)
+    form = TokenForm(posted(request))
     if form.is_valid():
         name, role, days = (form.cleaned_data[field] for field in ("name", "role", "expires"))
         text = tokens.issue(team, role, name, timezone.now() + timedelta(days=days) if days else None)
@@ -101,22 +85,6 @@ def token_list(request: HttpRequest, member: Membership) -> HttpResponse:
             request, member, title=f"The {role} token {name}", secret=text, usage=usage, back=request.path
         )
     return form_page(request, "settings/tokens.html", member, form, page=page_of(team.tokens.all(), request))
-
-
-@require_safe
-@page
-def trail(request: HttpRequest, member: Membership) -> HttpResponseBase:
-    query = EventQuery(data=request.GET)
-    query.is_valid(raise_exception=True)
-    events = member.team.events.filter(**{name: value for name, value in query.validated_data.items() if value})
-    if "csv" in request.GET:
-        audit.record(member.team, member.user.username, Action.DOWNLOADED, "audit trail")
-        columns = ("at", "actor", "action", "subject", "detail")
-        rows = events.order_by("-pk").values_list(*columns).iterator()
-        return csv_response(f"{member.team.slug}-audit.csv", chain([columns], rows))
-    return render(
-        request, "audit.html", {"member": member, "page": page_of(events, request), "actions": Action.choices}
-    )
 
 
 @transaction.atomic

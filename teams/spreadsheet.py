@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 
 from sealcase.format.text import printable
+from teams.attachments import attachment
 
 Rows = Iterable[Sequence[object]]
 
@@ -23,8 +23,7 @@ def csv_lines(rows: Rows) -> Iterator[bytes]:
 
 
 def csv_response(name: str, rows: Rows) -> StreamingHttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name) or "attachment"}
-    return StreamingHttpResponse(csv_lines(rows), content_type="text/csv; charset=utf-8", headers=headers)
+    return StreamingHttpResponse(csv_lines(rows), content_type="text/csv; charset=utf-8", headers=attachment(name))
 
 
 def _cell(value: object) -> object:

@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import zipfile
 
@@ -69,6 +70,31 @@ def test_a_run_that_used_a_doubtful_artifact_is_flagged_until_the_doubt_ends(age
     client.post(f"{maker.get_absolute_url()}resolve/", {"conclusion": "accepted", "note": "Only rounding."})
     assert "doubtful" not in text_of(client, RUNS) + text_of(client, reader.get_absolute_url())
     assert [link.run for link in kin.sources(reader, 9)] == [maker]
+
+
+def test_a_doubtful_run_lists_the_whole_chain_that_rests_on_it(agent, conclude, browse_as, clock):
+    # All finish at one moment, so the last one feeds the first again.
+    chain = [agent.seal(plain_seal({"in": b"%d" % n}, {"out": b"%d" % ((n + 1) % 4)})) for n in range(4)]
+    assert [(feeder, link.run) for feeder, link in kin.downstream(chain[0], 9)] == list(itertools.pairwise(chain))
+    assert [link.run for _, link in kin.downstream(chain[0], 2)] == chain[1:3]
+    conclude(chain[0], "changed")
+    lead = browse_as("lead")
+    assert chain[2].seal_id in text_of(lead, chain[0].get_absolute_url())
+    assert chain[2].seal_id not in text_of(Client(), share(lead, chain[0]))
+
+
+def test_an_input_has_the_name_under_which_it_was_read(agent, browse_as):
+    agent.seal(plain_seal(outputs={"as-written.csv": b"table"}, claim="The maker"))
+    page = text_of(browse_as("auditor"), agent.seal(plain_seal({"as-read.csv": b"table"})).get_absolute_url())
+    assert ("The maker" in page, "from as-read.csv" in page, "as-written.csv" in page) == (True, True, False)
+
+
+def test_a_conclusion_that_the_log_does_not_lead_to_is_called_edited(agent, conclude, browse_as):
+    run, client = agent.whole_run(), browse_as("auditor")
+    conclude(run, "changed")
+    assert "was edited" not in text_of(client, run.get_absolute_url())
+    agent.team.runs.update(conclusion="verified")
+    assert "so the database was edited" in text_of(client, run.get_absolute_url())
 
 
 def test_a_lead_acts_in_bulk_and_hears_of_each_run_that_refuses(agent, conclude, browse_as):
@@ -171,4 +197,4 @@ def test_a_link_opens_one_run_until_it_expires_or_is_revoked(agent, browse_as, c
     lead.post("/teams/pricing/settings/shares/", {"revoke": run.shares.latest("pk").pk})
     assert guest.get(lasting).status_code == guest.get("/api/v1/shared/bundle", headers=as_token).status_code == 404
     actions = run.team.events.filter(subject=run.seal_id).order_by("pk").values_list("action", flat=True)
-    assert list(actions) == ["shared"] * 2 + ["downloaded"] * 3 + ["revoked"]
+    assert list(actions) == ["shared"] * 2 + ["opened"] + ["downloaded"] * 3 + ["opened", "revoked"]

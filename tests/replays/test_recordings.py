@@ -5,11 +5,16 @@ import pytest
 from django.test import Client
 from msgspec.structs import replace
 
+from replays.fsck import find_faults
+from replays.proofs import evidence_of
 from sealcase.format.digest import digest_of
+from sealcase.format.report import Cause
 from sealcase.recording import blob
 from sealcase.recording.calls import RECORDED
 from sealcase.recording.posted import read_json_lines
+from seals import retention
 from tests.client.recording.standin import KEY
+from tests.services.pages import share, text_of
 from tests.services.samples import signed_seal
 
 MARKUP = "<script>alert(1)</script>"
@@ -33,12 +38,6 @@ def recorded(agent):
     return lambda body: (
         f"{agent.whole_run(recording=agent.post('recordings', body).json()).get_absolute_url()}recording/"
     )
-
-
-def text_of(client, url):
-    answer = client.get(url, follow=True)
-    assert answer.status_code == 200, answer.content
-    return answer.content.decode()
 
 
 def test_posted_calls_are_masked_with_the_teams_patterns_before_they_are_stored(agent, lead, stranger):
@@ -84,7 +83,7 @@ def test_what_a_model_said_stays_text_and_within_its_team(recorded, browse_as, s
     url = recorded(lines((MARKUP, MARKUP), model=MARKUP))
     client, outsider = browse_as("auditor"), browse_as("lead", stranger.team)
     for address in (url, f"{url}1/", f"/recordings/{url.split('/')[4]}/1/"):
-        html = text_of(client, address)
+        html = text_of(client, address, follow=True)
         assert ("&lt;script&gt;alert(1)" in html, "<script>" in html, "is scripted" in html) == (True, False, False)
         assert (outsider.get(address).status_code, Client().get(address).status_code) == (404, 302)
     assert client.get(f"{url}2/").status_code == 404
@@ -125,3 +124,40 @@ def test_a_page_says_why_there_is_no_recording_to_show(agent, browse_as):
     ]:
         answer = client.get(f"{agent.whole_run(recording=recording).get_absolute_url()}recording/")
         assert (answer.status_code, words in answer.content.decode()) == (status, True)
+
+
+def test_opening_a_recording_or_a_link_is_one_line_of_the_trail_an_hour(recorded, browse_as, team, clock):
+    url, client = recorded(lines(("a", "b"))), browse_as("lead")
+    link = share(client, team.runs.get())
+    for minutes in (0, 59, 1):
+        clock.advance(minutes=minutes)
+        for address in (url, f"{url}1/", url.removesuffix("recording/")):
+            text_of(client, address)
+    assert f"sealcase rerun http://testserver{link}" in text_of(Client(), f"{link}recording/")
+    opened, guest = team.events.filter(action="opened").order_by("pk"), str(team.shares.get())
+    wanted = [*[("pricing-lead", "the recording")] * 2, (guest, "the run"), (guest, "the recording")]
+    assert list(opened.values_list("actor", "detail")) == wanted
+
+
+def test_nothing_quotes_a_recording_once_it_is_purged(recorded, agent, conclude, browse_as, team):
+    for asked in ("a private word", "another"):
+        recorded(lines((asked, "ok")))
+    (run, other), client, quote = team.runs.order_by("pk"), browse_as("lead"), "a private word"
+    conclude(run, "reproduced")
+    found = {"causes": (Cause("model", "step 1", quote),), "stderr_tail": quote, "stdout_diff": quote}
+    rerun = conclude(run, "failed", scheduled=True, **found)
+    pages = [run.get_absolute_url(), rerun.get_absolute_url(), share(client, run)]
+    pages += [f"/teams/pricing/{each}" for each in ("queue/", "figures/failed/")]
+    pages += [f"/teams/pricing/compare/?run={run.seal_id}&run={other.seal_id}"]
+
+    def quoting():
+        texts = [text_of(client, page) for page in pages]
+        texts += [agent.get(route).content.decode() for route in (f"seals/{run.seal_id}/reruns", f"reruns/{rerun.uid}")]
+        return [quote in text for text in (*texts, str(evidence_of(team.runs.get(pk=run.pk)).statement))]
+
+    assert quoting() == [True] * 9
+    retention.purge_recording(run, "a lead", "Asked for.")
+    assert quoting() == [False] * 9
+    proof = evidence_of(team.runs.get(pk=run.pk))
+    assert (proof.statement.conclusion, proof.last_trial) == ("needs_reverification", None)
+    assert list(find_faults(team)) == []

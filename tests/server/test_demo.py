@@ -118,7 +118,8 @@ def test_without_a_sandbox_the_demo_reruns_its_own_examples_and_nothing_else(tmp
     refusing.parent.mkdir()
     refusing.write_text("#!/bin/sh\necho 'No permissions to create a new namespace' >&2\nexit 1\n")
     refusing.chmod(0o755)
-    with demo(tmp_path, PATH=f"{refusing.parent}:/usr/bin:/bin") as (caller, _):
+    of_a_real_server = {"SEALCASE_S3_BUCKET": "evidence", "SEALCASE_S3_ENCRYPTION": "AES256"}
+    with demo(tmp_path, PATH=f"{refusing.parent}:/usr/bin:/bin", **of_a_real_server) as (caller, _):
         assert conclusions(caller) == PRICING
         files = {"job.sh": f"touch {tmp_path}/ran; echo out > out.txt".encode()}
         for data in (*files.values(), b"out\n"):

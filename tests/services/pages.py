@@ -6,8 +6,8 @@ import io
 import re
 
 
-def text_of(client, url):
-    answer = client.get(url)
+def text_of(client, url, follow=False):
+    answer = client.get(url, follow=follow)
     assert answer.status_code == 200, answer.content
     return answer.content.decode()
 

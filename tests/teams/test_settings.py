@@ -104,3 +104,34 @@ def test_the_trail_says_who_changed_resolved_and_downloaded_what(agent, lead, br
         ("pricing-lead", "downloaded", "audit trail", ""),
     ]
     assert "Wrong quarter" not in text_of(client, "/teams/pricing/audit/?action=downloaded")
+
+
+def test_a_changed_password_ends_the_other_logins_and_is_in_the_trail(browse_as, team):
+    def change(old, new):
+        return client.post("/password/", {"old_password": old, "new_password1": new, "new_password2": new}).status_code
+
+    def log_in(browser, password):
+        return browser.post("/login/", {"username": user.username, "password": password}).status_code
+
+    client, elsewhere, user = browse_as("auditor"), Client(), User.objects.get()
+    user.set_password("the old phrase")
+    user.save()
+    assert [log_in(each, "the old phrase") for each in (client, elsewhere)] == [302, 302]
+    assert [change("wrong", "the new phrase"), change("the old phrase", "password")] == [200, 200]
+    assert change("the old phrase", "the new phrase") == 302
+    assert (client.get("/").status_code, elsewhere.get("/").status_code) == (200, 302)
+    assert [log_in(elsewhere, phrase) for phrase in ("the old phrase", "the new phrase")] == [200, 302]
+    assert list(team.events.values_list("actor", "detail")) == [("pricing-auditor", "their own password")]
+
+
+def test_a_page_from_before_a_legal_hold_does_not_lift_it(browse_as, team):
+    def hold_after(form):
+        assert client.post(page, form).status_code == 302
+        team.refresh_from_db()
+        return team.hold
+
+    client, page = browse_as("lead"), f"{SETTINGS}retention/"
+    assert hold_after({"initial-hold": "", "hold": "A dispute."}) == "A dispute."
+    assert hold_after({"initial-hold": "", "hold": "", "keep_days": "30"}) == "A dispute."
+    assert 'name="initial-hold" value="A dispute."' in text_of(client, page)
+    assert hold_after({"initial-hold": "A dispute.", "hold": "", "keep_days": "30"}) == ""
