@@ -7,7 +7,7 @@ import pytest
 
 if TYPE_CHECKING:
     from sealcase.experiments.incidents import Outcome
-    from sealcase.experiments.junit import Result
+    from sealcase.experiments.results import Result
 
 _FIXTURE = "incident"
 _RESULT = pytest.StashKey["Result"]()

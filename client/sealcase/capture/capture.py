@@ -293,20 +293,10 @@ class Capture:
             yield Repository(path, self._before.git[path], repo.history, used)
 
     def _count_tests(self, execution: Execution, written: Sequence[Artifact]) -> tuple[TestCounts, ...]:
-        reports = [
-            each.sha256
-            for each in written
-            if each.path.endswith(".xml") and each.sha256 and not each.withheld and (each.size or 0) < 64 << 20
-        ]
-        if reports:
+        if reports := test_counts.junit_candidates(written):
             self._writer.commit()
-        junit = [
-            outcomes
-            for digest in reports
-            if (outcomes := test_counts.junit_outcomes(self.store.read(digest))) is not None
-        ]
         streams = (execution.spools[name].tail(test_counts.TAIL_BYTES) for name in ("stdout", "stderr"))
-        return test_counts.count_tests(streams, junit)
+        return test_counts.count_tests(streams, map(self.store.read, reports))
 
     def _own_gaps(self, command: Sequence[str], log: FileLog | None) -> Iterator[Gap]:
         scan = self._before.scan

@@ -62,17 +62,21 @@ def snapshot_software(
     )
 
 
-def _node_version(program: str, environ: Mapping[str, str], cache: StatCache) -> str | None:
-    def ask() -> str:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            done = subprocess.run(
-                [to_os(program), "--version"], env=environ, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
-            )
-            return done.stdout.decode(errors="replace").strip().removeprefix("v")[:40]
-        return ""
+def ask_node_version(program: str, environ: Mapping[str, str]) -> str:
+    """Empty when it doesn't answer."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(
+            [to_os(program), "--version"], env=environ, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+        )
+        return done.stdout.decode(errors="replace").strip().removeprefix("v")[:40]
+    return ""
 
+
+def _node_version(program: str, environ: Mapping[str, str], cache: StatCache) -> str | None:
     status = lstat(from_os(os.path.realpath(to_os(program))))
-    return cache.memo(f"node {program}", status and stamp(status), str, ask) or None
+    return (
+        cache.memo(f"node {program}", status and stamp(status), str, lambda: ask_node_version(program, environ)) or None
+    )
 
 
 def _node_packages(root: str, read: Collection[str] | None) -> dict[str, str]:

@@ -15,7 +15,7 @@ from sealcase.gate import history
 from sealcase.gate.facts import Candidate, Exit, Refusal, first_of
 from sealcase.gate.judge import Judgement, judge
 from sealcase.gate.place import described
-from sealcase.gate.policy import LEVELS, Flags, Policy, Requirement, requirements, split_command
+from sealcase.gate.policy import LEVELS, Flags, Policy, Requirement, command_option, requirements
 from sealcase.gate.receipts import read_receipt
 from sealcase.gate.search import Search
 from sealcase.gate.workspace import Today
@@ -48,10 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    try:
-        command = None if arguments.command is None else split_command(arguments.command, "--command")
-    except FormatError as error:
-        raise UsageError(f"{error}.") from None
+    command = command_option(arguments.command)
     for name in ("platform", "base"):
         # An unset variable in a workflow must not turn a check off.
         if (given := getattr(arguments, name)) is not None and not given.strip():

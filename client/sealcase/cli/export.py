@@ -44,9 +44,10 @@ def main(arguments: argparse.Namespace) -> int:
         finally:
             draft.unlink(missing_ok=True)
     name = from_os(str(arguments.output))
-    show_json(
-        {"id": seal.id, "file": name, "bytes": written, "evidence": bool(attachments)}
-    ) if arguments.json else show(f"Wrote {name}, {size(written)}")
+    if arguments.json:
+        show_json({"id": seal.id, "file": name, "bytes": written, "evidence": bool(attachments)})
+    else:
+        show(f"Wrote {name}, {size(written)}")
     return 0
 
 

@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from sealcase.cli.list import summary
 from sealcase.cli.terminal import one_line, show, show_json, table
@@ -13,6 +12,7 @@ from sealcase.errors import FormatError, UsageError
 from sealcase.format.digest import parse_digest
 from sealcase.format.seal import Seal
 from sealcase.holdings import Holdings
+from sealcase.remote.batches import pages
 from sealcase.store.lineage import Finder
 
 
@@ -34,7 +34,8 @@ def main(arguments: argparse.Namespace) -> int:
         ]
         show(*table([("ROLE", "SEAL", "PATH", "COMMAND"), *rows]))
     else:
-        show(f"No run made or read {digest}.")
+        where = "on the server" if arguments.remote else "here"
+        show(f"No run sealed {where} made or read these bytes: {digest}")
     return 0 if runs else 1
 
 
@@ -57,8 +58,5 @@ def _here(holdings: Holdings, digest: str) -> Iterator[dict[str, Any]]:
 
 def _on_server(holdings: Holdings, digest: str) -> Iterator[dict[str, Any]]:
     for role in ("made", "read"):
-        query = f"{role}={digest}"
-        while query:
-            page = holdings.require_server().json("GET", f"/seals?{query}")
+        for page in pages(holdings.require_server(), "/seals", {role: digest}):
             yield from ({"command": "", **run, "role": role, "path": ""} for run in page["results"])
-            query = urlsplit(page["next"] or "").query

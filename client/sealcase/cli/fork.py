@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from sealcase.cli.options import add_isolation_options, positive
 from sealcase.cli.push import push_after_run
-from sealcase.cli.replay import positive
-from sealcase.cli.rerun import add_isolation_options
 from sealcase.cli.terminal import Progress, counted, one_line, say, show, show_json, table
 from sealcase.errors import BlobError, UsageError
 from sealcase.experiments.fork import DEFAULT_CONCURRENCY, Forker, Variant, default_cap
@@ -77,7 +76,8 @@ def main(arguments: argparse.Namespace) -> int:
         except (Blocked, BlobError) as error:
             progress("")
             causes = error.causes if isinstance(error, Blocked) else ()
-            show_json({"parent": parent.id, "verdict": Verdict.BLOCKED, "causes": causes}) if arguments.json else None
+            if arguments.json:
+                show_json({"parent": parent.id, "verdict": Verdict.BLOCKED, "causes": causes})
             say(f"blocked: {error}")
             return EXIT_CODES[Verdict.BLOCKED]
         is_pushing = holdings.server is not None and not arguments.no_push
@@ -91,7 +91,10 @@ def main(arguments: argparse.Namespace) -> int:
         )
     else:
         show(f"Fork of {parent.id[:12]} at step {arguments.at}: {budget.spent:,} of at most {budget.cap:,} live calls")
-        _show_one(everything[0], urls) if total == 1 else _show_rates(results)
+        if total == 1:
+            _show_one(everything[0], urls)
+        else:
+            _show_rates(results)
         _show_causes(everything)
     return 0 if all(variant.counts for variant in everything) else EXIT_CODES[Verdict.FAILED]
 

@@ -12,13 +12,20 @@ from sealcase.store.trim import trim
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Without options it removes no seal, only bytes that no seal needs and long-unused environments."
     add = parser.add_argument
-    add("--older-than", metavar="DAYS", type=float, help="forget older seals, if a server has them")
+    add("--older-than", metavar="DAYS", type=_days, help="forget older seals, if a server has them")
     add("--keep", metavar="N", type=int, help="forget all but the newest N seals, if a server has them")
     add("--unsent", action="store_true", help="with those two: also forget seals of which this is the only copy")
     add("--forget", metavar="SEAL", action="append", default=[], help="forget this seal, sent or not")
     add("--caches", action="store_true", help="remove every built environment and downloaded package")
     add("--dry-run", action="store_true", help="only say what would go")
     add("--wait", metavar="SECONDS", type=float, default=30, help="how long to wait for other commands to end")
+
+
+def _days(text: str) -> float:
+    try:
+        return float(text.removesuffix("d"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number of days, got {text!r}") from None
 
 
 def main(arguments: argparse.Namespace) -> int:

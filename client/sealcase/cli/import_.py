@@ -27,5 +27,8 @@ def main(arguments: argparse.Namespace) -> int:
         return 1
     if absent:
         say(f"the bundle lacks {counted(len(absent), 'file')} of its seal.")
-    show_json({"id": seal.id, "missing": absent}) if arguments.json else show(seal.id)
+    if arguments.json:
+        show_json({"id": seal.id, "missing": absent})
+    else:
+        show(seal.id)
     return 0

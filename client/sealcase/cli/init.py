@@ -11,9 +11,8 @@ from msgspec import Struct
 
 from sealcase.capture.git import workspace_root
 from sealcase.cli.terminal import indented, show, show_json
-from sealcase.errors import FormatError, UsageError
 from sealcase.gate import starter
-from sealcase.gate.policy import parse_policy, split_command
+from sealcase.gate.policy import command_option, parse_policy
 from sealcase.settings import PROJECT_FILE, parse_document, read_text_file
 
 _FALLBACK = ("python", "-m", "pytest")
@@ -36,10 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     root = Path(workspace_root(os.getcwd()))
-    try:
-        given = None if arguments.command is None else split_command(arguments.command, "--command")
-    except FormatError as error:
-        raise UsageError(f"{error}.") from None
+    given = command_option(arguments.command)
     rules = parse_policy(read_text_file(root / PROJECT_FILE)).rules
     command = given or next((rule.command for rule in rules), None) or starter.guess_command(lambda n: _peek(root / n))
     steps = list(_plan(root, command or _FALLBACK))

@@ -13,5 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     with LocalStore(store_folder()) as store:
         key = store.signing_key().public
-    show_json({"keyid": key.keyid, "pem": key.pem}) if arguments.json else show(key.pem.rstrip())
+    if arguments.json:
+        show_json({"keyid": key.keyid, "pem": key.pem})
+    else:
+        show(key.pem.rstrip())
     return 0

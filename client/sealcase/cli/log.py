@@ -18,7 +18,10 @@ def main(arguments: argparse.Namespace) -> int:
         try:
             head = LogFollower(holdings.store, holdings.require_server()).follow(accept=arguments.accept)
         except (Rewritten, FormatError) as error:
-            show_json({"ok": False, "reason": str(error)}) if arguments.json else say(str(error))
+            if arguments.json:
+                show_json({"ok": False, "reason": str(error)})
+            else:
+                say(str(error))
             return 1
     if arguments.json:
         show_json(

@@ -17,5 +17,8 @@ def main(arguments: argparse.Namespace) -> int:
         say(
             f"the server lacks {counted(len(absent), 'file')} of this seal. Push it again from a machine that has them."
         )
-    show_json({"id": seal.id, "missing": absent}) if arguments.json else show(seal.id)
+    if arguments.json:
+        show_json({"id": seal.id, "missing": absent})
+    else:
+        show(seal.id)
     return 1 if absent else 0

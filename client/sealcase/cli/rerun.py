@@ -4,6 +4,7 @@ import argparse
 
 import msgspec
 
+from sealcase.cli.options import add_isolation_options, add_playback_options
 from sealcase.cli.reports import show_report
 from sealcase.cli.terminal import Progress, show_json
 from sealcase.errors import UsageError
@@ -19,16 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_isolation_options(parser)
     add_playback_options(parser)
     parser.add_argument("--no-diagnose", action="store_true", help="don't run a second time to explain a difference")
-
-
-def add_isolation_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--no-sandbox", action="store_true", help="use a plain temporary folder")
-    parser.add_argument("--trust", action="store_true", help="without a sandbox, run another key's seal all the same")
-
-
-def add_playback_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--pace", action="store_true", help="give recorded replies at the recorded pace")
-    parser.add_argument("--pause-at", metavar="N", type=int, help="hold the run before the reply of step N")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -52,11 +43,14 @@ def main(arguments: argparse.Namespace) -> int:
                 seal, sandbox=not arguments.no_sandbox, trust=arguments.trust, diagnose=not arguments.no_diagnose
             )
             if is_guided:
-                from sealcase.cli.replay import guided_rerun
+                from sealcase.cli.playback import guided_rerun
 
                 report = guided_rerun(holdings, seal, options, arguments)
             else:
                 report = holdings.rerun(seal, options)
             fields = report.as_json()
-    show_json(fields) if arguments.json else show_report(report)
+    if arguments.json:
+        show_json(fields)
+    else:
+        show_report(report)
     return EXIT_CODES.get(report.verdict or "", EXIT_CODES["error"])

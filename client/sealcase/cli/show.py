@@ -33,7 +33,10 @@ def main(arguments: argparse.Namespace) -> int:
                 holdings.store.stream(seal.output_digest(arguments.artifact, arguments.stream))
             )
         else:
-            show_json(seal.as_json()) if arguments.json else show(*_described(seal))
+            if arguments.json:
+                show_json(seal.as_json())
+            else:
+                show(*_described(seal))
     return 0
 
 

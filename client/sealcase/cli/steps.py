@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from sealcase.cli.terminal import Progress, counted, one_line, show, show_json
-from sealcase.errors import UsageError
 from sealcase.holdings import Holdings
 from sealcase.recording import files
 from sealcase.recording.calls import Recording
@@ -21,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     recording, seal_id, parent, page = _find(arguments.seal)
     if arguments.step is not None:
-        check_step(recording, arguments.step)
+        recording.check_step(arguments.step)
     one = arguments.step
     views = [view_step(recording, one, whole=True)] if one else list(view_steps(recording))
     tools = [] if one else list(view_tools(recording))
@@ -40,12 +39,6 @@ def main(arguments: argparse.Namespace) -> int:
         line = f"  after step {tool.after_step}: {tool.name}({tool.arguments}) {tool.ending} {tool.outcome}"
         show(one_line(line, 0 if arguments.full else 300))
     return 0
-
-
-def check_step(recording: Recording, number: int) -> None:
-    if not 1 <= number <= len(recording.steps):
-        held = counted(len(recording.steps), "step")
-        raise UsageError(f"there is no step {number}: the recording has {held}, counted from 1.")
 
 
 def _find(name: str) -> tuple[Recording, str | None, str | None, str | None]:

@@ -6,10 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sealcase.cli.fork import add_live_options
-from sealcase.cli.replay import add_workspace_isolation
+from sealcase.cli.options import add_isolation_options
 from sealcase.cli.terminal import Progress, one_line, show, show_json
 from sealcase.errors import UsageError
-from sealcase.experiments.junit import ERROR, FAILED, junit_xml
+from sealcase.experiments.junit import junit_xml
+from sealcase.experiments.results import ERROR, FAILED
 from sealcase.experiments.suite import Manner, judge_incident, read_incidents
 from sealcase.format.text import to_os
 from sealcase.holdings import Holdings
@@ -25,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--live-misses", action="store_true", help="send calls that a recording lacks to the provider")
     add("--model", metavar="NAME", help="fork each incident onto this model, in place of running today's code")
     add_live_options(parser)
-    add_workspace_isolation(parser)
+    add_isolation_options(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -19,8 +19,8 @@ from sealcase.recording.plan import Fork, LiveBudget, Replay
 from sealcase.recording.storing import relocated
 from sealcase.recording.variables import require_keys
 from sealcase.recording.variants import Behaviour, behaviour_of
+from sealcase.rerun.bench import bench_for
 from sealcase.rerun.compare import last_words
-from sealcase.rerun.engine import bench_for
 from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.recorded import Halted, Playback, Played, play
 from sealcase.secrets.scanner import Scanner, secret_values

@@ -1,29 +1,12 @@
-"""A suite's results, and the JUnit XML that CI systems read. Pure."""
+"""A suite's results as the JUnit XML that CI systems read. Pure."""
 
 import re
 from collections.abc import Sequence
-from typing import Final
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from msgspec import Struct
-
-from sealcase.experiments.incidents import Outcome
-
-PASSED: Final = "passed"
-FAILED: Final = "failed"
-ERROR: Final = "error"
+from sealcase.experiments.results import ERROR, FAILED, PASSED, Result
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-class Result(Struct, frozen=True, kw_only=True):
-    name: str
-    status: str
-    """`error` means that the incident had no fair trial."""
-    problems: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    seconds: float = 0.0
-    outcomes: tuple[Outcome, ...] = ()
 
 
 def junit_xml(results: Sequence[Result]) -> bytes:

@@ -8,7 +8,9 @@ from msgspec import structs
 from sealcase.experiments.today import Today, set_up_today
 from sealcase.format.report import Cause, Report, Verdict
 from sealcase.format.seal import Seal
-from sealcase.rerun.engine import Bench, reported
+from sealcase.format.text import shortened
+from sealcase.rerun.bench import Bench
+from sealcase.rerun.engine import reported
 from sealcase.rerun.jobs import job_folder
 from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.recorded import Playback, judge_recorded
@@ -30,7 +32,7 @@ def replay(
             report = judge_recorded(bench, adapted(playback, today))
         causes = report.causes
         if today.changed and report.verdict != Verdict.REPRODUCED:
-            edited = Cause("state", "workspace", f"Changed since the seal: {_listed(today.changed)}.")
+            edited = Cause("state", "workspace", f"Changed since the seal: {shortened(today.changed)}.")
             causes = tuple(sorted((edited, *causes), key=lambda cause: cause.layer != "model"))
         return structs.replace(report, causes=causes, notes=(*report.notes, *notes_on(today)))
 
@@ -51,8 +53,6 @@ def adapted(playback: Playback, today: Today) -> Playback:
 
 
 def notes_on(today: Today) -> list[str]:
-    return [f"in the copy, what the sealed run did was undone first: {_listed(today.rewound)}"] if today.rewound else []
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+    return (
+        [f"in the copy, what the sealed run did was undone first: {shortened(today.rewound)}"] if today.rewound else []
+    )

@@ -9,10 +9,10 @@ from msgspec import Struct, structs
 from sealcase.errors import SealcaseError, UsageError
 from sealcase.experiments.fork import DEFAULT_CONCURRENCY, Forker, default_cap
 from sealcase.experiments.incidents import Incident, Outcome
-from sealcase.experiments.junit import ERROR, FAILED, PASSED, Result
 from sealcase.experiments.live import with_time_for_live_calls
 from sealcase.experiments.outcomes import outcome_of
 from sealcase.experiments.replay import adapted, bench_for_today, notes_on
+from sealcase.experiments.results import ERROR, FAILED, PASSED, Result
 from sealcase.format.report import Cause, Verdict
 from sealcase.format.seal import Seal
 from sealcase.format.text import to_os

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sealcase.format.patterns import lazy
-from sealcase.format.predicate import TestCounts
+from sealcase.format.predicate import Artifact, TestCounts
 
 TAIL_BYTES = 16 << 20
 """Of a longer stream, only this much of the end is read."""
 
+_JUNIT_BYTES = 64 << 20
 TERMINAL_CODES = lazy(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
 
 _WORDS = {
@@ -29,19 +30,29 @@ _SUMMARIES = (
 _PYTEST_WORDS = lazy(r"\d (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b|no tests ran")
 
 
-def count_tests(streams: Iterable[bytes], junit: Iterable[dict[str, list[str]]] = ()) -> tuple[TestCounts, ...]:
+def count_tests(streams: Iterable[bytes], junit: Iterable[bytes] = ()) -> tuple[TestCounts, ...]:
     """One total for each runner that was heard from, also when it ran nothing."""
     totals: dict[str, Counter[str]] = {}
     for stream in streams:
         text = TERMINAL_CODES.sub(b"", stream[-TAIL_BYTES:]).decode(errors="replace").replace("\r", "")
         for runner, counts in (*_summaries(text), *_unittest(text), *_node(text), *_go(text)):
             totals.setdefault(runner, Counter()).update(counts)
-    for outcomes in junit:
-        totals.setdefault("junit", Counter()).update(each for listed in outcomes.values() for each in listed)
+    for outcomes in map(junit_outcomes, junit):
+        if outcomes is not None:
+            totals.setdefault("junit", Counter()).update(each for listed in outcomes.values() for each in listed)
     return tuple(
         TestCounts(runner, counts["passed"], counts["failed"], counts["skipped"])
         for runner, counts in sorted(totals.items())
     )
+
+
+def junit_candidates(artifacts: Iterable[Artifact]) -> list[str]:
+    """The digests of the artifacts to read as JUnit XML. A run and its rerun must choose alike."""
+    return [
+        each.sha256
+        for each in artifacts
+        if each.path.endswith(".xml") and each.sha256 and not each.withheld and (each.size or 0) < _JUNIT_BYTES
+    ]
 
 
 def describe_counts(tests: Iterable[TestCounts]) -> str:

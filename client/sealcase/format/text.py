@@ -4,6 +4,8 @@ Valid UTF-8 stands for itself. NUL, a byte that is not valid UTF-8, and each byt
 U+FFFD and two hex digits. Every name, path, argument and variable in a seal is portable text.
 """
 
+from collections.abc import Sequence
+
 from sealcase.format.patterns import lazy
 
 _UNPORTABLE = lazy("[\0\ufffd\udc80-\udcff]")
@@ -34,3 +36,8 @@ def to_os(text: str) -> str:
 def printable(text: str) -> str:
     """Spell out the characters with which a seal's text could drive a terminal. Newlines and tabs stay."""
     return _CONTROL.sub(lambda m: m[0].encode("unicode_escape").decode(), text)
+
+
+def shortened(items: Sequence[object]) -> str:
+    """A list for a message: its first ten, and how many more there are."""
+    return ", ".join(map(str, items[:10])) + (f" and {len(items) - 10:,} more" if len(items) > 10 else "")

@@ -9,9 +9,8 @@ from msgspec import Struct, field
 from sealcase.format.content import Content
 from sealcase.format.report import Report
 from sealcase.format.seal import Seal
+from sealcase.format.text import shortened
 from sealcase.format.tree import Entry
-
-_NAMED = 10
 
 
 class Exit(IntEnum):
@@ -98,5 +97,4 @@ class Facts(Struct, frozen=True, kw_only=True):
 
 
 def listed(names: Iterable[str]) -> str:
-    ordered = sorted(set(names))
-    return ", ".join(ordered[:_NAMED]) + (f" and {len(ordered) - _NAMED:,} more" if len(ordered) > _NAMED else "")
+    return shortened(sorted(set(names)))

@@ -108,7 +108,15 @@ def parse_policy(text: str | None, sealignore: Sequence[str] = ()) -> Policy:
     return Policy(terms=terms, rules=rules, log_key=log_key, compare=compare, sealignore=tuple(sealignore))
 
 
-def split_command(text: str, field: str) -> tuple[str, ...]:
+def command_option(text: str | None) -> tuple[str, ...] | None:
+    """The argument list that `--command` gives, if it was given."""
+    try:
+        return None if text is None else _split_command(text, "--command")
+    except FormatError as error:
+        raise UsageError(f"{error}.") from None
+
+
+def _split_command(text: str, field: str) -> tuple[str, ...]:
     try:
         words = shlex.split(text)
     except ValueError as error:
@@ -157,7 +165,7 @@ def _rule(terms: Requirement, rule: _Rule, field: str) -> Requirement:
         raise FormatError(
             "is empty, so the rule would never apply. Leave it out for every path", field=f"{field}.paths"
         )
-    command = split_command(words, f"{field}.command")
+    command = _split_command(words, f"{field}.command")
     if isinstance(rule.command, str) and (operators := sorted({"&&", "||", "|", ">"}.intersection(command))):
         problem = f"no shell runs it, so {operators[0]} would be an argument. Write a rule for each, or sh -c '…'"
         raise FormatError(problem, field=f"{field}.command")

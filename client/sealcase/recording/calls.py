@@ -6,6 +6,7 @@ from typing import Final
 import msgspec
 from msgspec import Raw, Struct
 
+from sealcase.errors import UsageError
 from sealcase.format.predicate import Gap
 from sealcase.recording.loose_json import Object, dumps, loads, text_of
 
@@ -123,6 +124,11 @@ class Recording(Struct, frozen=True, kw_only=True):
     @property
     def models(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(step.model for step in self.steps if step.model))
+
+    def check_step(self, number: int) -> None:
+        if not 1 <= number <= len(self.steps):
+            held = f"{len(self.steps):,} step" + "s" * (len(self.steps) != 1)
+            raise UsageError(f"there is no step {number}: the recording has {held}, counted from 1.")
 
 
 class Parts:

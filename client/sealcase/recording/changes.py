@@ -66,8 +66,7 @@ def parse_change(typed: str) -> Change:
 
 def check_changes(parent: Recording, at: int, changes: Sequence[Change]) -> tuple[Change, ...]:
     """Raise `UsageError` unless each change fits a step from `at` on. Message numbers come back counted from 0."""
-    if not 1 <= at <= len(parent.steps):
-        raise UsageError(f"there is no step {at}: the recording has {len(parent.steps)} steps, counted from 1")
+    parent.check_step(at)
     requests = [step.request for step in parent.steps[at - 1 :] if dialect_of(step.request)]
     checked = []
     for change in changes:

@@ -1,7 +1,6 @@
 """Recordings as files: one that a program keeps for itself, and those that it leaves for the run around it."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
@@ -13,6 +12,7 @@ from sealcase.recording.blob import MAX_BYTES, decode, encode
 from sealcase.recording.calls import Recording
 from sealcase.recording.storing import joined, settled
 from sealcase.secrets.scanner import Scanner
+from sealcase.store.durable import write_file
 
 SUFFIX: Final = ".sealrec"
 REACHED: Final = ".reached"
@@ -29,17 +29,8 @@ def read(path: Path) -> Recording:
 
 def write(path: Path, recording: Recording) -> None:
     """Replace the file in one move, so that a crash leaves the old recording."""
-    blob = encode(recording)
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(blob)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+    write_file(path, encode(recording), path.parent)
 
 
 def collect(folder: Path, scanner: Scanner | None = None, patterns: Sequence[str] = ()) -> Recording | None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sealcase.format.report import Cause
+from sealcase.format.text import shortened
 from sealcase.recording.calls import COMPLETE, Parts, Reply, Request, Step
 from sealcase.recording.changes import Change, apply_changes, check_changes, inherited
 from sealcase.recording.clock import SLACK, Window, window_of
@@ -117,7 +118,7 @@ class Replayer:
             if unasked and (self._fork or not self._live):
                 first = steps[unasked[0] - 1].request
                 message = f"the run never made this call ({first.method} {first.target})"
-                causes.append(Cause("model", f"step {unasked[0]}", f"{message}; unasked steps: {_listed(unasked)}"))
+                causes.append(Cause("model", f"step {unasked[0]}", f"{message}; unasked steps: {shortened(unasked)}"))
             if self._tools.unused and not (self._fork or self._live):
                 index = next(iter(self._tools.unused))
                 subject = f"tool call {index + 1} ({self._recording.tools[index].request.target})"
@@ -127,7 +128,7 @@ class Replayer:
         if self._live:
             notes.insert(0, f"{self._live} model call{'s' * (self._live != 1)} went to the live provider")
         if skipped := [index + 1 for index in self._steps.unused if self._within_a_tool(index)]:
-            notes.append(f"steps {_listed(skipped)} took place within tools whose results were replayed")
+            notes.append(f"steps {shortened(skipped)} took place within tools whose results were replayed")
         return Findings(
             causes=tuple(causes),
             notes=tuple(notes),
@@ -214,7 +215,3 @@ class Replayer:
 def _is_assembled(reply: Reply) -> bool:
     """A posted recording may hold a stream as one JSON object, which a streaming client would read as silence."""
     return reply.status == 200 and not reply.chunks and not reply.streamed and reply.body.startswith(b"{")
-
-
-def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:10])) + (f" and {len(numbers) - 10} more" if len(numbers) > 10 else "")

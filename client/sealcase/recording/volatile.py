@@ -20,7 +20,6 @@ PATH: Final = "temporary_path"
 DURATION: Final = "duration"
 DATE: Final = "date"
 TIME: Final = "time"
-ADDRESS: Final = "proxy_address"
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e-\d+)?"
 _SPAN = rf"(?:\d+m ?)?{_NUMBER} ?(?:[mnuµ]?s|secs?|(?:milli)?seconds?)\b"

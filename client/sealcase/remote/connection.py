@@ -143,6 +143,8 @@ class Server:
         detail = printable(str(problem.get("detail") or response.reason))
         if response.status == 401:
             detail += " Check SEALCASE_TOKEN." if self._token else " Set SEALCASE_TOKEN."
+        elif response.status == 404 and not problem:
+            detail += ". SEALCASE_URL should be the server's own address, and not that of one of its pages."
         elif response.status < 400:
             # Following it would hand the token to another address.
             detail = f"it points to {printable(response.getheader('Location', '?'))}. Correct SEALCASE_URL."

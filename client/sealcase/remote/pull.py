@@ -3,19 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import msgspec
-
 from sealcase.errors import BlobCorrupt, FormatError, UsageError
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
+from sealcase.remote.batches import FETCHED_AT_ONCE, packed_blobs
 from sealcase.remote.connection import Refused, Server
 from sealcase.store.local import LocalStore
-from sealcase.store.pack import read_pack
 from sealcase.store.references import referenced
 from sealcase.store.source import CHUNK
 from sealcase.store.writer import BlobWriter
-
-_FETCHED_AT_ONCE = 1000
 
 
 def fetch_seal(server: Server, prefix: str) -> Seal:
@@ -36,9 +32,9 @@ def fetch_blobs(seal: Seal, store: LocalStore, server: Server, progress: Callabl
     asked: set[str] = set()
     # Each round brings folders, which name the next round's files.
     while wanted := sorted(set(absent := store.missing(referenced(seal, store))) - asked):
-        for start in range(0, len(wanted), _FETCHED_AT_ONCE):
+        for start in range(0, len(wanted), FETCHED_AT_ONCE):
             progress(f"Fetching: {len(asked) + start:,} of {len(asked) + len(wanted):,} files")
-            _fetch(wanted[start : start + _FETCHED_AT_ONCE], store, server)
+            _fetch(wanted[start : start + FETCHED_AT_ONCE], store, server)
         asked.update(wanted)
     return absent
 
@@ -46,8 +42,7 @@ def fetch_blobs(seal: Seal, store: LocalStore, server: Server, progress: Callabl
 def _fetch(digests: Sequence[str], store: LocalStore, server: Server) -> None:
     left = set(digests)
     with BlobWriter(store) as writer:
-        response = server.request("POST", "/blobs/fetch", msgspec.json.encode({"digests": digests}))
-        for packed in read_pack(partial(server.read, response)):
+        for packed in packed_blobs(server, digests):
             if packed.digest in left:
                 left.remove(packed.digest)
                 writer.put_entry(packed.digest, packed.entry)

@@ -2,21 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import partial
-from urllib.parse import parse_qs, urlencode, urlsplit
 
-import msgspec
 from msgspec import Struct
 
 from sealcase.errors import BlobMissing
 from sealcase.format.digest import Digest
 from sealcase.format.strict_json import convert
 from sealcase.format.tree import FOLDER, MAX_FILES, Entry, parse_folder
+from sealcase.remote.batches import packed_blobs, pages
 from sealcase.remote.connection import Refused, Server
-from sealcase.store.pack import read_pack
 from sealcase.store.source import CHUNK, BlobSource, checked
-
-_FETCHED_AT_ONCE = 1000
 
 
 class Listed(Struct, frozen=True):
@@ -44,23 +39,11 @@ class _Keys(Struct, frozen=True):
 
 
 def find_runs(server: Server, **filters: str) -> list[Listed]:
-    pages = _pages(server, "/seals", filters)
-    return [run for page in pages for run in convert(page, _Runs, "seals").results]
+    return [run for page in pages(server, "/seals", filters) for run in convert(page, _Runs, "seals").results]
 
 
 def team_keys(server: Server) -> list[TeamKey]:
-    return [key for page in _pages(server, "/keys", {}) for key in convert(page, _Keys, "keys").results]
-
-
-def _pages(server: Server, path: str, filters: dict[str, str]) -> Iterator[object]:
-    """Only the cursor is taken from `next`: its address is the server's word, and the token must not follow it."""
-    query = {**filters, "limit": "500"}
-    while True:
-        page = server.json("GET", f"{path}?{urlencode(query)}")
-        yield page
-        if not (cursor := parse_qs(urlsplit(page["next"] or "").query).get("cursor")):
-            return
-        query["cursor"] = cursor[0]
+    return [key for page in pages(server, "/keys", {}) for key in convert(page, _Keys, "keys").results]
 
 
 class ServerBlobs(BlobSource):
@@ -93,11 +76,8 @@ class ServerBlobs(BlobSource):
         while level and len(self._fetched) < max_files:
             wanted = sorted(set(self._local.missing(level)) - self._fetched.keys())
             below: set[str] = set()
-            for start in range(0, len(wanted), _FETCHED_AT_ONCE):
-                asked = msgspec.json.encode({"digests": wanted[start : start + _FETCHED_AT_ONCE]})
-                response = self._server.request("POST", "/blobs/fetch", asked)
-                for packed in read_pack(partial(self._server.read, response)):
-                    self._fetched[packed.digest] = packed.data
-                    below.update(entry.ref for _, entry in parse_folder(packed.data) if entry.kind == FOLDER)
+            for packed in packed_blobs(self._server, wanted):
+                self._fetched[packed.digest] = packed.data
+                below.update(entry.ref for _, entry in parse_folder(packed.data) if entry.kind == FOLDER)
             level = below
         return super().listing(tree, max_files)

@@ -1,6 +1,5 @@
-"""Rebuild a sealed Python environment. Each is built once, kept under a key of all that goes into it, and reused."""
+"""Rebuild a sealed Python environment, from an index's wheels and the seal's own copies."""
 
-import fcntl
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -9,14 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from sealcase.format.digest import digest_of
 from sealcase.format.predicate import Package, PythonEnvironment
 from sealcase.format.report import Cause
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE
 from sealcase.rerun.blocked import Blocked
+from sealcase.rerun.environment_cache import Record, cached, site_of
 from sealcase.rerun.installer import IndexDown, Installer, Unavailable
-from sealcase.rerun.planting import Planter, remove_tree
+from sealcase.rerun.planting import Planter
 from sealcase.rerun.pythons import BasePython, find_python
 from sealcase.store.source import BlobSource
 
@@ -51,13 +50,7 @@ class Built(Struct, frozen=True):
 
     @property
     def site(self) -> Path:
-        return _site(self.folder)
-
-
-class _Record(Struct):
-    site_changed_ns: int
-    differences: tuple[Cause, ...]
-    lacking: tuple[str, ...]
+        return site_of(self.folder)
 
 
 def build_environments(
@@ -98,55 +91,23 @@ def build_environments(
     return built
 
 
-def _cached(recipe: Recipe, source: BlobSource, cache: Path, progress: Callable[[str], None]) -> tuple[Path, _Record]:
+def _cached(recipe: Recipe, source: BlobSource, cache: Path, progress: Callable[[str], None]) -> tuple[Path, Record]:
     # Which packages a run used matters only when one is unavailable, so runs that use different ones share a build.
     whole = [(p.name, p.version, p.source, p.source != "index" and p.files, p.removed) for p in recipe.packages]
     described = (msgspec.structs.replace(recipe, packages=()), os.stat(recipe.base.executable).st_mtime_ns)
-    homes = [
-        cache / "environments" / digest_of(msgspec.json.encode((described, each)))[:32]
-        for each in (whole, recipe.packages)
-    ]
-    homes[0].parent.mkdir(parents=True, exist_ok=True)
-    with open(homes[0].with_suffix(".lock"), "wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for home in homes:
-            if record := _record(home):
-                os.utime(home)
-                return home / "env", record
+
+    def build(folder: Path) -> Record:
         progress(f"Building an environment of Python {recipe.base.version} and {len(recipe.packages):,} packages")
-        draft = homes[0].with_suffix(".draft")
-        remove_tree(draft)
-        try:
-            differences, lacking = _build(recipe, source, cache, draft / "env")
-            record = _Record(_site(draft / "env").stat().st_mtime_ns, differences, tuple(sorted(lacking)))
-            (draft / "record.json").write_bytes(msgspec.json.encode(record))
-            home = homes[1 if lacking else 0]
-            remove_tree(home)
-            draft.rename(home)
-        finally:
-            remove_tree(draft)
-        return home / "env", record
+        return _build(recipe, source, cache, folder)
+
+    return cached(cache, (described, whole), (described, recipe.packages), build)
 
 
-def _record(home: Path) -> _Record | None:
-    """None also when a rerun without a sandbox has installed or removed a package there."""
-    try:
-        record = msgspec.json.decode((home / "record.json").read_bytes(), type=_Record)
-        return record if _site(home / "env").stat().st_mtime_ns == record.site_changed_ns else None
-    except (OSError, msgspec.MsgspecError):
-        return None
-
-
-def _site(folder: Path) -> Path:
-    return next(folder.glob("lib/*/site-packages"), folder / "lib/site-packages")
-
-
-def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> tuple[tuple[Cause, ...], set[str]]:
-    """Returns how the build differs from the sealed environment, and the pins that the index lacked."""
+def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> Record:
     installer = Installer(cache, folder, recipe.base, shared=recipe.shared)
     installer.create()
-    lacking = _install(installer, recipe)
-    planter, site = Planter(folder), f"/{_site(folder).relative_to(folder)}"
+    lacking, index_was_down = _install(installer, recipe)
+    planter, site = Planter(folder), f"/{site_of(folder).relative_to(folder)}"
     for name in ("_virtualenv.py", "_virtualenv.pth"):
         planter.remove(f"{site}/{name}")
     if not recipe.hidden_from_git:
@@ -155,16 +116,17 @@ def _build(recipe: Recipe, source: BlobSource, cache: Path, folder: Path) -> tup
     _overlay(planter, site, (recipe.loose_files, *(each.files for each in copied)), source)
     for name in (name for each in recipe.packages for name in each.removed if name.startswith("site/")):
         planter.remove(site + name.removeprefix("site"))
-    (_site(folder) / "__pycache__").mkdir(exist_ok=True)
+    (site_of(folder) / "__pycache__").mkdir(exist_ok=True)
     if recipe.packages:
-        installer.compile(_site(folder))
+        installer.compile(site_of(folder))
     absent = (each for each in copied if not each.files and (each.name in lacking or each.source != "patched"))
-    message = "{} was sealed but not seen in use. No index has it, so the rerun went without it."
-    return tuple(Cause("environment", each.name, message.format(each.version)) for each in absent), lacking
+    message = "{} was sealed but not seen in use. The index didn't give it, so the rerun went without it."
+    differences = tuple(Cause("environment", each.name, message.format(each.version)) for each in absent)
+    return Record(differences=differences, lacking=tuple(sorted(lacking)), index_was_down=index_was_down)
 
 
-def _install(installer: Installer, recipe: Recipe) -> set[str]:
-    """Returns the pins that the index could not give, but that the rerun can do without or has a copy of."""
+def _install(installer: Installer, recipe: Recipe) -> tuple[set[str], bool]:
+    """Returns the pins that the index didn't give but that the rerun can do without, and whether it was down."""
     pinned = {each.name: each for each in recipe.packages if each.source in ("index", "patched")}
     requirements = {name: text for name, each in pinned.items() if (text := _requirement(each, recipe.resolve))}
     lacking = pinned.keys() - requirements.keys()
@@ -173,11 +135,11 @@ def _install(installer: Installer, recipe: Recipe) -> set[str]:
     while True:
         try:
             installer.install(requirements, resolve=resolve)
-            return lacking
+            return lacking, False
         except IndexDown:
             if not all(_can_do_without(pinned[name]) for name in requirements):
                 raise
-            return set(pinned)
+            return set(pinned), True
         except Unavailable as error:
             if resolve:
                 # Pins that contradict each other may all the same be what was installed.

@@ -15,14 +15,12 @@ from sealcase.recording.plan import Findings, Pause, Replay, Resume
 from sealcase.recording.proxy import Proxy
 from sealcase.recording.variables import PROVIDERS
 from sealcase.recording.view import StepView, tool_calls
+from sealcase.rerun.bench import Bench
 from sealcase.rerun.blocked import Blocked
-from sealcase.rerun.engine import Bench
 from sealcase.rerun.result import Result
 from sealcase.rerun.trial import Trial
-from sealcase.rerun.unisolated import names_root
+from sealcase.rerun.unisolated import REMEDY, names_root
 from sealcase.store.source import BlobSource
-
-_REMEDY = "Rerun it where bubblewrap works, or with --remote."
 
 
 class Playback(Struct, frozen=True):
@@ -144,7 +142,7 @@ def halted_report(seal: Seal, findings: Findings) -> Report:
 def _absolute_tool_calls(replay: Replay, root: str) -> Iterator[Cause]:
     for number, call in tool_calls(replay.recording):
         if names_root(call.arguments, to_os(replay.moved.get(root, root))):
-            message = f"Its call of {call.name} names the workspace by its absolute path. {_REMEDY}"
+            message = f"Its call of {call.name} names the workspace by its absolute path. {REMEDY}"
             yield Cause("model", f"step {number}", message)
 
 

@@ -50,7 +50,10 @@ def restore_workspace(seal: Seal, source: BlobSource, target: Path) -> list[str]
     except BaseException:
         # Half a workspace could be taken for the whole.
         for child in [target] if was_new else list(target.iterdir()):
-            remove_tree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
+            if child.is_dir() and not child.is_symlink():
+                remove_tree(child)
+            else:
+                child.unlink()
         raise
     lacking = (path for path in run.own if run.entries[path].kind not in (FILE, FOLDER, LINK))
     return sorted(map(run.places.name, lacking))

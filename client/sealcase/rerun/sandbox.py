@@ -21,20 +21,8 @@ _MAX_MOUNTS = 2500
 
 def _trial(program: str, *options: str) -> str | None:
     system = [word for each in SYSTEM_FOLDERS if os.path.exists(each) for word in ("--ro-bind", each, each)]
-    command = [
-        program,
-        *_ISOLATE,
-        *options,
-        *system,
-        "--clearenv",
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "/bin/sh",
-        "-c",
-        ":",
-    ]
+    machine = ("--clearenv", "--proc", "/proc", "--dev", "/dev")
+    command = [program, *_ISOLATE, *options, *system, *machine, "/bin/sh", "-c", ":"]
     try:
         done = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -95,7 +83,10 @@ class Sandbox:
         if len(self._mounts) >= _MAX_MOUNTS or any(is_within(path, each) for each in ("/proc", "/dev", *self._links)):
             raise Blocked(Cause("environment", path, "A sandbox can't put anything here. Run from another folder."))
         if not self.is_taken(path):
-            self._planter.folder(path) if os.path.isdir(source) else self._planter.file(path, ())
+            if os.path.isdir(source):
+                self._planter.folder(path)
+            else:
+                self._planter.file(path, ())
         self._mounts[path] = source
 
     def mount_children(self, source: str, path: str) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct, structs
 
-from sealcase.format.predicate import Comparison
+from sealcase.format.paths import absolute_path
+from sealcase.format.predicate import Artifact, Comparison
 from sealcase.format.seal import Seal
 from sealcase.format.test_counts import describe_counts
 from sealcase.format.tree import FILE, LINK, Entry
@@ -91,9 +92,7 @@ def _state(first: SealedRun, second: SealedRun, old: Result, new: Result) -> Ite
     names = sorted({run.places.name(path) for run in (first, second) for path in run.used})
     diffs_left = _MAX_DIFFS
     for name in names:
-        before, after = (
-            run.entries.get(name if name.startswith("/") else f"{run.context.root}/{name}") for run in (first, second)
-        )
+        before, after = (run.entries.get(absolute_path(name, run.context.root)) for run in (first, second))
         if before and after and _identity(before) == _identity(after):
             continue
         if before is None or after is None:
@@ -128,13 +127,20 @@ def _outcome(run: SealedRun, first: Result, second: Result, *, has_streams: bool
         first, second = (structs.replace(each, stdout=None, stderr=None, tests=()) for each in (first, second))
     # No project's rules apply: whoever asks what differs wants to see it.
     found = Comparer(first, second, Comparison(), run.places, Scope()).differences()
-    words = {"missing": "only the first run left it", "extra": "only the second run changed it"}
     for output in found.outputs:
         if output.status != "same":
-            yield Difference("artifact", output.path, words.get(output.status, output.status), output.diff)
+            message = _what_each_did(first.artifacts.get(output.path), second.artifacts.get(output.path))
+            yield Difference("artifact", output.path, message, output.diff)
     if found.stdout == "changed":
         yield Difference("artifact", "stdout", "changed", found.stdout_diff)
     if found.last_lines:
         yield Difference("artifact", "stderr", "{!r} -> {!r}".format(*found.last_lines))
     if found.tests:
         yield Difference("artifact", "tests", f"{describe_counts(first.tests)} -> {describe_counts(second.tests)}")
+
+
+def _what_each_did(first: Artifact | None, second: Artifact | None) -> str:
+    old, new = (each and ("deleted" if each.deleted else "wrote") for each in (first, second))
+    if old and new:
+        return "changed" if old == new else f"the first run {old} it, and the second {new} it"
+    return f"only the first run {old} it" if old else f"only the second run {new} it"

@@ -3,13 +3,11 @@
 import os
 import platform
 import re
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 
 from sealcase.format.paths import absolute_path
 from sealcase.format.report import Cause
-from sealcase.format.text import from_bytes, from_os, to_os
+from sealcase.format.text import from_os, shortened, to_os
 from sealcase.format.tree import FILE
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.sealed import SealedRun
@@ -75,13 +73,15 @@ def gaps(run: SealedRun) -> list[Cause]:
 
 
 def system_differences(run: SealedRun) -> Iterator[Cause]:
+    from sealcase.capture.environment import ask_node_version
     from sealcase.capture.system_packages import owners
 
     snapshot = run.seal.predicate.env_snapshot
     tools = [tool for tool in snapshot.system[:500] if run.places.is_system(tool.path)]
     node = next((tool.path for tool in tools if os.path.basename(tool.path) in ("node", "nodejs")), None)
     if snapshot.node_version and (node or run.seal.kind == "plain"):
-        version = _node_version()
+        program = system_program("/usr/local/bin/node")
+        version = ask_node_version(program, {}) if program else ""
         if not f"{version}.".startswith(f"{snapshot.node_version}."):
             yield Cause("environment", "node", f"{snapshot.node_version} was sealed, {version or 'none'} ran")
     now = owners([tool.path for tool in tools if tool.package and os.path.exists(to_os(tool.path))])
@@ -92,16 +92,6 @@ def system_differences(run: SealedRun) -> Iterator[Cause]:
             said.add(tool.package)
             ran = f"{found[1]} ran" if found else f"and this machine has no package with {tool.path}"
             yield Cause("environment", tool.package, f"{tool.version} was sealed, {ran}")
-
-
-def _node_version() -> str | None:
-    with suppress(OSError, subprocess.TimeoutExpired):
-        if program := system_program("/usr/local/bin/node"):
-            done = subprocess.run(
-                [program, "--version"], env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
-            )
-            return from_bytes(done.stdout).strip().removeprefix("v")[:40]
-    return None
 
 
 def complaints(run: SealedRun, said: str, said_before: str) -> Iterator[Cause]:
@@ -115,9 +105,18 @@ def complaints(run: SealedRun, said: str, said_before: str) -> Iterator[Cause]:
             message = "The rerun found no such file. If the run needs it, seal it with --input."
         yield Cause("state", run.places.name(path), message)
     for name in _news(_NO_MODULE, said, said_before):
-        yield Cause("environment", name, "The rerun could not import it: it is not among the sealed packages or files.")
+        message = "The rerun could not import it: it is not among the sealed packages or files."
+        yield Cause("environment", name, message + _unseen_sources(run))
     for name in _news(_NO_COMMAND, said, said_before):
         yield Cause("environment", name, "The rerun found no such program. Install it on this machine.")
+
+
+def _unseen_sources(run: SealedRun) -> str:
+    """Only a trace finds the source of an editable package that lies outside the workspace."""
+    pythons = run.seal.predicate.env_snapshot.pythons if run.read is None else ()
+    if editable := [each.name for python in pythons for each in python.packages if each.source == "editable"]:
+        return f" Without a trace, --input must name the source of each editable package: {shortened(editable)}."
+    return ""
 
 
 def _news(pattern: re.Pattern[str], text: str, earlier: str) -> list[str]:

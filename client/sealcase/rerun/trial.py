@@ -167,8 +167,7 @@ class Trial:
         return None
 
     def _count_tests(self, artifacts: dict[str, Artifact]) -> tuple[TestCounts, ...]:
-        reports = (self._read(each.sha256) for each in artifacts.values() if each.path.endswith(".xml"))
-        junit = [outcomes for data in reports if data and (outcomes := test_counts.junit_outcomes(data)) is not None]
+        junit = filter(None, map(self._read, test_counts.junit_candidates(artifacts.values())))
         return test_counts.count_tests((_tail(self._folder / f"{name}.masked") for name in ("stdout", "stderr")), junit)
 
 

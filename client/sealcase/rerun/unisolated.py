@@ -12,7 +12,7 @@ from sealcase.format.tree import FILE, LINK
 from sealcase.rerun.sealed import SealedRun
 from sealcase.store.source import BlobSource
 
-_REMEDY = "Rerun it where bubblewrap works, or with --remote."
+REMEDY = "Rerun it where bubblewrap works, or with --remote."
 _TEXT_BYTES, _ALL_TEXT_BYTES = 1 << 20, 64 << 20
 
 
@@ -20,10 +20,10 @@ def needs_sandbox(run: SealedRun, source: BlobSource) -> list[Cause]:
     """Why this run could touch real files, or would find others than it had."""
     if run.seal.kind != "signed":
         outside = [artifact.path for artifact in run.seal.predicate.artifact_seal if artifact.path.startswith("/")]
-        return [Cause("artifact", path, f"The run wrote outside its workspace. {_REMEDY}") for path in outside[:20]]
+        return [Cause("artifact", path, f"The run wrote outside its workspace. {REMEDY}") for path in outside[:20]]
     causes = [*_wrote_outside(run), *_differs_outside(run)]
     for layer, subject in _names_workspace(run, source):
-        causes.append(Cause(layer, subject, f"It names the workspace by its absolute path. {_REMEDY}"))
+        causes.append(Cause(layer, subject, f"It names the workspace by its absolute path. {REMEDY}"))
     return causes[:20]
 
 
@@ -34,13 +34,13 @@ def names_root(text: str, root: str) -> bool:
 def _wrote_outside(run: SealedRun) -> Iterator[Cause]:
     for artifact in run.seal.predicate.artifact_seal:
         if artifact.path.startswith("/") and not run.places.is_optional(artifact.path):
-            yield Cause("artifact", artifact.path, f"The run wrote outside its workspace. {_REMEDY}")
+            yield Cause("artifact", artifact.path, f"The run wrote outside its workspace. {REMEDY}")
 
 
 def _differs_outside(run: SealedRun) -> Iterator[Cause]:
     for path, entry in run.used.items():
         if entry.kind == FILE and not run.places.inside(path) and _digest_now(to_os(path), entry.size) != entry.ref:
-            yield Cause("state", path, f"The run read this file, which now differs or is gone. {_REMEDY}")
+            yield Cause("state", path, f"The run read this file, which now differs or is gone. {REMEDY}")
 
 
 def _digest_now(path: str, size: int) -> str | None:

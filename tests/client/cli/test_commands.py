@@ -112,3 +112,16 @@ def test_doctor_says_what_is_limited_and_what_is_broken(desk):
     desk.write(sealcase_toml="[compare]\nignroe = []\n")
     broken = statuses(env={"PYTHONPATH": str(desk.project / "site")}, exits=1)
     assert (broken["install"], broken["project"]) == ("broken", "broken")
+
+
+def test_diff_tells_a_deletion_from_a_write(desk):
+    desk.write(a="1", b="1")
+    first = desk.seal("rm a b")
+    desk.write(a="1", b="1")
+    second = desk.seal("echo 2 | tee b c")
+    found = {each["subject"]: each["message"] for each in desk.json("diff", first.id, second.id)["differences"]}
+    assert [found[name] for name in "abc"] == [
+        "only the first run deleted it",
+        "the first run deleted it, and the second wrote it",
+        "only the second run wrote it",
+    ]

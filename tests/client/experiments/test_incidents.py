@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from sealcase.experiments.incidents import Event, Outcome
-from sealcase.experiments.junit import Result, junit_xml
+from sealcase.experiments.junit import junit_xml
+from sealcase.experiments.results import Result
 from sealcase.recording.form import ToolCall
 
 OUTCOME = Outcome(

@@ -36,6 +36,6 @@ def test_other_output_has_no_counts():
 
 def test_junit_is_counted_by_its_cases_and_not_by_what_it_claims():
     cases = '<testcase name="a"/><testcase name="b"><error/></testcase><testcase name="c"><skipped/></testcase>'
-    outcomes = junit_outcomes(f'<testsuites><testsuite tests="99">{cases}</testsuite></testsuites>'.encode())
-    assert [structs.astuple(each) for each in count_tests([], [outcomes])] == [("junit", 1, 1, 1)]
+    report = f'<testsuites><testsuite tests="99">{cases}</testsuite></testsuites>'.encode()
+    assert [structs.astuple(each) for each in count_tests([], [report, b"<other/>"])] == [("junit", 1, 1, 1)]
     assert junit_outcomes(b"<testsuite><broken") is None

@@ -102,3 +102,8 @@ def test_pull_mends_the_local_store(desk, caller):
     (desk.store / "seals" / f"{seal.id}.json").write_text("{}")
     assert desk.json("pull", "last") == {"id": seal.id, "missing": []}
     desk.sealcase("verify", "last", env={"SEALCASE_URL": ""})
+
+
+def test_the_address_of_a_page_is_told_from_the_servers_own(desk, caller):
+    desk.variables["SEALCASE_URL"] += "/teams/pricing/"
+    assert "SEALCASE_URL should be" in desk.sealcase("doctor", exits=1).stdout

@@ -267,3 +267,11 @@ def test_a_plain_seal_gets_the_empty_folder_of_its_artifact_only_if_it_needs_it(
         "artifact_seal": [{"path": "out/a", "sha256": digest_of(b"new")}],
     }
     assert desk.rerun(parse_seal(json.dumps(document).encode())).verdict == verdict
+
+
+def test_an_untraced_run_that_lacks_an_editable_source_is_told_to_name_it(desk):
+    desk.put("../shop/shop.py", "")
+    seal = desk.seal("python -c 'import shop'", "--no-trace", env={"PYTHONPATH": str(desk.folder / "shop")})
+    report = desk.rerun(with_python(seal, packages=(Package("shop", "1", "editable", used=True),)))
+    assert report.verdict == "failed"
+    assert "--input must name the source of each editable package: shop." in causes_of(report)["environment", "shop"]

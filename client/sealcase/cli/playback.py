@@ -1,0 +1,78 @@
+"""`--pace` and `--pause-at`, which `rerun` and `replay` share."""
+
+import argparse
+import os
+import sys
+
+from msgspec import structs
+
+from sealcase.errors import BlobError, FormatError
+from sealcase.format.report import Report
+from sealcase.format.seal import Seal
+from sealcase.format.text import printable
+from sealcase.holdings import Holdings
+from sealcase.recording.plan import Replay, Resume
+from sealcase.recording.text import step_lines
+from sealcase.recording.view import StepView
+from sealcase.rerun.bench import bench_for
+from sealcase.rerun.engine import reported
+from sealcase.rerun.options import RerunOptions
+from sealcase.rerun.recorded import Playback, judge_recorded, load_recording
+
+_ANSWERS = {
+    **dict.fromkeys(["", "s", "step", "n", "next"], Resume.STEP),
+    **dict.fromkeys(["c", "continue", "g", "go", "go on"], Resume.GO_ON),
+    **dict.fromkeys(["q", "quit", "stop"], Resume.STOP),
+}
+_FOR_EVER = 1e9
+
+
+def guided_rerun(holdings: Holdings, seal: Seal, options: RerunOptions, arguments: argparse.Namespace) -> Report:
+    try:
+        playback, options = playback_for(holdings, seal, options, arguments)
+    except (BlobError, FormatError):
+        return holdings.rerun(seal, options)
+
+    def judge() -> Report:
+        with bench_for(seal, holdings.store, options, same_code=True) as bench:
+            return judge_recorded(bench, playback)
+
+    return reported(seal, options, judge)
+
+
+def playback_for(
+    holdings: Holdings, seal: Seal, options: RerunOptions, arguments: argparse.Namespace
+) -> tuple[Playback, RerunOptions]:
+    playback = Playback(Replay(recording=load_recording(seal, holdings.store), paced=arguments.pace))
+    if arguments.pause_at is None:
+        return playback, options
+    playback.replay.recording.check_step(arguments.pause_at)
+
+    def ask(workspace: str, view: StepView) -> Resume:
+        holdings.progress("")
+        return _ask(workspace, view)
+
+    # A person may read for as long as they like.
+    limits = structs.replace(options.limits, min_seconds=_FOR_EVER, max_seconds=_FOR_EVER)
+    return structs.replace(playback, pause_at=arguments.pause_at, ask=ask), structs.replace(options, limits=limits)
+
+
+def _ask(workspace: str, view: StepView) -> Resume:
+    """On standard error, which leaves standard output to the report. With no more input, the run goes on."""
+    lines = [f"Paused before the reply of step {view.number}.", *step_lines(view), f"Workspace: {workspace}", ""]
+    print(printable("\n".join(lines)), end="", file=sys.stderr)
+    while True:
+        print("[s]tep, [c]ontinue or [q]uit? ", end="", file=sys.stderr, flush=True)
+        answer = _read_line()
+        if not (answer.endswith("\n") and os.isatty(0)):
+            print(file=sys.stderr)
+        if resume := _ANSWERS.get(answer.strip().lower()) if answer else Resume.GO_ON:
+            return resume
+
+
+def _read_line() -> str:
+    """Unbuffered: a thread that waits inside `sys.stdin` makes Python abort when it is interrupted."""
+    line = b""
+    while not line.endswith(b"\n") and (more := os.read(0, 1)):
+        line += more
+    return line.decode(errors="replace")
