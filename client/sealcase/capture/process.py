@@ -63,6 +63,9 @@ def find_program(name: str, environ: Mapping[str, str]) -> str:
     if "/" in name and os.path.exists(name):
         raise CannotStart(f"{name} can't be run: it is not an executable file.", 126)
     advice = " To run a shell line, use: sealcase run -- sh -c '…'" if " " in name else ""
+    if "=" in name and (variable := name.partition("=")[0]).isidentifier():
+        # The value may be a secret.
+        raise CannotStart(f"set {variable} before sealcase: {variable}=… sealcase run --env {variable} -- …", 127)
     raise CannotStart(f"{name}: command not found.{advice}", 127)
 
 

@@ -10,6 +10,7 @@ from sealcase.capture.git import GitError, Repo, is_repository, workspace_root
 from sealcase.capture.process import Ending, execute, find_program, launch_arguments
 from sealcase.capture.request import RunRequest
 from sealcase.capture.trace.tracer import start_trial, why_untraceable
+from sealcase.errors import SealcaseError
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 
@@ -43,7 +44,7 @@ def run_and_seal(
 
     untraced = trial() if trial else untraced
     with ExitStack() as stack:
-        capture, problem = None, None
+        store, capture, problem = None, None, None
         try:
             store = stack.enter_context(LocalStore(store_folder()))
             traced = request.trace and untraced is None
@@ -53,6 +54,10 @@ def run_and_seal(
             capture, problem = None, error
         if repo:
             repo.drop()
+        clear_start = None
+        with suppress(OSError, SealcaseError):
+            if store:
+                clear_start = Catalog(store).note_start(from_os(os.getcwd()), tuple(map(from_os, request.arguments)))
         progress("")
         execution = execute(
             arguments,
@@ -68,6 +73,8 @@ def run_and_seal(
             if capture:
                 seal = capture.finish(execution)
                 Catalog(capture.store).add(seal, root=capture.context.root)
+                if clear_start:
+                    clear_start()
                 return RunResult(execution.ending, seal, untraced_because=untraced, undelivered=execution.undelivered)
         except Exception as error:
             problem = error

@@ -64,6 +64,8 @@ def _overview() -> str:
 
 
 def _dispatch(words: Sequence[str]) -> int:
+    if len(words) == 2 and words[0] == "help" and words[1] in COMMANDS:
+        words = (words[1], "--help")
     if words and words[0] in COMMANDS:
         # argparse can't take a command after both a positional argument and options.
         end = words.index("--") if words[0] == "replay" and "--" in words else len(words)

@@ -23,6 +23,7 @@ from sealcase.settings import CaptureLimits
 
 TIMED_OUT = 124
 _GAPS_SHOWN = 5
+_ID_LINE_BYTES = 65
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +49,8 @@ def main(arguments: argparse.Namespace) -> int:
     request, progress = _request(arguments), Progress()
     if arguments.receipt:
         clear_receipt(arguments.receipt)
+    if arguments.id_file:
+        _clear_id(arguments.id_file)
     try:
         result = run_and_seal(request, progress=progress)
     except CannotStart as error:
@@ -59,6 +62,13 @@ def main(arguments: argparse.Namespace) -> int:
     except (Exception, KeyboardInterrupt) as error:
         say(explained(error) if isinstance(error, Exception) else "interrupted. `sealcase push` sends what is left.")
     return _exit_as(result.ending)
+
+
+def _clear_id(path: str) -> None:
+    """An earlier run's id would pass for that of a run that leaves no seal."""
+    with suppress(OSError):
+        if not os.path.islink(path) and os.path.getsize(path) == _ID_LINE_BYTES:
+            os.unlink(path)
 
 
 def _seconds(text: str) -> float:

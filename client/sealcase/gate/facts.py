@@ -11,6 +11,7 @@ from sealcase.format.report import Report
 from sealcase.format.seal import Seal
 from sealcase.format.text import shortened
 from sealcase.format.tree import Entry
+from sealcase.gate.policy import Requirement
 
 
 class Exit(IntEnum):
@@ -94,6 +95,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     has_server: bool = False
     trees: Callable[[Seal], Trees | None] = lambda _: None
     standing: Callable[[Seal], Standing | None] = lambda _: None
+    unsealed_start: Callable[[Requirement], datetime | None] = lambda _: None
+    """When the wanted command last began on this machine, if that run has left no seal."""
 
 
 def listed(names: Iterable[str]) -> str:

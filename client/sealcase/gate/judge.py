@@ -102,6 +102,9 @@ def _refusals(seal: Seal, wanted: Requirement, policy: Policy, facts: Facts) -> 
     yield from misplaced(seal, wanted)
     yield from stale(seal, wanted, facts)
     yield from _failed(seal, wanted)
+    if (began := facts.unsealed_start(wanted)) and (seal.finished is None or seal.finished < began):
+        reason = f"A later run, begun {began:%Y-%m-%dT%H:%M:%SZ}, has left no seal"
+        yield Refusal(Exit.FAILED, f"{reason}: it is still running, was killed, or could not be sealed.")
 
 
 def _distrusted(seal: Seal, wanted: Requirement, facts: Facts) -> Iterator[Refusal]:

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from sealcase.errors import FormatError
+from sealcase.format.paths import absolute_path
 from sealcase.format.seal import Seal
 from sealcase.gate.facts import Candidate, Exit, Facts, Refusal, Standing, Trees
 from sealcase.gate.history import parents_of_head
@@ -57,6 +58,7 @@ class Search:
             has_server=self._server is not None,
             trees=self._trees_of,
             standing=self._standing_of,
+            unsealed_start=self._unsealed_start,
         )
 
     def newest_first(self, wanted: Requirement) -> Iterator[Candidate]:
@@ -120,6 +122,11 @@ class Search:
             if isinstance(error, Refused) and error.status not in (409, 410):
                 raise
             return _damaged(seal_id, "the server", error)
+
+    def _unsealed_start(self, wanted: Requirement) -> datetime | None:
+        cwd = absolute_path(wanted.folder, self._today.workspace.root)
+        began = None if self._files else self._holdings.catalog.unsealed_start(cwd, wanted.command)
+        return None if began is None else datetime.fromtimestamp(began, UTC)
 
     def _trees_of(self, seal: Seal) -> Trees | None:
         if seal.id not in self._trees:

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sealcase.errors import FormatError, UsageError
@@ -80,6 +82,32 @@ class Catalog:
     def has_reproduced(self, seal_id: str) -> bool:
         query = "SELECT 1 FROM reruns WHERE seal = ? AND verdict = ?"
         return self._index.execute(query, (seal_id, Verdict.REPRODUCED.value)).fetchone() is not None
+
+    def note_start(self, cwd: str, command: Sequence[str]) -> Callable[[], None]:
+        """Leave a mark that a run has begun, for the gate. Call the result once the run's seal is added."""
+        path = self._start_path(cwd, command)
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        ours = path.stat().st_mtime_ns
+
+        def clear() -> None:
+            with suppress(OSError):
+                # A run of the same command that began meanwhile has made the mark its own.
+                if path.stat().st_mtime_ns == ours:
+                    path.unlink()
+
+        return clear
+
+    def unsealed_start(self, cwd: str, command: Sequence[str]) -> float | None:
+        """When the last run of a command began, if it has left no seal."""
+        with suppress(FileNotFoundError):
+            return self._start_path(cwd, command).stat().st_mtime
+        return None
+
+    def _start_path(self, cwd: str, command: Sequence[str]) -> Path:
+        """An argument may be a password, which could be guessed from a plain hash."""
+        keyed = self._store.signing_key().sign("\0".join(("started", cwd, *command)).encode())
+        return self._store.folder / "started" / keyed.hex()[:32]
 
     def remove(self, seal_id: str) -> None:
         with self._store.transaction() as index:

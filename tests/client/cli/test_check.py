@@ -208,3 +208,15 @@ def test_a_server_that_is_down_leaves_only_this_machines_own_receipts(repo):
     check(repo, 125, env=down)
     run(repo)
     check(repo, 0, env=down)
+
+
+@pytest.mark.parametrize("limit", ["1000", "1"], ids=["killed", "not sealed"])
+def test_a_later_run_that_left_no_seal_cancels_a_pass_until_the_next(repo, limit):
+    repo.put("job.sh", 'if [ -n "$DIE" ]; then [ "$DIE" = 1 ] || kill -9 $PPID; exit 1; fi')
+    run(repo, "--no-trace", command="sh job.sh")
+    later = ("run", "--no-trace", "--", "sh", "job.sh")
+    repo.sealcase(*later, env={"DIE": limit, "SEALCASE_MAX_FILES": limit}, exits=1 if limit == "1" else -9)
+    assert "has left no seal" in check(repo, 4, command="sh job.sh")
+    run(repo, "--no-trace", command="sh job.sh")
+    check(repo, 0, command="sh job.sh")
+    assert list((repo.store / "started").iterdir()) == []

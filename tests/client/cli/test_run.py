@@ -186,3 +186,21 @@ def test_output_that_could_not_be_written_is_said_to_be_lost(desk):
     with open("/dev/full", "wb") as full:
         said = desk.start("run", "--", "echo", "a", stdout=full).communicate(timeout=300)[1]
     assert b"OUTPUT LOST: the command's stdout could not be written: No space left" in said
+
+
+def test_an_earlier_id_file_does_not_speak_for_a_run_that_left_no_seal(desk):
+    desk.write(a="", b="")
+    desk.seal("true", "--id-file", "../id")
+    assert (desk.folder / "id").exists()
+    desk.sealcase("run", "--id-file", "../id", "--", "true", env={"SEALCASE_MAX_FILES": "1"})
+    assert not (desk.folder / "id").exists()
+
+
+def test_a_variable_in_the_commands_place_is_explained_and_its_value_is_not_repeated(desk):
+    said = desk.sealcase("run", "--", "MODE=fast1", "true", exits=127).stderr
+    assert "MODE=… sealcase run --env MODE" in said
+    assert "fast1" not in said
+
+
+def test_help_takes_a_commands_name(desk):
+    assert "--claim" in desk.sealcase("help", "run").stdout
