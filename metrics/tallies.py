@@ -12,9 +12,9 @@ from metrics.definitions import ARTIFACT_COUNTS, COUNTS, RERUN_COUNTS, RUN_COUNT
 from metrics.models import CauseTally, Tally
 from replays.models import Rerun, State
 from seals import terms
-from seals.batches import batches
 from seals.changes import BLOCK
 from seals.models import Artifact, Change, Run, Term
+from teams.batches import batches
 from teams.models import Team
 
 

@@ -15,12 +15,12 @@ from sealcase.errors import BlobError, FormatError
 from sealcase.format.seal import Seal
 from sealcase.store.references import referenced
 from seals import due, lineage
-from seals.batches import batches
 from seals.models import Awaited, Blob, Run
-from seals.plain_sql import present
 from seals.storage.folders import TeamFolders
 from seals.storage.reading import TeamBlobs
+from teams.batches import batches
 from teams.models import Team
+from teams.plain_sql import present
 
 MAX_MISSING = 10_000
 
@@ -31,7 +31,7 @@ def find_missing(seal: Seal, team: Team, run: Run | None = None) -> list[str]:
     """Up to `MAX_MISSING` of the blobs that a seal needs and the team lacks. With none, its folders get indexed."""
     source = TeamFolders(team)
     purged = {run.recording} if run and run.recording_purged_at else set()
-    missing = source.missing(sorted(referenced(seal, source, settings.MAX_FILES) - purged))
+    missing = source.lacking(sorted(referenced(seal, source, settings.MAX_FILES) - purged))
     if not missing:
         try:
             if workdir := seal.predicate.env_snapshot.workdir:

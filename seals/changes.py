@@ -8,16 +8,20 @@ from collections.abc import Iterable
 
 from django.db.models import F
 
-from seals.batches import batches
 from seals.models import Artifact, Change, Run
-from seals.plain_sql import insert, present
+from teams.batches import batches
+from teams.plain_sql import insert, present
 
 BLOCK = 2048
 
 
 def note_run(run: Run) -> None:
     """Call this in the transaction that changes the run, its artifacts or its reruns."""
-    insert([Change(team_id=run.team_id, block=run.pk // BLOCK)])
+    insert([note_of(run)])
+
+
+def note_of(run: Run) -> Change:
+    return Change(team_id=run.team_id, block=run.pk // BLOCK)
 
 
 def note_blobs(team_id: int, digests: Iterable[str]) -> None:
@@ -26,4 +30,4 @@ def note_blobs(team_id: int, digests: Iterable[str]) -> None:
     for batch in batches(present(Artifact, team_id, "digest", digests)):
         artifacts = Artifact.objects.filter(team_id=team_id, digest__in=batch)
         blocks.update(artifacts.annotate(block=F("run_id") / BLOCK).values_list("block", flat=True).distinct())
-    Change.objects.bulk_create(Change(team_id=team_id, block=block) for block in blocks)
+    insert(Change(team_id=team_id, block=block) for block in blocks)

@@ -14,8 +14,8 @@ from sealcase.secrets.posted import refuse_secrets
 from seals import arrival, changes, lineage, log, rows, terms
 from seals.downloads import refuse_purged
 from seals.models import Document, Log, Run
-from seals.plain_sql import holds, insert
 from teams.models import Team
+from teams.plain_sql import holds, insert, insert_one
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,8 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
     # Parsed, each takes thirty times its size. A real seal has one for every hundred bytes or so.
     if document.count(b"[") + document.count(b"{") > (limit := max(settings.MAX_SEAL_BYTES // 16, 1 << 20)):
         raise FormatError(f"the seal is past the limit of {limit:,} lists and objects", code="too_large")
-    seal = parse_seal(document, settings.MAX_SEAL_DEPTH)
+    seal = parse_seal(document, settings.MAX_SEAL_DEPTH, settings.MAX_FILES)
     refuse_secrets(seal)
-    if len(seal.listed_files or ()) > settings.MAX_FILES:
-        problem = f"is past the limit of {settings.MAX_FILES:,} files"
-        raise FormatError(problem, field="env_snapshot.workdir", code="too_many_files")
     run = team.runs.get(seal_id=seal.id) if holds(Run, team_id=team.pk, seal_id=seal.id) else None
     if run:
         refuse_purged(run)
@@ -46,13 +43,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
         if not missing:
             arrival.mark_complete(run)
         try:
-            with transaction.atomic():
-                run.save()
-                insert([Document(run=run, body=document)])
-                lineage.index_named(run, seal)
-                terms.index(run, seal)
-                changes.note_run(run)
-                log.append(run, evidence.SEAL)
+            _store(run, seal, document)
             created = True
         except IntegrityError:
             run = team.runs.get(seal_id=seal.id)
@@ -71,6 +62,13 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
     if run.complete_at is None:
         missing = arrival.settle(run, seal, missing)
     return Ingested(run, created, missing)
+
+
+@transaction.atomic
+def _store(run: Run, seal: Seal, document: bytes) -> None:
+    insert_one(run)
+    own = [Document(run=run, body=document), changes.note_of(run), log.entry_for(run, evidence.SEAL)]
+    insert([*own, *lineage.artifacts_of(run, seal), *lineage.inputs_of(run, seal), *terms.terms_of(run, seal)])
 
 
 def _repair_document(run: Run, document: bytes) -> None:

@@ -19,9 +19,9 @@ from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, parse_folder
 from sealcase.store.source import gather
 from seals.models import DOUBTFUL, Artifact, Input, Member, Run
-from seals.plain_sql import insert, present
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
+from teams.plain_sql import insert_absent, present
 
 _MAX_MEMBERS = 64
 _FEW_GROUPS = 200
@@ -50,21 +50,20 @@ def readers(team: Team, digest: str) -> QuerySet[Input, int]:
     return Input.objects.filter(team=team, digest__in=groups).values_list("run", flat=True)
 
 
-def index_written(run: Run, seal: Seal) -> None:
+def artifacts_of(run: Run, seal: Seal) -> list[Artifact]:
     own = {"run": run, "team": run.team, "doubtful": run.conclusion in DOUBTFUL}
-    insert(Artifact(digest=each.sha256 or "", path=each.path[-300:], **own) for each in seal.written)
+    return [Artifact(digest=each.sha256 or "", path=each.path[-300:], **own) for each in seal.written]
 
 
-def index_named(run: Run, seal: Seal) -> None:
-    """Index what the seal itself names. This belongs in the transaction that makes the run."""
-    index_written(run, seal)
+def inputs_of(run: Run, seal: Seal) -> list[Input]:
+    """The run's rows for what the seal itself names. The groups that they point at are saved here."""
     predicate = seal.predicate
     named = [*predicate.outside, *(seal.listed_files or ())]
     named += [source for artifact in predicate.artifact_seal for source in artifact.source_inputs or ()]
     groups: dict[str, list[str]] = {}
     inputs = _shortened({file.sha256 for file in named if file.sha256} | _trees(seal), groups)
     _save(run.team, groups)
-    insert(Input(run=run, team=run.team, digest=digest) for digest in inputs)
+    return [Input(run=run, team=run.team, digest=digest) for digest in inputs]
 
 
 def index_folders(seal: Seal, source: TeamBlobs) -> None:
@@ -114,4 +113,4 @@ def _unknown(team: Team, groups: Iterable[str]) -> set[str]:
 def _save(team: Team, groups: dict[str, list[str]]) -> None:
     # Sorted, because writers that lock rows in one order can't deadlock.
     pairs = ((group, digest) for group in sorted(_unknown(team, groups)) for digest in sorted(groups[group]))
-    insert((Member(team_id=team.pk, group=group, digest=digest) for group, digest in pairs), ignore_conflicts=True)
+    insert_absent(Member(team_id=team.pk, group=group, digest=digest) for group, digest in pairs)

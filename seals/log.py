@@ -22,9 +22,10 @@ from sealcase.format.digest import digest_of
 from sealcase.format.envelope import SigningKey
 from sealcase.format.merkle import HASH_BYTES, Frontier, Span
 from sealcase.format.times import format_time
-from seals.batches import batches
 from seals.models import Leaf, Log, LogEntry, PendingEntry, Resolution, Run
+from teams.batches import batches
 from teams.models import Team
+from teams.plain_sql import insert
 from teams.problems import Problem
 
 _AT_ONCE = 2000
@@ -41,8 +42,12 @@ class LogBroken(Problem):
 
 def append(run: Run, kind: str, record: bytes | None = None) -> None:
     """Call this in the transaction that stores the event."""
+    insert([entry_for(run, kind, record)])
+
+
+def entry_for(run: Run, kind: str, record: bytes | None = None) -> PendingEntry:
     digest = run.seal_id if record is None else digest_of(record)
-    PendingEntry.objects.create(team_id=run.team_id, kind=kind, seal_id=run.seal_id, digest=digest)
+    return PendingEntry(team_id=run.team_id, kind=kind, seal_id=run.seal_id, digest=digest)
 
 
 def note_purge(run: Run) -> None:

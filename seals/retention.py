@@ -16,10 +16,10 @@ from django.utils import timezone
 from sealcase.errors import FormatError
 from sealcase.store.references import referenced
 from seals import changes, log, terms
-from seals.batches import batches
 from seals.models import Blob, Document, Run, Turn
 from seals.storage.reading import TeamBlobs
 from teams import audit
+from teams.batches import batches
 from teams.models import Action, Team
 from teams.problems import Problem
 

@@ -9,6 +9,7 @@ from sealcase.format import evidence
 from sealcase.format.seal import Seal
 from seals import changes, lineage, log
 from seals.models import Run
+from teams.plain_sql import insert
 
 # Lists show this much of a text. The whole of it is in the document.
 _MAX_TEXT = 2000
@@ -53,7 +54,7 @@ def restore(run: Run, seal: Seal) -> None:
     with transaction.atomic():
         Run.objects.filter(pk=run.pk).update(**columns)
         run.artifacts.all().delete()
-        lineage.index_written(run, seal)
+        insert(lineage.artifacts_of(run, seal))
         changes.note_run(run)
     run.refresh_from_db(fields=list(columns))
 

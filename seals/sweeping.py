@@ -20,10 +20,10 @@ from sealcase.format.tree import FILE, FOLDER, parse_folder
 from sealcase.store.references import named_blobs, named_trees
 from sealcase.store.source import gather
 from seals import changes
-from seals.batches import batches
 from seals.models import Blob, Run, Spent
 from seals.storage import repacking
 from seals.storage.reading import TeamBlobs
+from teams.batches import batches
 from teams.models import Team
 
 GRACE = timedelta(days=7)

@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
 from seals.models import Pin, Run, Term
-from seals.plain_sql import holds, insert
 from teams.models import Team
+from teams.plain_sql import holds
 
 LABEL, HOST, COMMIT, GAP, PACKAGES = "label", "host", "commit", "gap", "packages"
 MAX_LABELS = 50
@@ -23,8 +23,8 @@ def fitted(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 17]}…{digest_of(text.encode())[:16]}"
 
 
-def index(run: Run, seal: Seal) -> None:
-    """This belongs in the transaction that makes the run."""
+def terms_of(run: Run, seal: Seal) -> list[Term]:
+    """The run's rows. The set of packages that one points at is saved here."""
     predicate, snapshot = seal.predicate, seal.predicate.env_snapshot
     terms = [(LABEL, f"{name}={value}") for name, value in sorted(predicate.labels.items())[:MAX_LABELS]]
     terms += [(HOST, run.hostname.lower()), (COMMIT, run.git_head.lower())]
@@ -38,7 +38,7 @@ def index(run: Run, seal: Seal) -> None:
             rows = (Pin(team=run.team, group=group, name=name, version=version) for name, version in pins)
             Pin.objects.bulk_create(rows, ignore_conflicts=True)
     distinct = {(kind, fitted(text)) for kind, text in terms if text}
-    insert(Term(run=run, team=run.team, kind=kind, text=text) for kind, text in distinct)
+    return [Term(run=run, team=run.team, kind=kind, text=text) for kind, text in distinct]
 
 
 def having(team: Team, kind: str, text: str) -> QuerySet[Term, int]:

@@ -4,8 +4,11 @@ import secrets
 import string
 from datetime import datetime
 
+from django.db import InterfaceError, OperationalError, connection
+
 from sealcase.format.digest import digest_of
 from teams.models import Team, Token
+from teams.plain_sql import with_team
 
 
 def issue(team: Team, role: str, name: str = "", expires_at: datetime | None = None) -> str:
@@ -19,12 +22,14 @@ def issue(team: Team, role: str, name: str = "", expires_at: datetime | None = N
 
 
 def find(text: str) -> Token | None:
-    # Every request comes through here, and the ORM would take twice as long.
-    for token in Token.objects.raw("SELECT * FROM teams_token WHERE digest = %s", [_digest(text)]):
-        if token.state == "active":
-            token.team = Team.objects.raw("SELECT * FROM teams_team WHERE id = %s", [token.team_id])[0]
-            return token
-    return None
+    # A request's first statement only reads, so it can also be the check that a kept connection still lives.
+    connection.health_check_done = True  # type: ignore[attr-defined]
+    try:
+        token = with_team(Token, digest=_digest(text))
+    except (OperationalError, InterfaceError):
+        connection.close()
+        token = with_team(Token, digest=_digest(text))
+    return token if token and token.state == "active" else None
 
 
 def _digest(text: str) -> str:

@@ -15,7 +15,7 @@ from django.db import DataError, connections, transaction
 from django.db.models import Model
 from django.db.utils import ConnectionHandler
 
-from seals.batches import batches
+from teams.batches import batches
 
 DATABASE = "sealcase.sqlite3"
 _ALIAS = "folder"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from sealcase.errors import FormatError
+from sealcase.errors import BlobError, FormatError
 from sealcase.format.tree import FOLDER, MAX_DEPTH, parse_folder
 from sealcase.store.pack import MAX_PACKED
 from sealcase.store.source import gather
@@ -32,6 +32,12 @@ class TeamFolders(TeamBlobs):
         self._absent: set[str] = set()
 
     def missing(self, digests: Iterable[str]) -> list[str]:
+        """The folders that can't be opened."""
+        with _lock:
+            unknown = [digest for digest in digests if (self.team.folder, digest) not in _listings]
+        return self.lacking(unknown)
+
+    def lacking(self, digests: Iterable[str]) -> list[str]:
         """A folder that arrives after it was passed over stays missing here, or what it names would be overlooked."""
         wanted = list(dict.fromkeys(digests))
         self._absent.update(super().missing(wanted))
@@ -77,9 +83,13 @@ class TeamFolders(TeamBlobs):
 
     def _remembering(self, digest: str, pieces: Iterator[bytes]) -> Iterator[bytes]:
         count, piece = 0, b""
-        for piece in pieces:
-            count += 1
-            yield piece
+        try:
+            for piece in pieces:
+                count += 1
+                yield piece
+        except BlobError:
+            self._absent.add(digest)
+            raise
         if count == 1 and len(piece) <= MAX_PACKED:
             with _lock:
                 _listings[self.team.folder, digest] = piece

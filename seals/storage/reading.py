@@ -9,11 +9,11 @@ from sealcase.errors import BlobCorrupt, BlobError, BlobMissing
 from sealcase.store.pack import unpack_entry
 from sealcase.store.source import BlobSource, checked
 from seals import changes
-from seals.batches import batches
 from seals.models import Blob
-from seals.plain_sql import present
 from seals.storage.objects import ObjectMissing, object_store
+from teams.batches import batches
 from teams.models import Team
+from teams.plain_sql import present
 
 # Reading past this much that nobody asked for is cheaper than a second request.
 _MAX_GAP = 256 << 10

@@ -6,7 +6,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -17,12 +17,12 @@ from sealcase.errors import FormatError
 from sealcase.format.digest import digest_of
 from sealcase.store import pack
 from seals import changes
-from seals.batches import batches
 from seals.models import Blob, Spent
-from seals.plain_sql import count, insert, present
 from seals.storage.objects import object_store
 from seals.storage.reading import TeamBlobs, is_sound
+from teams.batches import batches
 from teams.models import Team
+from teams.plain_sql import count, insert_absent, present
 
 
 def store_blob(team: Team, digest: str, pieces: Iterable[bytes]) -> bool:
@@ -89,13 +89,12 @@ def _sound(team: Team, digests: Iterable[str]) -> list[str]:
 def _index(team: Team, key: str, rows: list[Blob]) -> None:
     # Writers that lock rows in one order can't deadlock.
     rows.sort(key=lambda row: row.digest)
-    replaced: set[str] = set()
-    with transaction.atomic():
+    replaced, is_all_new = set(), True
+    with transaction.atomic() if len(rows) > 1 else nullcontext():
         for batch in batches(rows):
-            insert(batch, ignore_conflicts=True)
-            new = {row.digest: row for row in batch}
-            if not present(Blob, team.pk, "digest", new, "state <> 'held'"):
+            if insert_absent(batch) == len(batch):
                 continue
+            new, is_all_new = {row.digest: row for row in batch}, False
             for old in Blob.objects.filter(team=team, digest__in=new).exclude(state=Blob.State.HELD).order_by("digest"):
                 row = new[old.digest]
                 place = {"key": key, "offset": row.offset, "length": row.length, "size": row.size}
@@ -105,7 +104,8 @@ def _index(team: Team, key: str, rows: list[Blob]) -> None:
     changes.note_blobs(team.pk, [row.digest for row in rows])
     for old_key in replaced:
         drop_spare(team, old_key)
-    drop_spare(team, key, len(rows))
+    if not is_all_new:
+        drop_spare(team, key, len(rows))
 
 
 def drop_spare(team: Team, key: str, entries: int | None = None) -> None:

@@ -1,6 +1,8 @@
 import re
+from contextlib import closing
 
 import pytest
+from django.db import connection
 from django.test import Client
 
 from sealcase.format.digest import digest_of
@@ -120,3 +122,12 @@ def test_every_error_is_a_problem_document(agent, method, route, status, code):
     answer = agent.send(method, route)
     assert (answer.status_code, answer["Content-Type"]) == (status, "application/problem+json")
     assert answer.json()["code"] == code
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_request_outlives_a_kept_connection_that_the_database_closed(agent):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has no server that could hang up")
+    with closing(connection.copy()) as other, other.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(%s, 5000)", [connection.connection.info.backend_pid])
+    assert agent.get("seals").status_code == 200

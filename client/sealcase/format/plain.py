@@ -29,7 +29,7 @@ from sealcase.format.times import format_time, parse_time
 _VERSION = re.compile(r"(?:c?python|pypy)?[ -]*v?(\d+(?:\.\d+){0,2}(?:(?:a|b|rc)\d+)?)(?:[\s+(].*)?", re.I | re.S)
 
 
-def parse_plain(value: dict[str, Any], document: bytes) -> Seal:
+def parse_plain(value: dict[str, Any], document: bytes, max_files: int | None = None) -> Seal:
     is_seal = "entry_command" in value
     if not is_seal and ("command" not in value or "env_snapshot" in value or "artifact_seal" in value):
         problem = "is required (a plain receipt has `command` instead, and an envelope has `payload`)"
@@ -37,6 +37,9 @@ def parse_plain(value: dict[str, Any], document: bytes) -> Seal:
     key = "entry_command" if is_seal else "command"
     arguments, command = _command(value[key], key)
     snapshot = _object(value.get("env_snapshot"), "env_snapshot")
+    if max_files is not None and isinstance(listed := snapshot.get("workdir"), dict | list) and len(listed) > max_files:
+        problem = f"is past the limit of {max_files:,} files"
+        raise FormatError(problem, field="env_snapshot.workdir", code="too_many_files")
     predicate = Predicate(
         entry_command=arguments,
         claim=_text(value.get("claim"), "claim"),

@@ -56,7 +56,8 @@ def parse_signed(value: dict[str, Any], document: bytes, max_depth: int) -> Seal
         raise FormatError(problem, field="format", code="unsupported_format")
     signer = PublicKey.from_pem(strict_json.convert(statement.predicate.get("signer"), str, "signer"), "signer")
     envelope.check_signed_by(signer)
-    for field, _, leaf in strict_json.leaves(statement.predicate, max_depth):
+    has_nul = "\0" in strict_json.all_text(statement.predicate)
+    for field, _, leaf in strict_json.leaves(statement.predicate, max_depth) if has_nul else ():
         if isinstance(leaf, str) and "\0" in leaf:
             raise FormatError("holds a NUL character, which a seal must escape", field=field.replace("\0", ""))
     predicate = strict_json.convert(statement.predicate, Predicate)

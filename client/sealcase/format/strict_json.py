@@ -32,12 +32,43 @@ def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:
         raise FormatError(problem, code="invalid_json") from None
     except ValueError as error:
         raise FormatError(f"not valid JSON: {error}", code="invalid_json") from None
-    for field, _, leaf in leaves(value, max_depth):
-        if isinstance(leaf, float) and not math.isfinite(leaf):
-            raise FormatError("NaN and infinite numbers are not JSON", field=field, code="invalid_json")
-        if isinstance(leaf, str) and not leaf.isascii() and _SURROGATE.search(leaf):
-            raise FormatError("holds half of a surrogate pair", field=field, code="invalid_json")
+    texts, floats, depth = _gathered(value)
+    if depth > max_depth or not all(map(math.isfinite, floats)) or _has_surrogate("".join(texts)):
+        for field, _, leaf in leaves(value, max_depth):
+            if isinstance(leaf, float) and not math.isfinite(leaf):
+                raise FormatError("NaN and infinite numbers are not JSON", field=field, code="invalid_json")
+            if isinstance(leaf, str) and _has_surrogate(leaf):
+                raise FormatError("holds half of a surrogate pair", field=field, code="invalid_json")
     return value
+
+
+def all_text(value: Any) -> str:
+    """Every key and string, a line each. Search this first, and the far slower `leaves` only to name a field."""
+    return "\n".join(_gathered(value)[0])
+
+
+def _gathered(value: Any) -> tuple[list[str], list[float], int]:
+    """The keys and strings, the floats, and how deep the lists and objects go."""
+    texts, floats, level, depth = list[str](), list[float](), [[value]], -1
+    while level:
+        below = []
+        for holder in level:
+            for node in holder:
+                if isinstance(node, str):
+                    texts.append(node)
+                elif isinstance(node, dict):
+                    texts += node
+                    below.append(list(node.values()))
+                elif isinstance(node, list):
+                    below.append(node)
+                elif isinstance(node, float):
+                    floats.append(node)
+        level, depth = below, depth + 1
+    return texts, floats, depth
+
+
+def _has_surrogate(text: str) -> bool:
+    return not text.isascii() and _SURROGATE.search(text) is not None
 
 
 def leaves(value: Any, max_depth: int = MAX_DEPTH) -> Iterator[tuple[str, str, Any]]:

@@ -3,7 +3,7 @@
 from sealcase.errors import FormatError
 from sealcase.format.patterns import lazy
 from sealcase.format.seal import Seal
-from sealcase.format.strict_json import leaves, loads
+from sealcase.format.strict_json import all_text, leaves, loads
 from sealcase.secrets.arguments import secret_arguments
 from sealcase.secrets.scanner import Scanner, secret_values, url_passwords
 
@@ -19,10 +19,11 @@ def refuse_secrets(seal: Seal) -> None:
     """Raise `FormatError` with the code `secret_found`. It names the field and never repeats the value."""
     documents = [seal.fields, loads(seal.document, _ANY_DEPTH)] if seal.kind == "signed" else [seal.fields]
     for document in documents:
+        if seal.kind == "signed" and not _known_shape(all_text(document)):
+            continue
         for field, key, leaf in leaves(document, _ANY_DEPTH):
             if isinstance(leaf, str) and not (seal.kind == "signed" and field == "payload"):
-                what = _SHAPES.find(leaf.encode()) or (url_passwords(leaf) and "a password in a URL")
-                if what:
+                if what := _known_shape(leaf):
                     raise _refusal(field, what)
                 is_named = seal.kind != "signed" and _NAMES_A_SECRET.fullmatch(key) and not field.startswith(_LISTINGS)
                 if is_named and secret_values({key: leaf}):
@@ -32,6 +33,10 @@ def refuse_secrets(seal: Seal) -> None:
         raise _refusal(f"env_snapshot.env.{name}", "the value of a secret-looking variable")
     for name in secret_arguments(seal.predicate.entry_command).values():
         raise _refusal("command" if seal.kind == "receipt" else "entry_command", f"a value for {name}")
+
+
+def _known_shape(text: str) -> str | None:
+    return _SHAPES.find(text.encode()) or ("a password in a URL" if url_passwords(text) else None)
 
 
 def _refusal(field: str, what: str) -> FormatError:
