@@ -137,9 +137,10 @@ class Holdings:
         from sealcase.settings import rerun_limits
 
         problem = sandbox_problem() if sandbox else "it was switched off"
-        if problem and not trust and seal.signer != self.store.signing_key().public:
+        if problem and not trust and not self._is_own(seal):
             raise UsageError(
-                f"seal {seal.id[:12]} was not made by this machine's key, and there is no sandbox: {problem}.\n"
+                f"seal {seal.id[:12]} was not made by this machine's key, or is a fork of one that wasn't, "
+                f"and there is no sandbox: {problem}.\n"
                 "Its command would run with all your rights. If you trust it, add --trust; or use --remote."
             )
         return RerunOptions(
@@ -151,6 +152,15 @@ class Holdings:
             diagnose=diagnose,
             progress=self.progress,
         )
+
+    def _is_own(self, seal: Seal) -> bool:
+        """We sign each fork, but its command and files are its parent's."""
+        key = self.store.signing_key().public
+        with suppress(FormatError):
+            while seal.signer == key and seal.predicate.parent:
+                seal = self.catalog.load(seal.predicate.parent)
+            return seal.signer == key
+        return False
 
     def rerun(self, seal: Seal, options: "RerunOptions") -> "Report":
         from sealcase.rerun.engine import rerun

@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from sealcase.capture.git import workspace_root
 from sealcase.cli.terminal import indented, show, show_json
+from sealcase.errors import UsageError
 from sealcase.gate import starter
-from sealcase.gate.policy import command_option, parse_policy
+from sealcase.gate.policy import command_option, parse_policy, shell_problem
 from sealcase.settings import PROJECT_FILE, parse_document, read_text_file
 
 _FALLBACK = ("python", "-m", "pytest")
@@ -36,6 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     root = Path(workspace_root(os.getcwd()))
     given = command_option(arguments.command)
+    if given and (problem := shell_problem(given)):
+        raise UsageError(f"--command: {problem}")
     rules = parse_policy(read_text_file(root / PROJECT_FILE)).rules
     command = given or next((rule.command for rule in rules), None) or starter.guess_command(lambda n: _peek(root / n))
     steps = list(_plan(root, command or _FALLBACK))

@@ -26,7 +26,7 @@ def main(arguments: argparse.Namespace) -> int:
                 say(f"seal {each[0][:12]} is damaged: {each[1]}")
     if arguments.json:
         show_json(rows)
-    elif rows:
+    elif total:
         show(*table([("ID", "FINISHED (UTC)", "EXIT", "SENT", "COMMAND", "CLAIM"), *map(_cells, rows)]))
         show(*([f"… and {total - limit:,} older. See them with --limit."] if 0 <= limit < total else []))
     else:

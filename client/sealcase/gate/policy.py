@@ -116,6 +116,13 @@ def command_option(text: str | None) -> tuple[str, ...] | None:
         raise UsageError(f"{error}.") from None
 
 
+def shell_problem(command: Sequence[str]) -> str | None:
+    """Why a rule can't hold this command, if it was written for a shell."""
+    operators = sorted({"&&", "||", "|", ">"}.intersection(command))
+    advice = "Write a rule for each, or sh -c '…'"
+    return f"no shell runs it, so {operators[0]} would be an argument. {advice}" if operators else None
+
+
 def _split_command(text: str, field: str) -> tuple[str, ...]:
     try:
         words = shlex.split(text)
@@ -166,8 +173,7 @@ def _rule(terms: Requirement, rule: _Rule, field: str) -> Requirement:
             "is empty, so the rule would never apply. Leave it out for every path", field=f"{field}.paths"
         )
     command = _split_command(words, f"{field}.command")
-    if isinstance(rule.command, str) and (operators := sorted({"&&", "||", "|", ">"}.intersection(command))):
-        problem = f"no shell runs it, so {operators[0]} would be an argument. Write a rule for each, or sh -c '…'"
+    if isinstance(rule.command, str) and (problem := shell_problem(command)):
         raise FormatError(problem, field=f"{field}.command")
     return _with_terms(structs.replace(terms, command=command, folder=from_os(folder), paths=paths), rule, field)
 

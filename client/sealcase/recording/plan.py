@@ -77,8 +77,6 @@ class Findings(Struct, frozen=True, kw_only=True):
     first_live_miss: Cause | None = None
     """Where a hybrid run left its recording."""
     live_calls: int = 0
-    refusals: int = 0
-    """Live calls that the provider answered with an error, or that never reached it."""
     capped: bool = False
     unapplied: bool = False
     """A fork's change found no place in any live call."""

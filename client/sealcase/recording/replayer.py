@@ -59,7 +59,7 @@ class Replayer:
         self._notes: list[str] = []
         self._masked: set[str] = set()
         self._within_tools: list[tuple[int, int]] = []
-        self._live = self._refusals = 0
+        self._live = 0
 
     def decide(self, request: Request, masked: Request, present: Callable[[], bool]) -> Decision:
         if self.stopped:
@@ -105,7 +105,6 @@ class Replayer:
 
     def went_live(self, number: int, step: Step, masked_text: Callable[[str], str]) -> None:
         if step.reply.status >= 400:
-            self._refusals += 1
             said = masked_text(read_answer(step.request, step.reply).error)[:1000]
             self._trouble(f"step {number}", f"the live call failed with status {step.reply.status}: {said}")
 
@@ -137,7 +136,6 @@ class Replayer:
             misses=len(self._misses),
             unasked=tuple(unasked),
             live_calls=self._live,
-            refusals=self._refusals,
             capped=self._capped,
             unapplied=bool(self._unapplied),
             stopped=self.stopped,

@@ -5,8 +5,12 @@ import os
 import stat
 
 import pytest
+from msgspec import structs
 
 from sealcase.format.digest import digest_of
+from sealcase.format.signed import sign_seal
+from sealcase.store.catalog import Catalog
+from sealcase.store.local import LocalStore
 
 
 def test_list_and_show_describe_a_run_and_never_drive_the_terminal(desk):
@@ -72,6 +76,19 @@ def test_without_a_sandbox_another_keys_seal_needs_a_flag(desk):
     without = {"PATH": str(desk.tmp)}
     assert "--trust" in desk.sealcase("rerun", "last", env=without, exits=64).stderr
     assert desk.json("rerun", "last", "--trust", env=without)["isolation"] == "none"
+
+
+def test_our_own_fork_of_another_keys_seal_needs_the_flag_too(desk):
+    def forked(parent):
+        with LocalStore(desk.store) as store:
+            fork = sign_seal(structs.replace(parent.predicate, parent=parent.id), store.signing_key())
+            Catalog(store).add(fork)
+        return fork
+
+    theirs = desk.seal("/bin/echo hi")
+    desk.sealcase("rerun", forked(theirs).id, "--no-sandbox")
+    (desk.store / "key").unlink()
+    assert "--trust" in desk.sealcase("rerun", forked(forked(theirs)).id, "--no-sandbox", exits=64).stderr
 
 
 def test_diff_shows_each_layer_and_only_what_the_runs_used(desk):

@@ -50,3 +50,8 @@ def test_init_overwrites_nothing_and_adds_nothing_twice(desk, encoding):
 )
 def test_the_test_command_is_guessed_from_the_projects_files(files, command):
     assert " ".join(guess_command(files.get) or ()) == command
+
+
+def test_a_command_that_no_rule_can_hold_writes_nothing(desk):
+    assert "no shell runs it" in desk.sealcase("init", "--command", "ruff check && pytest", exits=64).stderr
+    assert list(desk.project.iterdir()) == []

@@ -105,7 +105,6 @@ def test_a_providers_refusal_reaches_the_agent_and_the_report(provider, start, r
     proxy, port = start(parent, fork=fork(1, "top_p=0.1"))
     assert call(port, "/anthropic/v1/messages", chat("a")).body == refusal
     assert "top_p is not supported" in proxy.findings().causes[0].message
-    assert proxy.findings().refusals == 1
 
 
 def test_a_fork_that_diverges_before_its_step_does_not_go_live(provider, start, record):
