@@ -1,4 +1,4 @@
-"""The pages that list a team's runs: the search, and the queue of those that need re-verification."""
+"""The pages that list a team's runs: the search with its downloads, and the queue of those in doubt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

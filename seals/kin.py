@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.db.models.expressions import RawSQL
 
 from sealcase.format.digest import EMPTY
@@ -24,6 +24,7 @@ _BELOW = """
     SELECT digest FROM below
 """
 _FILES_FOLLOWED = 50
+_FEW = 500
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,16 @@ def sources(run: Run, limit: int) -> list[Link]:
 
 
 def dependants(run: Run, limit: int) -> list[Link]:
+    named = {"team": run.team_id, "digest": OuterRef("digest")}
+    written = _made(run).filter(run=run).order_by("pk")
+    written = written.annotate(
+        is_read=Exists(Input.objects.filter(**named)), is_listed=Exists(Member.objects.filter(**named))
+    )
     links: list[Link] = []
-    for artifact in _made(run).filter(run=run).order_by("pk")[:_FILES_FOLLOWED]:
-        readers = lineage.readers(run.team, artifact.digest).filter(run__finished_at__gte=run.finished_at)
-        runs = Run.objects.filter(pk__in=list(readers.exclude(run=run)[:limit])).select_related("team")
-        links = _once_each([*links, *(Link(reader, artifact.path, artifact.digest) for reader in runs.order_by("pk"))])
+    for artifact in [each for each in written[:_FEW] if each.is_read or each.is_listed][:_FILES_FOLLOWED]:
+        readers = Run.objects.filter(pk__in=_some_readers(run, artifact.digest), finished_at__gte=run.finished_at)
+        runs = readers.exclude(pk=run.pk).select_related("team").order_by("pk")[:limit]
+        links = _once_each([*links, *(Link(reader, artifact.path, artifact.digest) for reader in runs)])
         if len(links) >= limit:
             break
     return links[:limit]
@@ -90,6 +96,13 @@ def fed_by_doubt(runs: Sequence[Run]) -> set[int]:
             if run.pk in readers and any(pk != run.pk and finished <= run.finished_at for pk, finished in makers)
         )
     return flagged
+
+
+def _some_readers(run: Run, digest: str) -> list[int]:
+    """Of a file that many have read, only some that arrived after this run, or a page would go through them all."""
+    readers = lineage.readers(run.team, digest)
+    few = list(readers[: _FEW + 1])
+    return few if len(few) <= _FEW else list(readers.filter(run__gt=run.pk)[:_FEW])
 
 
 def _made(run: Run) -> QuerySet[Artifact]:

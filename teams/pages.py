@@ -1,4 +1,4 @@
-"""The gate of every page: a login, and a membership of the team in the address."""
+"""What every page shares: its gate, which is a login and a membership of the team in the address, and its answers."""
 
 from collections.abc import Callable
 from functools import wraps

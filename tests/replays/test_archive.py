@@ -83,6 +83,18 @@ def test_a_doubtful_run_lists_the_whole_chain_that_rests_on_it(agent, conclude, 
     assert chain[2].seal_id not in text_of(Client(), share(lead, chain[0]))
 
 
+def test_a_file_that_many_have_read_still_leads_to_the_next_reader(agent, clock, monkeypatch):
+    def post(files, outputs):
+        clock.advance(minutes=1)
+        return agent.seal(plain_seal(files, outputs))
+
+    monkeypatch.setattr(kin, "_FEW", 2)
+    for _ in range(3):
+        post({"table": b"table"}, {})
+    maker, reader = post({}, {"unread": b"unread", "table": b"table"}), post({"table": b"table"}, {})
+    assert [link.run for link in kin.dependants(maker, 9)] == [reader]
+
+
 def test_an_input_has_the_name_under_which_it_was_read(agent, browse_as):
     agent.seal(plain_seal(outputs={"as-written.csv": b"table"}, claim="The maker"))
     page = text_of(browse_as("auditor"), agent.seal(plain_seal({"as-read.csv": b"table"})).get_absolute_url())

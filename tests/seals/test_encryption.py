@@ -18,8 +18,7 @@ KMS = {"kms": {"default_provider": "local", "providers": {"local": {"type": "loc
 def seaweed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seaweedfs")
     (folder / "s3.json").write_text(json.dumps(KMS))
-    # A new server waits 12 seconds before it makes a second volume.
-    with backends.s3_server(folder, f"-s3.config={folder}/s3.json", WEED_MASTER_VOLUME_GROWTH_COPY_1="1") as variables:
+    with backends.s3_server(folder, f"-s3.config={folder}/s3.json") as variables:
         yield folder, variables
 
 

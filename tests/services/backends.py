@@ -62,7 +62,7 @@ def s3():
 
 
 @contextmanager
-def s3_server(folder, *more_options, **more_variables):
+def s3_server(folder, *more_options):
     weed = need("weed")
     ports = iter(free_ports(8))
     chosen = {
@@ -74,7 +74,7 @@ def s3_server(folder, *more_options, **more_variables):
         *("-master.volumeSizeLimitMB=256", "-volume.max=100", *more_options),
         *(f"-{name}={port}" for name, port in chosen.items()),
     ]
-    options = {"cwd": folder, "env": clean_environment(folder, **_S3_KEYS, **more_variables)}
+    options = {"cwd": folder, "env": clean_environment(folder, **_S3_KEYS)}
     with running(command, f"{folder}/log", lambda: is_listening(chosen["s3.port"]), signal.SIGKILL, **options):
         yield {
             "SEALCASE_S3_BUCKET": "sealcase",
