@@ -35,7 +35,8 @@ class MemberForm(forms.Form):
         password = self.cleaned_data.get("password", "")
         if User.objects.filter(username=name).exists():
             if password:
-                self.add_error("password", "This name has an account. To add that person, leave the password empty.")
+                advice = "Make sure that it is theirs, and then leave the password empty."
+                self.add_error("password", f"This name has an account, which any team may have made. {advice}")
         elif name:
             try:
                 validate_password(password)

@@ -67,6 +67,12 @@ def test_logins_are_throttled_by_name_and_by_address(db, clock, monkeypatch):
     assert attempt("first", "right") == 302
 
 
+def test_guesses_at_the_old_password_are_throttled_too(browse_as, monkeypatch):
+    monkeypatch.setattr(login, "FOR_A_NAME", 1)
+    lead, form = browse_as("lead"), {"old_password": "wrong"}
+    assert [lead.post("/password/", form).status_code for _ in range(2)] == [200, 429]
+
+
 @pytest.mark.parametrize(
     ("page", "form"),
     [
