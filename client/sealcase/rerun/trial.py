@@ -167,7 +167,10 @@ class Trial:
         return None
 
     def _count_tests(self, artifacts: dict[str, Artifact]) -> tuple[TestCounts, ...]:
-        junit = filter(None, map(self._read, test_counts.junit_candidates(artifacts.values())))
+        # The seal has no counts from a report that it withheld.
+        withheld = {each.sha256 for each in self._run.seal.written if each.withheld}
+        readable = (each for each in artifacts.values() if each.sha256 not in withheld)
+        junit = filter(None, map(self._read, test_counts.junit_candidates(readable)))
         return test_counts.count_tests((_tail(self._folder / f"{name}.masked") for name in ("stdout", "stderr")), junit)
 
 

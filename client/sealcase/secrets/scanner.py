@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -65,7 +65,8 @@ class Scanner:
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self.values = dict(values or {})
         spelled = {form: name for value, name in self.values.items() for form in _spellings(value)}
-        self._names = list(spelled.values())
+        self._spelled, self._names = list(spelled), list(spelled.values())
+        self._longest = max(map(len, spelled), default=0)
         starts = [start for start, _, _ in _STARTS]
         self._search = BytesAhoCorasick([*spelled, *starts], matchkind=MatchKind.LeftmostLongest)
 
@@ -79,7 +80,7 @@ class Scanner:
 
     def findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
         """Each secret that starts at or after `begin`, in order. They may overlap."""
-        for index, start, end in self._search.find_matches_as_indexes(data):
+        for index, start, end in self._matches(data):
             if start < begin:
                 continue
             if index < len(self._names):
@@ -93,6 +94,20 @@ class Scanner:
                 # The tag keeps two different keys from comparing equal. Keys are too long to be guessed from it.
                 tag = hashlib.sha256(data[start : match.end()]).hexdigest()[:8]
                 yield Finding(start, match.end(), what, f"[secret:{tag}]".encode())
+
+    def _matches(self, data: bytes) -> Iterator[tuple[int, int, int]]:
+        """The quick search misses a value that begins inside another match, so a slow one looks around each."""
+        for index, start, end in self._search.find_matches_as_indexes(data):
+            yield index, start, end
+            if self._longest:
+                near = self._values_search.find_matches_as_indexes(data[start : end + self._longest], overlapping=True)
+                for first, last, hidden in sorted((start + first, start + last, each) for each, first, last in near):
+                    if first < end and (last > end or index >= len(self._names)):
+                        yield hidden, first, last
+
+    @cached_property
+    def _values_search(self) -> BytesAhoCorasick:
+        return BytesAhoCorasick(self._spelled)
 
     def find(self, data: bytes) -> str | None:
         """What the first secret in `data` is, without giving it away."""

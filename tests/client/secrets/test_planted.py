@@ -82,6 +82,18 @@ def test_a_secret_is_masked_wherever_a_stream_is_cut(offset):
 
 
 @pytest.mark.parametrize(
+    ("values", "text", "masked"),
+    [
+        (["k-9f8e7d6c"], b"task-9f8e7d6c.", b"tas[secret:A]."),
+        (["abcdef12", "ef12ghijkl"], b"abcdef12ghijkl.", b"[secret:A]."),
+        (["abcdef12"], b"abcdef12abcdef12", b"[secret:A][secret:A]"),
+    ],
+)
+def test_a_value_is_found_where_it_overlaps_another_or_the_start_of_a_shape(values, text, masked):
+    assert Scanner(dict.fromkeys(values, "A")).mask(text) == masked
+
+
+@pytest.mark.parametrize(
     "text", ["task-0123456789abcdefghijklmnop", "-----BEGIN RSA PRIVATE KEY-----", "hf_hub_download"]
 )
 def test_ordinary_text_is_left_alone(text):
@@ -136,3 +148,9 @@ def test_a_password_is_known_by_its_place_on_a_command_line(command, found):
 def test_a_secret_is_learned_from_the_settings_of_shells_and_agents(path, text, values):
     assert may_hold_credentials(path)
     assert list(values_in(path, text)) == values
+
+
+def test_a_junit_report_that_is_withheld_still_reproduces(desk):
+    desk.write(backwards=f'<testsuite><testcase name="a"/> {SHAPED} </testsuite>'[::-1])
+    seal = desk.seal("rev backwards > junit.xml")
+    assert (seal.written[0].withheld, desk.rerun(seal).verdict) == ("secret", "reproduced")
