@@ -132,9 +132,9 @@ class Holdings:
         self, seal: Seal, *, sandbox: bool = True, trust: bool = False, diagnose: bool = True
     ) -> "RerunOptions":
         """In a sandbox if one is wanted and works. Without one, another key's command runs only if it is trusted."""
+        from sealcase.limits import rerun_limits
         from sealcase.rerun.options import RerunOptions
         from sealcase.rerun.sandbox import sandbox_problem
-        from sealcase.settings import rerun_limits
 
         problem = sandbox_problem() if sandbox else "it was switched off"
         if problem and not trust and not self._is_own(seal):

@@ -12,7 +12,7 @@ from msgspec import structs
 from sealcase.capture import gaps
 from sealcase.capture.after import workspace_after
 from sealcase.capture.artifacts import Artifacts, inputs_tree, sealed_inputs
-from sealcase.capture.before import take_before
+from sealcase.capture.before import expand, take_before
 from sealcase.capture.environment import snapshot_software
 from sealcase.capture.git import Repo
 from sealcase.capture.intake import Intake
@@ -125,6 +125,17 @@ class Capture:
             nearby=self._hold_nearby() if self._observer else {},
         )
         self._writer.settle()
+
+    def unmatched_inputs(self) -> list[str]:
+        """Those of the request's `inputs` that named nothing before the run."""
+        root, before, given = self.context.root, self._before, self._request.inputs
+        paths = (*before.wanted, *(f"{root}/{name}" for name in before.scan.statuses)) if given else ()
+        globs = zip(given, rooted(given, self.context), strict=True)
+        return [
+            typed
+            for typed, glob in globs
+            if not any(map(glob_matcher([glob], root), paths)) and not expand([glob], root)
+        ]
 
     def _hold_nearby(self) -> dict[str, Held]:
         context, places = self.context, self._places

@@ -15,9 +15,9 @@ from sealcase.capture.request import RunRequest
 from sealcase.errors import FormatError, UsageError
 from sealcase.format.predicate import Predicate
 from sealcase.format.text import from_os, to_os
+from sealcase.project_file import PROJECT_FILE, parse_table, read_text_file
 from sealcase.recording import DROP_VARIABLE
 from sealcase.secrets.scanner import Scanner
-from sealcase.settings import PROJECT_FILE, parse_table, read_text_file
 from sealcase.store.writer import BlobWriter
 
 if TYPE_CHECKING:

@@ -22,6 +22,7 @@ class RunResult(Struct, frozen=True):
     """Why there is no seal."""
     untraced_because: str | None = None
     undelivered: dict[str, str] = {}
+    unmatched_inputs: list[str] = []
 
 
 def run_and_seal(
@@ -50,6 +51,7 @@ def run_and_seal(
             traced = request.trace and untraced is None
             capture = stack.enter_context(Capture(request, program, store, traced=traced, progress=progress))
             capture.prepare(repo)
+            unmatched = capture.unmatched_inputs()
         except Exception as error:
             capture, problem = None, error
         if repo:
@@ -75,7 +77,7 @@ def run_and_seal(
                 Catalog(capture.store).add(seal, root=capture.context.root)
                 if clear_start:
                     clear_start()
-                return RunResult(execution.ending, seal, untraced_because=untraced, undelivered=execution.undelivered)
+                return RunResult(execution.ending, seal, None, untraced, execution.undelivered, unmatched)
         except Exception as error:
             problem = error
         finally:

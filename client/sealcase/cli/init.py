@@ -14,7 +14,7 @@ from sealcase.cli.terminal import indented, show, show_json
 from sealcase.errors import UsageError
 from sealcase.gate import starter
 from sealcase.gate.policy import command_option, parse_policy, shell_problem
-from sealcase.settings import PROJECT_FILE, parse_document, read_text_file
+from sealcase.project_file import PROJECT_FILE, parse_document, read_text_file
 
 _FALLBACK = ("python", "-m", "pytest")
 

@@ -18,8 +18,8 @@ from sealcase.cli.receipt import clear_receipt, save_receipt
 from sealcase.cli.terminal import Progress, counted, one_line, say
 from sealcase.errors import UsageError
 from sealcase.format.seal import Seal
+from sealcase.limits import CaptureLimits
 from sealcase.secrets.names import looks_secret
-from sealcase.settings import CaptureLimits
 
 TIMED_OUT = 124
 _GAPS_SHOWN = 5
@@ -151,6 +151,8 @@ def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress
         return
     if not arguments.json:
         _summarise(seal, result.untraced_because)
+        for glob in result.unmatched_inputs:
+            say(f"--input {one_line(glob)} matched no file.")
     if arguments.receipt:
         try:
             save_receipt(arguments.receipt, seal)

@@ -18,9 +18,9 @@ from sealcase.gate import proof
 from sealcase.gate.proof import FAILED, UNPROVEN, Check, Trusted
 from sealcase.gate.receipts import read_receipt
 from sealcase.holdings import Holdings, is_file_name
+from sealcase.project_file import read_text_file
 from sealcase.remote.connection import Refused, ServerDown
 from sealcase.remote.log import LogFollower, Rewritten, known_logs
-from sealcase.settings import read_text_file
 from sealcase.store.bundle import Bundle
 from sealcase.store.evidence import kept_evidence
 from sealcase.store.local import store_folder

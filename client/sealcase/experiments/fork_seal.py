@@ -13,12 +13,12 @@ from sealcase.format.signed import sign_seal
 from sealcase.format.text import from_os
 from sealcase.format.times import format_time
 from sealcase.format.tree import FILE, FOLDER, LINK
+from sealcase.limits import CaptureLimits
 from sealcase.recording.calls import Recording
 from sealcase.rerun.recorded import Played
 from sealcase.rerun.sealed import SealedRun
 from sealcase.secrets.files import is_credential_path
 from sealcase.secrets.scanner import OVERLAP, Scanner
-from sealcase.settings import CaptureLimits
 from sealcase.store.local import LocalStore
 from sealcase.store.writer import BlobWriter
 

@@ -17,13 +17,13 @@ from sealcase.format.report import Cause, Verdict
 from sealcase.format.seal import Seal
 from sealcase.format.text import to_os
 from sealcase.holdings import Holdings, is_file_name
+from sealcase.project_file import PROJECT_FILE, parse_table, read_text_file
 from sealcase.recording.calls import Recording
 from sealcase.recording.changes import Change
 from sealcase.recording.plan import Fork, LiveBudget, Replay
 from sealcase.recording.variants import wilson
 from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.recorded import Halted, Playback, load_recording, play
-from sealcase.settings import PROJECT_FILE, parse_table, read_text_file
 from sealcase.store.importing import import_bundle
 
 

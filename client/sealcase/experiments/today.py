@@ -19,11 +19,11 @@ from sealcase.format.report import Cause
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.format.tree import FILE, FOLDER, Entry
+from sealcase.limits import CaptureLimits
 from sealcase.recording.volatile import Edits, relocate, tokens
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.result import READ_BYTES
 from sealcase.rerun.sealed import SealedRun, load_run, require_bytes
-from sealcase.settings import CaptureLimits
 from sealcase.store.local import LocalStore
 from sealcase.store.writer import BlobWriter
 

@@ -9,7 +9,7 @@ from sealcase.capture.request import sealignore_lines
 from sealcase.errors import UsageError
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.gate.policy import Policy, parse_policy
-from sealcase.settings import PROJECT_FILE, decode_text, read_text_file
+from sealcase.project_file import PROJECT_FILE, decode_text, read_text_file
 
 _FILES = (PROJECT_FILE, ".sealignore")
 

@@ -17,7 +17,7 @@ from sealcase.format.envelope import PublicKey
 from sealcase.format.paths import check_path
 from sealcase.format.places import matcher
 from sealcase.format.text import from_os
-from sealcase.settings import PROJECT_FILE, CompareRules, parse_document, parse_table
+from sealcase.project_file import PROJECT_FILE, CompareRules, parse_document, parse_table
 
 LEVELS = ("unsigned", "signed", "witnessed")
 

@@ -21,7 +21,8 @@ from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, UNREAD, Entry
 from sealcase.gate.facts import Trees, Workspace
 from sealcase.gate.history import tracked_paths, uncommitted_paths
-from sealcase.settings import CaptureLimits, read_text_file
+from sealcase.limits import CaptureLimits
+from sealcase.project_file import read_text_file
 from sealcase.store.source import BlobSource
 
 

@@ -51,6 +51,13 @@ def test_sealignore_leaves_out_untracked_paths_only_and_input_brings_them_back(d
     assert (gaps_of(seal), desk.rerun(seal).verdict) == ([], "reproduced")
 
 
+def test_an_input_that_matches_nothing_is_named(desk):
+    desk.write(deep__a_csv="1")
+    (desk.home / "b").write_text("2")
+    said = desk.sealcase("run", "--input=*.csv", "--input=~/b", "--input=*.cvs", "--", "true").stderr
+    assert said.splitlines()[1:] == ["sealcase: --input *.cvs matched no file."]
+
+
 def test_output_makes_any_path_count(desk):
     seal = desk.seal(
         "mkdir ~/.cache .pytest_cache; touch ~/.cache/a .pytest_cache/b", "--output=~/.cache/*", "--output=b"
