@@ -23,6 +23,7 @@ from benchmarks.measuring import cost_of, fill, median_of, row, side_by_side
 from benchmarks.server_ingest import ingest
 from benchmarks.server_setup import Http, bearer, on_services
 from tests.services.deployment import PROGRAMS, Caller, Deployment, Machine
+from tests.services.processes import wait_for
 from tests.services.samples import pack_of, plain_seal
 
 _SLEEP = 2
@@ -112,10 +113,9 @@ def _working(server: Deployment, count: int) -> Iterator[None]:
         database.execute("DELETE FROM replays_worker")
         for _ in range(count):
             stack.enter_context(server.process("worker", "--concurrency", "1"))
-        # A worker reports in with its first message, and while there is no work, one of them may get every message.
-        while database.execute("SELECT name FROM replays_worker").rowcount < count:
-            for seal_id in _post_sleepers(warming, count):
-                warming.latest_rerun(seal_id)
+        wait_for(lambda: database.execute("SELECT FROM replays_worker WHERE name ~ '@'").rowcount == count, "workers")
+        for seal_id in _post_sleepers(warming, 2 * count):
+            warming.latest_rerun(seal_id)
         yield
 
 
