@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -10,6 +10,8 @@ from sealcase.capture.before import Before
 from sealcase.capture.git import git_environment
 from sealcase.capture.intake import Intake, fingerprint, lstat
 from sealcase.capture.scan import WorkspaceScan, is_environment
+from sealcase.capture.stat_cache import stamp
+from sealcase.capture.trace.files import FileLog
 from sealcase.format import receipt_file
 from sealcase.format.content import Item, content_digest, item_left, item_of, items_of
 from sealcase.format.digest import digest_of
@@ -21,7 +23,7 @@ from sealcase.format.tree import FOLDER, WITHHELD
 
 
 def workspace_after(
-    before: Before, artifacts: Sequence[Artifact], sealignore: Sequence[str], read: Collection[str], intake: Intake
+    before: Before, artifacts: Sequence[Artifact], sealignore: Sequence[str], log: FileLog | None, intake: Intake
 ) -> WorkspaceAfter:
     scan, own = before.scan, before.workspace
     edits = dict(_withheld_digests(before, intake))
@@ -39,8 +41,18 @@ def workspace_after(
         lambda: content_digest({name: item for name, item in {**items_of(own), **edits}.items() if item}),
     )
     # A file that steers the tests and then deletes itself would leave no other sign.
+    read = log.read if log else ()
     relied_on = [n for n in changed if scan.is_tracked(n) or (left[n] is None and f"{scan.root}/{n}" in read)]
-    return WorkspaceAfter(content, tuple(changed), tuple(relied_on))
+    swapped = [name for name in _swapped(scan, log) if name in own and name not in relied_on] if log else []
+    return WorkspaceAfter(content, tuple(changed), (*relied_on, *swapped))
+
+
+def _swapped(scan: WorkspaceScan, log: FileLog) -> Iterator[str]:
+    """The tracked files that the run had otherwise for a while, as `git stash` and `git stash pop` would have them."""
+    for path in sorted(log.swapped):
+        earlier = scan.statuses.get(name := path.removeprefix(f"{scan.root}/"))
+        if earlier and scan.is_tracked(name) and (now := lstat(path)) and stamp(now) != stamp(earlier):
+            yield name
 
 
 def _withheld_digests(before: Before, intake: Intake) -> Iterator[tuple[str, Item | None]]:

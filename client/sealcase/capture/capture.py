@@ -185,9 +185,7 @@ class Capture:
             receipt=self._receipt(command, execution, software.runtime),
             env_snapshot=structs.replace(software, workdir=before.workdir, env=variables, env_names=other_names),
             artifact_seal=written,
-            workspace_after=workspace_after(
-                before, written, self._comparison.sealignore, log.read if log else (), intake
-            ),
+            workspace_after=workspace_after(before, written, self._comparison.sealignore, log, intake),
             outside=tuple(FileRef(path, digest) for path, digest in state.files_outside()),
             withheld=tuple(self._withheld(state, written)),
             files=Files(

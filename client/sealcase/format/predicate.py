@@ -207,7 +207,7 @@ class WorkspaceAfter(Struct, frozen=True):
     changed: tuple[str, ...] = ()
     """The workspace's own files that the run changed or deleted."""
     relied_on: tuple[str, ...] = ()
-    """Those of `changed` that git tracked, or that the run read and then deleted."""
+    """Those of `changed` that git tracked, or that the run read and then deleted, and any that it swapped back."""
 
 
 class Predicate(Struct, frozen=True, kw_only=True):

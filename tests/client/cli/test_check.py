@@ -220,3 +220,17 @@ def test_a_later_run_that_left_no_seal_cancels_a_pass_until_the_next(repo, limit
     run(repo, "--no-trace", command="sh job.sh")
     check(repo, 0, command="sh job.sh")
     assert list((repo.store / "started").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("script", "exits"),
+    [
+        ("cp test_pay.py ../kept; echo > test_pay.py; cat test_pay.py; cp ../kept test_pay.py", 3),
+        ("mv test_pay.py ../kept; ls; mv ../kept test_pay.py", 3),
+        ("cp test_pay.py ../kept; cp ../kept test_pay.py; cat test_pay.py", 0),
+    ],
+)
+def test_a_tracked_file_that_was_swapped_and_put_back_makes_a_receipt_stale(repo, script, exits):
+    repo.put("job.sh", script)
+    run(repo, command="sh job.sh")
+    assert ("test_pay.py" in check(repo, exits, command="sh job.sh")) == bool(exits)

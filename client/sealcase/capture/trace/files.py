@@ -23,6 +23,9 @@ class FileLog:
         """Of `read`, those whose bytes were only added to."""
         self.spelled: set[str] = set()
         """Paths as the run gave them, where links may lie on the way."""
+        self.swapped: set[str] = set()
+        """The run changed these, read them, and changed them again, or it moved them away and back."""
+        self._read_when_changed: set[str] = set()
         self.removed_folders: set[str] = set()
         self.moved_folders: list[tuple[str, str]] = []
         self._versions: dict[str, Node] = {}
@@ -44,8 +47,15 @@ class FileLog:
                 self.appended.add(node.original)
             self.read.add(node.original)
         if writes:
-            self.written.add(path)
+            self._write(path)
+        elif path in self.written:
+            self._read_when_changed.add(path)
         return node
+
+    def _write(self, path: str) -> None:
+        self.written.add(path)
+        if path in self._read_when_changed:
+            self.swapped.add(path)
 
     def given_as_input(self, path: str) -> None:
         """Any process of the run may have read this file, on its standard input."""
@@ -69,7 +79,7 @@ class FileLog:
 
     def remove(self, path: str) -> None:
         self.look(path)
-        self.written.add(path)
+        self._write(path)
         self._versions[path] = Node()
 
     def link(self, source: str, target: str) -> None:
@@ -87,7 +97,9 @@ class FileLog:
             self.moved_folders.append((source, target))
         self.remove(source)
         self._versions[target] = node
-        self.written.add(target)
+        self._write(target)
+        if node.original == target:
+            self.swapped.add(target)
 
     def touched(self, path: str) -> bool:
         """Whether the run changed this path, or moved a folder above it."""
