@@ -8,6 +8,7 @@ from celery import Celery, Task
 from celery.signals import worker_shutting_down
 from django.conf import settings
 from kombu.exceptions import OperationalError
+from kombu.transport import virtual
 
 from replays import queue
 
@@ -16,7 +17,8 @@ app.conf.update(
     broker_url=settings.REDIS_URL or "memory://",
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    broker_transport_options={"socket_connect_timeout": 1, "socket_timeout": 5},
+    # An acknowledgement that fails while Redis is down would cost the worker one of its places for good.
+    broker_transport_options={"socket_connect_timeout": 1, "socket_timeout": 5, "ack_emulation": False},
     task_default_queue="sealcase",
     task_ignore_result=True,
     task_publish_retry=False,
@@ -27,6 +29,8 @@ app.conf.update(
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={"work": {"task": "work", "schedule": 2, "options": {"expires": 60}}},
 )
+# Nor need the messages that a worker held be put back, or dumped to a file when they can't be.
+virtual.QoS.restore_at_shutdown = False
 
 # One byte that the pool's processes inherit, by which the main process tells them to hand their jobs back.
 _stopping = mmap.mmap(-1, 1)

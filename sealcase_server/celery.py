@@ -5,16 +5,20 @@ import os
 import time
 from typing import Any
 
+import redis
 from celery import bootsteps
+from celery.worker import state
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import Error, OperationalError, connections
 
-from replays import health
+from replays import health, queue
 from replays.tasks import app
 from sealcase.rerun.sandbox import sandbox_problem
 from sealcase_server import serving
 from teams.setup import Unanswered
+
+_MAX_SILENCES = 3
 
 log = logging.getLogger(__name__)
 
@@ -43,24 +47,33 @@ def _wait_for_services() -> None:
 
 
 class CheckingIn(bootsteps.StartStopStep):
-    """Reports a worker as alive for as long as it listens. An idle one may get no task that would say so."""
+    """Reports a worker as alive for as long as it listens. An idle one may get no task that would say so.
+
+    Celery's consumer is known to stop listening after some outages, without a word. A new connection cures that.
+    """
 
     def start(self, parent: Any) -> None:
-        _check_in(parent.hostname)
-        self._timer = parent.timer.call_repeatedly(health.CHECK_IN_SECONDS, _check_in, (parent.hostname,))
+        self._taken, self._silences = -1, 0
+        self.check_in(parent.hostname)
+        self._timer = parent.timer.call_repeatedly(health.CHECK_IN_SECONDS, self.check_in, (parent.hostname,))
 
     def stop(self, parent: Any) -> None:
         if timer := getattr(self, "_timer", None):
             timer.cancel()
 
-
-def _check_in(name: str) -> None:
-    try:
-        health.check_in(name, sandbox_problem())
-    except Error as error:
-        log.warning("This worker could not check in: %s", error)
-    # The pool forks from this process, and its children must not share a connection.
-    connections.close_all()
+    def check_in(self, name: str) -> None:
+        taken, self._taken = self._taken, state.all_total_count[0]
+        try:
+            health.check_in(name, sandbox_problem())
+            is_silent = taken == self._taken and not state.active_requests and queue.waiting().exists()
+            self._silences = self._silences + 1 if is_silent else 0
+        except Error as error:
+            log.warning("This worker could not check in: %s", error)
+        # The pool forks from this process, and its children must not share a connection.
+        connections.close_all()
+        if self._silences >= _MAX_SILENCES:
+            log.warning("Reruns are waiting, and this worker has heard nothing. It reconnects. Is `beat` running?")
+            raise redis.ConnectionError
 
 
 def start(*arguments: str) -> None:

@@ -11,6 +11,7 @@ from tests.faults.extent import LONG, SEED
 from tests.faults.load import Load
 from tests.services.deployment import need_sandbox
 from tests.services.processes import wait_for
+from tests.services.samples import pack_of, plain_seal
 
 SECONDS = 6 if LONG else 1
 
@@ -21,6 +22,26 @@ def cluster(tmp_path_factory):
     settings = {"SEALCASE_RERUN_LEASE_SECONDS": "4", "SEALCASE_WEB_WORKERS": "2" if LONG else "1"}
     with clustered(tmp_path_factory.mktemp("cluster"), **settings) as cluster:
         yield cluster
+
+
+def test_a_worker_goes_on_when_redis_was_down_as_it_took_a_message_up(cluster):
+    agent = cluster.server.team("unheard")
+
+    def post(seconds):
+        files = {"job.sh": b"sleep %d; echo out > out.txt" % seconds}
+        agent.call("POST", "blobs/batch", pack_of(*files.values(), b"out\n"))
+        return agent.call("POST", "seals", plain_seal(files))[1]["id"]
+
+    for seconds in (3, 3, 0):
+        post(seconds)
+    wait_for(lambda: cluster.sql("SELECT count(*) >= 2 FROM replays_rerun WHERE attempt > 0")[0][0], "two reruns")
+    # Both of the worker's places are busy, and it is handed the next messages meanwhile.
+    time.sleep(1.5)
+    cluster.parts["redis"].close()
+    wait_for(lambda: not cluster.sql("SELECT id FROM replays_rerun WHERE state = 'running'"), "the reruns to end")
+    cluster.parts["redis"].start()
+    assert agent.latest_rerun(post(0))["verdict"] == "reproduced"
+    assert "heard nothing" not in (cluster.server.folder / "worker.log").read_text()
 
 
 def kills(cluster, load, draw):

@@ -1,7 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
+import redis
 from django.utils import timezone
+from kombu.asynchronous.timer import Timer
 
 from replays import queue, worker
+from sealcase_server.celery import CheckingIn
 from seals.models import Run
 from seals.storage.objects import object_store
 from tests.services.deployment import need_sandbox
@@ -41,6 +46,18 @@ def test_a_scheduled_rerun_sits_out_a_store_that_returns_wrong_bytes(agent, monk
     run.reruns.update(due_at=now)
     worker.work_once("a test", bool)
     assert run.reruns.get().verdict == verdict
+
+
+def test_a_worker_reconnects_when_reruns_wait_and_it_hears_nothing(agent):
+    parent = SimpleNamespace(hostname="1@here", timer=Timer())
+    (step := CheckingIn(parent)).start(parent)
+    for _ in range(3):
+        step.check_in("1@here")
+    queue.ask(agent.seal(plain_seal()), "a test")
+    for _ in range(2):
+        step.check_in("1@here")
+    with pytest.raises(redis.ConnectionError):
+        step.check_in("1@here")
 
 
 def test_the_operators_time_limit_ends_a_rerun(agent, settings):
