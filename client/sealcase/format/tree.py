@@ -69,7 +69,7 @@ def write_tree(listing: Listing, put: Callable[[bytes], str]) -> str:
     return digest
 
 
-def parse_folder(data: bytes) -> list[tuple[str, Entry]]:
+def parse_folder(data: bytes, max_files: int | None = None) -> list[tuple[str, Entry]]:
     # Each entry opens two lists. Parsed, a listing takes many times its size, so the count comes first.
     if data.count(b"[") > 4 * MAX_FILES:
         raise FormatError(f"a folder is past the limit of {MAX_FILES:,} files", code="too_many_files")
@@ -79,6 +79,8 @@ def parse_folder(data: bytes) -> list[tuple[str, Entry]]:
         raise _invalid(str(error)) from None
     if folder.tree != 1:
         raise _invalid(f"version {folder.tree} is newer than this release reads")
+    if max_files is not None and len(folder.entries) > max_files:
+        raise FormatError(f"a folder is past the limit of {max_files:,} files", code="too_many_files")
     if any(first[0] >= second[0] for first, second in pairwise(folder.entries)):
         raise _invalid("names are repeated or out of order")
     for name, entry in folder.entries:

@@ -10,13 +10,13 @@ from sealcase.secrets.files import is_credential_path
 from sealcase.store.source import BlobSource, gather
 
 
-def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES, known: set[str] | None = None) -> set[str]:
+def referenced(seal: Seal, source: BlobSource, max_files: int | None = None, known: set[str] | None = None) -> set[str]:
     """Every digest that the seal needs, less what it withholds.
 
     A folder that `source` can't give is included, but what lies below it is unknown: ask again once it has arrived.
     To go through many seals, pass each the same `known`: a folder that an earlier one opened is then left out.
     """
-    found = named_blobs(seal)
+    found, limit = named_blobs(seal), max_files or MAX_FILES
     known = set() if known is None else known
     level = named_trees(seal) - known
     opened: set[str] = set()
@@ -26,14 +26,14 @@ def referenced(seal: Seal, source: BlobSource, max_files: int = MAX_FILES, known
         below: set[str] = set()
         for digest, pieces in source.stream_many(level - set(source.missing(level))):
             try:
-                entries = parse_folder(gather(digest, pieces))
+                entries = parse_folder(gather(digest, pieces), max_files)
             except BlobError:
                 continue
             below.update(entry.ref for _, entry in entries if entry.kind == FOLDER)
             found.update(entry.ref for _, entry in entries if entry.kind == FILE)
             # Beside the workspace, a seal holds git's objects, packages and outside files.
-            if len(found) + len(opened) > 2 * max_files + 1000:
-                raise FormatError(f"the seal is past the limit of {max_files:,} files", code="too_many_files")
+            if len(found) + len(opened) > 2 * limit + 1000:
+                raise FormatError(f"the seal is past the limit of {limit:,} files", code="too_many_files")
         level = below - known
     return found | opened
 
