@@ -4,7 +4,7 @@ import os
 import random
 import statistics
 import subprocess
-import time
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,19 +16,24 @@ class Cost(NamedTuple):
     """Of the largest single process."""
 
 
+# A process's peak memory starts at its parent's, so a small parent stands between us and the command.
+_PARENT = """
+import os, sys, time
+began = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - began, usage.ru_maxrss * 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def cost_of(command: Sequence[str | Path], cwd: Path, environ: Mapping[str, str]) -> Cost:
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        command, cwd=cwd, env=environ, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    assert process.stderr
-    with process.stderr:
-        said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
-    if process.returncode or b"NOT S" in said:
-        raise RuntimeError(f"{command} exited {process.returncode}: {said.decode(errors='replace')}")
-    return Cost(seconds, usage.ru_maxrss * 1024)
+    parent = [sys.executable, "-I", "-S", "-c", _PARENT, *command]
+    done = subprocess.run(parent, cwd=cwd, env=environ, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode or b"NOT S" in done.stderr:
+        raise RuntimeError(f"{command} exited {done.returncode}: {done.stderr.decode(errors='replace')}")
+    seconds, peak = done.stdout.split()
+    return Cost(float(seconds), int(peak))
 
 
 def side_by_side(contenders: Mapping[str, Callable[[], float]], rounds: int) -> list[dict[str, float]]:

@@ -28,7 +28,7 @@ from tests.services.deployment import Deployment
 from tests.services.processes import clean_environment, free_ports, is_listening, running, wait_for
 from tests.services.samples import KEY, Sample, pack_of, signed_seal
 
-CLIENTS, RUNS = 4, 100
+CLIENTS, RUNS = 4, 300
 _PEER = ("mlflow==3.18.2", "psycopg2-binary", "boto3")
 _DEPS = {f"package{number}": f"1.{number}.0" for number in range(30)}
 _FILES = {f"src/module{number}.py": b"print(%d)\n" % number for number in range(30)}
