@@ -75,7 +75,7 @@ def _database() -> dict[str, Any]:
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
         database["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": pragmas}
     elif database["ENGINE"].endswith("postgresql"):
-        database["OPTIONS"] = {"connect_timeout": 10, **database.get("OPTIONS", {})}
+        database["OPTIONS"] = {"connect_timeout": 10, "prepare_threshold": 2, **database.get("OPTIONS", {})}
     else:
         raise UsageError("SEALCASE_DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME or sqlite:////PATH.")
     return database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}

@@ -1,5 +1,6 @@
 """The WSGI application."""
 
+import gc
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,6 +18,9 @@ _drainers = threading.Semaphore(16)
 
 configure()
 _django = get_wsgi_application()
+# What is imported lives as long as we do, and a request leaves little that only the collector can free.
+gc.freeze()
+gc.set_threshold(10_000)
 
 
 def application(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:

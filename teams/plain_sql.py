@@ -13,6 +13,8 @@ from teams.models import Team
 
 M = TypeVar("M", bound=Model)
 
+_MAX_PREPARED = 64
+
 
 def present(model: type[Model], team_id: int, column: str, values: Iterable[str], where: str = "TRUE") -> set[str]:
     """Those of `values` that a row of this team has in `column`. `where` is SQL, so it must be a constant."""
@@ -101,9 +103,22 @@ def _first(what: str, source: str, columns: dict[str, str | int]) -> Sequence[An
 
 
 def _rows(statement: str, values: Sequence[Any]) -> list[Any]:
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+    database = connections[DEFAULT_DB_ALIAS]
+    # A plan that was kept from when a table was small would be very slow for a long list.
+    keeps_plan = database.vendor == "postgresql" and len(values) <= _MAX_PREPARED
+    with _preparing(database) if keeps_plan else database.cursor() as cursor:
         cursor.execute(statement, values)
         return list(cursor.fetchall())
+
+
+def _preparing(database: Any) -> Any:
+    """Django's own cursor spells values into the text, so PostgreSQL would plan each statement anew."""
+    from psycopg import Cursor
+
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    with database.wrap_database_errors:
+        return database.make_cursor(Cursor(database.connection))
 
 
 def _places(number: int) -> str:

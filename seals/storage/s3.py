@@ -11,6 +11,7 @@ from boto3.exceptions import Boto3Error
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.handlers import add_expect_header
 
 from sealcase.store.source import CHUNK
 from seals.storage.objects import ObjectMissing
@@ -35,6 +36,8 @@ class S3Store:
         self._encryption: dict[str, Any] = {name: value for name, value in asked.items() if value}
         with self._translated():
             self._client = boto3.Session().client("s3", endpoint_url=endpoint or None, config=config)
+        # Asking leave to send each body costs a round trip, and most bodies are small.
+        self._client.meta.events.unregister("before-call.s3", add_expect_header)
 
     def put(self, key: str, data: bytes) -> None:
         with self._translated():
