@@ -93,14 +93,21 @@ class TeamBlobs(BlobSource):
     def _noting(self, blob: Blob) -> Iterator[None]:
         try:
             yield
-        except (ObjectMissing, BlobCorrupt) as error:
-            self.saw_damage = True
-            if isinstance(error, BlobCorrupt):
-                _note(blob, Blob.State.CORRUPT)
-                raise
-            _note(blob, Blob.State.LOST)
+        except ObjectMissing:
+            self._note(blob, Blob.State.LOST)
             raise BlobMissing(blob.digest) from None
-        _note(blob, Blob.State.HELD)
+        except BlobCorrupt:
+            self._note(blob, Blob.State.CORRUPT)
+            raise
+        self._note(blob, Blob.State.HELD)
+
+    def _note(self, blob: Blob, state: str) -> None:
+        self.saw_damage |= state != Blob.State.HELD
+        if blob.state != state:
+            # An upload may have repaired the blob meanwhile. It then has another key, and this finding is stale.
+            Blob.objects.filter(pk=blob.pk, key=blob.key).update(state=state)
+            changes.note_blobs(blob.team_id, [blob.digest])
+            blob.state = state
 
 
 class RereadBlobs(TeamBlobs):
@@ -120,14 +127,6 @@ def is_sound(pieces: Iterator[bytes]) -> bool:
     except BlobError:
         return False
     return True
-
-
-def _note(blob: Blob, state: str) -> None:
-    if blob.state != state:
-        # An upload may have repaired the blob meanwhile. It then has another key, and this finding is stale.
-        Blob.objects.filter(pk=blob.pk, key=blob.key).update(state=state)
-        changes.note_blobs(blob.team_id, [blob.digest])
-        blob.state = state
 
 
 def _exactly(blob: Blob, pieces: Iterator[bytes]) -> Iterator[bytes]:

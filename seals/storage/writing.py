@@ -90,6 +90,7 @@ def _index(team: Team, key: str, rows: list[Blob]) -> None:
     # Writers that lock rows in one order can't deadlock.
     rows.sort(key=lambda row: row.digest)
     replaced, is_all_new = set(), True
+    # One row is written by one statement, and a transaction around it would cost two more round trips.
     with transaction.atomic() if len(rows) > 1 else nullcontext():
         for batch in batches(rows):
             if insert_absent(batch) == len(batch):
