@@ -6,8 +6,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
 from django.conf import settings
@@ -18,6 +18,8 @@ from sealcase_server import upkeep
 from seals.storage.objects import object_store
 from seals.storage.writing import remove_stale_uploads
 from teams import setup
+
+_Ready = Callable[[str, Callable[[], bool]], None]
 
 
 def add_address_options(parser: CommandParser) -> None:
@@ -34,17 +36,36 @@ def prepare() -> None:
         raise setup.Unanswered(f"The file store did not answer: {error}\nCheck SEALCASE_S3_* and AWS_*.") from None
 
 
-def free_port(host: str, port: int) -> int:
-    """The web server shares its port between processes, so it would not notice a second Sealcase there."""
+def serve(host: str, port: int, ready: _Ready) -> None:
+    """`ready` is called once requests are answered, with the address and a way to ask whether a signal has come."""
+    with _holding(host, port) as held:
+        prepare()
+        _run(host, held, ready)
+
+
+@contextmanager
+def _holding(host: str, port: int) -> Iterator[int]:
+    """Keep a port for our web server alone. Its processes share the port, so they would let a second Sealcase in."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            return int(probe.getsockname()[1])
+        with socket.create_server((host, port), family=family) as probe:
+            port = probe.getsockname()[1]
+        # By its number, since a socket that asked for any port loses it when it stops listening.
+        holder = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         raise CommandError(f"Can't listen on {host}:{port}: {error}. Choose another with --port.") from None
+    with holder:
+        if sys.platform == "linux":
+            # It takes no connections, and only a socket that asks to share the port can bind beside it.
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+            holder.shutdown(socket.SHUT_RD)
+        else:
+            holder.close()
+        yield port
 
 
-def serve(host: str, port: int, ready: Callable[[str, Callable[[], bool]], None]) -> None:
-    """`ready` is called once requests are answered, with the address and a way to ask whether a signal has come."""
+def _run(host: str, port: int, ready: _Ready) -> None:
     signalled: list[int] = []
     stop = threading.Event()
 

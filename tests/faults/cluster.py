@@ -9,7 +9,7 @@ import psycopg
 from tests.faults.gateway import Gateway
 from tests.services import backends
 from tests.services.deployment import PROGRAMS, Deployment
-from tests.services.processes import clean_environment, free_ports, is_listening, wait_for
+from tests.services.processes import clean_environment, free_ports, wait_for
 
 
 class Part(ExitStack):
@@ -70,7 +70,7 @@ def clustered(folder, **settings):
         variables = clean_environment(folder / "home", PATH="/usr/local/bin:/usr/bin:/bin", **settings)
         server = Deployment(f"http://127.0.0.1:{web}", folder, variables, PROGRAMS)
         starts = {
-            "web": lambda: server.process("serve", "--port", web, ready=lambda: is_listening(web)),
+            "web": server.serve,
             "worker": lambda: server.process("worker"),
             "beat": lambda: server.process("beat"),
         }

@@ -1,5 +1,6 @@
 """`serve` alone: SQLite, local files, and reruns in its own process."""
 
+import fcntl
 import http.client
 import json
 import re
@@ -8,11 +9,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sealcase.format.digest import digest_of
 from tests.services import story
-from tests.services.deployment import PROGRAMS, deployed, need_sandbox
+from tests.services.deployment import PROGRAMS, deployed, idle, need_sandbox
+from tests.services.processes import free_ports, wait_for
 from tests.services.samples import plain_seal
 
 CHECKOUT = Path(__file__).parents[2]
@@ -143,6 +146,21 @@ def test_an_upload_that_is_cut_off_stores_nothing(server, caller):
         pass
     connection.close()
     assert caller.call("POST", "blobs/missing", {"digests": [digest]})[1] == {"missing": [digest]}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets two web servers share a port")
+def test_a_server_that_is_still_migrating_keeps_its_port_from_another(tmp_path):
+    first, second = (idle(tmp_path / name, SEALCASE_DATA_DIR=str(tmp_path / name)) for name in ("first", "second"))
+    (port,), lock = free_ports(1), first.folder / "migrate.lock"
+    with lock.open("w") as migrating:
+        fcntl.flock(migrating, fcntl.LOCK_EX)
+        with first.process("serve", "--port", port) as serving:
+            process, log = psutil.Process(serving.pid), second.folder / "serve.log"
+            wait_for(lambda: str(lock) in {each.path for each in process.open_files()}, "it to wait for its turn")
+            with second.process("serve", "--port", port):
+                assert "Choose another with --port" in wait_for(log.read_text, "the second server to speak")
+            migrating.close()
+            wait_for(lambda: "Sealcase is at" in (first.folder / "serve.log").read_text(), "the first one to serve")
 
 
 @pytest.mark.parametrize(

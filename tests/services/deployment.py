@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sealcase.rerun.sandbox import sandbox_problem
 from tests.services import backends
-from tests.services.processes import clean_environment, free_ports, is_listening, running, wait_for
+from tests.services.processes import clean_environment, free_ports, running, wait_for
 from tests.services.programs import unavailable
 
 PROGRAMS = Path(sys.executable).parent
@@ -45,6 +45,13 @@ class Deployment:
     def process(self, *words, **options):
         command = [self.programs / "sealcase-server", *words]
         return running(command, self.folder / f"{words[0]}.log", env=self.variables, cwd=self.folder, **options)
+
+    def serve(self):
+        """It is ready when it says so: a port that takes connections may be another's, or may not answer yet."""
+        log = self.folder / "serve.log"
+        earlier = log.stat().st_size if log.exists() else 0
+        port = self.url.rpartition(":")[2]
+        return self.process("serve", "--port", port, ready=lambda: b"Sealcase is at" in log.read_bytes()[earlier:])
 
     def team(self, slug, role="agent"):
         return Caller(self, slug, self.manage("create_token", "--team", slug, "--role", role))
@@ -130,7 +137,7 @@ def deployed(folder, *, services=False, programs=PROGRAMS, **variables):
         variables = {"SEALCASE_DATA_DIR": str(folder / "data"), "SEALCASE_WEB_WORKERS": "1", **variables}
         variables = clean_environment(folder / "home", PATH="/usr/local/bin:/usr/bin:/bin", **variables)
         server = Deployment(f"http://127.0.0.1:{port}", folder, variables, programs)
-        server.serving = stack.enter_context(server.process("serve", "--port", port, ready=lambda: is_listening(port)))
+        server.serving = stack.enter_context(server.serve())
         yield server
 
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _INDEX_SETTINGS = ("SSL_CERT_", "PIP_", "UV_", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY", "https_proxy")
@@ -21,8 +21,21 @@ def clean_environment(home, **variables):
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Ports that refuse connections until a server takes them by number, and that nothing else is given meanwhile.
+
+    Each stays bound, without listening, as long as this process lives. Linux then gives it to no socket that asks for
+    any port, but lets a server bind it with SO_REUSEADDR, as servers do. Other systems let no server bind it.
+    """
+    holders = [socket.socket() for _ in range(count)]
+    for holder in holders:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+    ports = [holder.getsockname()[1] for holder in holders]
+    for holder in holders:
+        if sys.platform == "linux":
+            holder.detach()
+        holder.close()
+    return ports
 
 
 def is_listening(port):

@@ -29,9 +29,7 @@ class Command(BaseCommand):
         serving.add_address_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        port = serving.free_port(options["host"], options["port"])
-        serving.prepare()
-        serving.serve(options["host"], port, self._fill)
+        serving.serve(options["host"], options["port"], self._fill)
 
     def _fill(self, url: str, stopping: Callable[[], bool]) -> None:
         login = demo.set_up(url, self._say, stopping)

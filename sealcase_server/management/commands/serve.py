@@ -12,6 +12,4 @@ class Command(BaseCommand):
         serving.add_address_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        port = serving.free_port(options["host"], options["port"])
-        serving.prepare()
-        serving.serve(options["host"], port, lambda url, _: print(f"Sealcase is at {url}", flush=True))
+        serving.serve(options["host"], options["port"], lambda url, _: print(f"Sealcase is at {url}", flush=True))
