@@ -23,7 +23,12 @@ from sealcase.format.tree import FOLDER, WITHHELD
 
 
 def workspace_after(
-    before: Before, artifacts: Sequence[Artifact], sealignore: Sequence[str], log: FileLog | None, intake: Intake
+    before: Before,
+    workdir: str,
+    artifacts: Sequence[Artifact],
+    sealignore: Sequence[str],
+    log: FileLog | None,
+    intake: Intake,
 ) -> WorkspaceAfter:
     scan, own = before.scan, before.workspace
     edits = dict(_withheld_digests(before, intake))
@@ -36,7 +41,7 @@ def workspace_after(
             edits[name] = None
     content = intake.cache.memo(
         "content",
-        (before.workdir, digest_of(repr(sorted(edits.items())).encode())),
+        (workdir, digest_of(repr(sorted(edits.items())).encode())),
         str,
         lambda: content_digest({name: item for name, item in {**items_of(own), **edits}.items() if item}),
     )

@@ -119,9 +119,9 @@ class Artifacts:
     def _counts(self, path: str) -> bool:
         return self._places.is_artifact(path, tracked=self._places.name(path) in self._before.workspace)
 
-    def describe(self, changes: Changes, log: FileLog | None) -> tuple[Artifact, ...]:
+    def describe(self, changes: Changes, log: FileLog | None, workdir: str) -> tuple[Artifact, ...]:
         """Store each changed file. Without a trace, every artifact may have come from the whole workspace."""
-        whole = (FileRef(".", self._before.workdir, tree=True),)
+        whole = (FileRef(".", workdir, tree=True),)
         artifacts = []
         for path in sorted(filter(self._counts, changes)):
             name, status = self._places.name(path), changes[path]

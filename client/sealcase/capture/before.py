@@ -7,16 +7,17 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from sealcase.capture.intake import Intake, describe, lstat
+from sealcase.capture.intake import Intake, describe, fingerprint, lstat
 from sealcase.capture.nearby import Held
 from sealcase.capture.scan import WorkspaceScan, walk
 from sealcase.capture.stat_cache import wait_for_tick
+from sealcase.format.git_state import STATE_FILE
 from sealcase.format.places import Places, glob_matcher, is_tool_cache
 from sealcase.format.text import from_os, to_os
-from sealcase.format.tree import Entry, encode_times
+from sealcase.format.tree import FILE, WITHHELD, Entry
 from sealcase.secrets.files import HOME_CREDENTIALS, HOME_SETTINGS, is_credential_path
 
-_OVERWRITTEN = "overwritten outside"
+_OVERWRITTEN, _CREDENTIALS = "overwritten outside", "credentials outside"
 _MAX_SPARE_FILES = 20_000
 
 
@@ -30,13 +31,11 @@ class Found(Struct, frozen=True):
 class Before(Struct, frozen=True, kw_only=True):
     scan: WorkspaceScan
     workspace: dict[str, Entry]
-    workdir: str
-    times: str
     spare: dict[str, Found]
     """By absolute path: git-ignored files, and outside files that the run is likely to use."""
     wanted: frozenset[str]
     """Those of `spare` to seal even if the run doesn't read them."""
-    git: dict[str, str]
+    git: dict[str, dict[str, Entry]]
     nearby: dict[str, Held]
 
 
@@ -57,7 +56,8 @@ def take_before(
     wanted = _matching(inputs, root, ignored)
     likely = _likely_outside(arguments, cwd, places, intake)
     everything = [f"{root}/{name}" for name in scan.statuses]
-    intake.learn_from([*everything, *(f"{home}/{name}" for name in (*HOME_CREDENTIALS, *HOME_SETTINGS))])
+    at_home = (f"{home}/{name}" for name in (*HOME_CREDENTIALS, *HOME_SETTINGS))
+    intake.learn_from([*everything, *at_home, *wanted, *likely, *_recalled(_CREDENTIALS, intake)])
     intake.learn_from_texts({f"{path}/git config": repo.settings_text for path, repo in scan.repos.items()})
     workspace = {
         name: entry
@@ -70,8 +70,6 @@ def take_before(
     before = Before(
         scan=scan,
         workspace=workspace,
-        workdir=intake.tree(workspace),
-        times=intake.writer.put(encode_times({name: scan.statuses[name].st_mtime_ns for name in workspace})),
         spare=spare,
         wanted=frozenset(wanted),
         git=git,
@@ -86,8 +84,44 @@ def take_before(
 def remember_overwritten(paths: Sequence[str], intake: Intake) -> None:
     """The run read and then changed these outside files. The next run in this workspace copies them first."""
     if paths:
-        known = intake.cache.recall(_OVERWRITTEN, 1, list[str]) or []
-        intake.cache.note(_OVERWRITTEN, 1, list(dict.fromkeys([*paths, *known]))[:1000])
+        _remember(_OVERWRITTEN, [*paths, *_recalled(_OVERWRITTEN, intake)], intake)
+
+
+def screen_again(before: Before, files: Sequence[str], intake: Intake) -> None:
+    """Learn from the credential files that the run read, and take what repeats their secrets back out of `before`.
+
+    The next run in this workspace learns from them first.
+    """
+    known = intake.scanner
+    intake.learn_from(files)
+    if intake.scanner is known:
+        return
+    remembered = [*files, *_recalled(_CREDENTIALS, intake)]
+    root = before.scan.root
+    taken = {f"{root}/{name}": entry for name, entry in before.workspace.items()}
+    taken.update((path, found.entry) for path, found in before.spare.items())
+    objects = [entry for listing in before.git.values() for name, entry in listing.items() if name != STATE_FILE]
+    reasons = intake.take_back({entry.ref for entry in (*taken.values(), *objects) if entry.kind == FILE})
+    for path, entry in taken.items():
+        if entry.kind == FILE and entry.ref in reasons:
+            intake.withheld[path] = reasons[entry.ref]
+            withheld = entry._replace(kind=WITHHELD, ref=fingerprint(entry.ref))
+            if path in before.spare:
+                before.spare[path] = Found(before.spare[path].status, withheld)
+            if (name := path.removeprefix(f"{root}/")) in before.workspace:
+                before.workspace[name] = withheld
+    intake.drop_misnamed(before.workspace, f"{root}/")
+    for path, listing in before.git.items():
+        before.git[path] = {name: entry for name, entry in listing.items() if entry.ref not in reasons}
+    _remember(_CREDENTIALS, remembered, intake)
+
+
+def _recalled(topic: str, intake: Intake) -> list[str]:
+    return intake.cache.recall(topic, 1, list[str]) or []
+
+
+def _remember(topic: str, paths: Sequence[str], intake: Intake) -> None:
+    intake.cache.note(topic, 1, list(dict.fromkeys(paths))[:1000])
 
 
 def _copy_spares(
@@ -136,7 +170,7 @@ def _likely_outside(arguments: Sequence[str], cwd: str, places: Places, intake: 
     }
     named = [word for word in words if word.startswith(("/", "../", "~/")) and len(word) < 4096]
     paths = [from_os(os.path.realpath(os.path.join(to_os(cwd), os.path.expanduser(to_os(word))))) for word in named]
-    remembered = intake.cache.recall(_OVERWRITTEN, 1, list[str]) or []
+    remembered = _recalled(_OVERWRITTEN, intake)
     return {
         path: status
         for path in (*(path for path in paths if not places.inside(path)), *remembered)

@@ -12,7 +12,7 @@ from msgspec import structs
 from sealcase.capture import gaps
 from sealcase.capture.after import workspace_after
 from sealcase.capture.artifacts import Artifacts, inputs_tree, sealed_inputs
-from sealcase.capture.before import expand, take_before
+from sealcase.capture.before import expand, screen_again, take_before
 from sealcase.capture.environment import snapshot_software
 from sealcase.capture.git import Repo
 from sealcase.capture.intake import Intake
@@ -49,8 +49,9 @@ from sealcase.format.seal import Seal
 from sealcase.format.signed import sign_seal
 from sealcase.format.text import from_os
 from sealcase.format.times import format_time
+from sealcase.format.tree import encode_times
 from sealcase.secrets.arguments import secret_arguments
-from sealcase.secrets.files import is_credential_path
+from sealcase.secrets.files import is_credential_path, may_hold_credentials
 from sealcase.secrets.scanner import secret_values
 from sealcase.store.local import LocalStore
 from sealcase.store.writer import BlobWriter
@@ -153,6 +154,12 @@ class Capture:
             for each in find_interpreters(programs, request.environ, self._cache)
             if not (log and f"{each.prefix}/pyvenv.cfg" in log.written)
         ]
+        if log:
+            # A credential file that the run made itself may be a test's, whose made-up values stand in its source.
+            found = filter(may_hold_credentials, log.read)
+            screen_again(before, [path for path in found if not (log.touched(path) or self._is_foreign(path))], intake)
+        workdir = intake.tree(before.workspace)
+        times = encode_times({name: before.scan.statuses[name].st_mtime_ns for name in before.workspace})
         state = State(before, places, intake, self._is_foreign, execution.started_ns)
         artifacts = Artifacts(before, state, places, intake)
         changes = artifacts.scanned(self._comparison.outputs, execution.started_ns)
@@ -168,7 +175,7 @@ class Capture:
             state.take_scanned()
         intake.learn_from(changes)
         state.drop_misnamed()
-        written = artifacts.describe(changes, log)
+        written = artifacts.describe(changes, log, workdir)
         software = snapshot_software(programs, self._interpreters, log, places, request.environ, intake)
         everything = (*(f"{places.root}/{name}" for name in before.workspace), *state.entries)
         inputs = sealed_inputs(log.read if log else everything, state)
@@ -183,13 +190,13 @@ class Capture:
             claim=request.claim and self._masked(request.claim),
             labels={self._masked(key): self._masked(value) for key, value in request.labels.items()},
             receipt=self._receipt(command, execution, software.runtime),
-            env_snapshot=structs.replace(software, workdir=before.workdir, env=variables, env_names=other_names),
+            env_snapshot=structs.replace(software, workdir=workdir, env=variables, env_names=other_names),
             artifact_seal=written,
-            workspace_after=workspace_after(before, written, self._comparison.sealignore, log, intake),
+            workspace_after=workspace_after(before, workdir, written, self._comparison.sealignore, log, intake),
             outside=tuple(FileRef(path, digest) for path, digest in state.files_outside()),
             withheld=tuple(self._withheld(state, written)),
             files=Files(
-                times=before.times,
+                times=self._writer.put(times),
                 state=state_tree,
                 state_times=state_times,
                 inputs=inputs_tree(inputs, intake) if log else None,
@@ -299,7 +306,7 @@ class Capture:
         for path, repo in self._before.scan.repos.items():
             marks = (f"{repo.folder}/.git", *(f"{folder}/HEAD" for folder in repo.git_folders))
             used = log is None or any(mark in touched for mark in marks)
-            yield Repository(path, self._before.git[path], repo.history, used)
+            yield Repository(path, self._intake.tree(self._before.git[path]), repo.history, used)
 
     def _count_tests(self, execution: Execution, written: Sequence[Artifact]) -> tuple[TestCounts, ...]:
         if reports := test_counts.junit_candidates(written):

@@ -132,8 +132,8 @@ class Repo:
         """All of its config, where a remote's address or a header may hold a secret that the run could print."""
         return "".join(to_os("{} = {}\n".format(*record.partition("\n")[::2])) for record in self._config)
 
-    def seal(self, intake: "Intake") -> str:
-        """Store the repository's state, and return the digest of its tree."""
+    def seal(self, intake: "Intake") -> dict[str, Entry]:
+        """Store the repository's state, and return the listing of it."""
         staged, dirty, intended, blobs = self._changes()
         refs = {name: oid for oid, _, name in (line.partition(" ") for line in self._refs) if name != "refs/stash"}
         tips = sorted({*refs.values(), *([self.head] if self.head else [])})
@@ -167,7 +167,7 @@ class Repo:
         )
         data = intake.names.mask(msgspec.json.encode(state))
         described = {STATE_FILE: Entry(FILE, 0o644, len(data), intake.writer.put(data))}
-        return intake.tree({**objects, **dict(self._store_objects(blobs, intake)), **described})
+        return {**objects, **dict(self._store_objects(blobs, intake)), **described}
 
     def _changes(self) -> tuple[list[IndexEntry], list[str], list[str], dict[str, str]]:
         staged, dirty, intended = [], [], []

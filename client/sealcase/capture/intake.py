@@ -4,10 +4,12 @@ import hashlib
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from sealcase.capture.stat_cache import StatCache, stamp
+from sealcase.errors import BlobError
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry, Listing, write_tree
 from sealcase.secrets.files import is_credential_path, may_hold_credentials, values_in
@@ -114,6 +116,20 @@ class Intake:
             self.withheld[path] = f"holds {what}"
             return Entry(WITHHELD, mode, len(data), fingerprint(hashlib.sha256(data).hexdigest()))
         return Entry(FILE, mode, len(data), self.writer.put(data))
+
+    def take_back(self, digests: Iterable[str]) -> dict[str, str]:
+        """Search stored blobs for the secrets known now. Returns those that were withdrawn, each with the reason."""
+        found = {}
+        for digest in digests:
+            try:
+                with suppress(BlobError):
+                    deque(self._screened(self.writer.stream(digest)), maxlen=0)
+            except _HoldsSecret as secret:
+                found[digest] = secret.args[0]
+        if found:
+            self.writer.withdraw(found.keys())
+            self.cache.forget_stored()
+        return found
 
     def digest(self, path: str, status: os.stat_result) -> str | None:
         """A file's hash, without storing it."""

@@ -90,6 +90,12 @@ class StatCache:
             self._saved.files.pop(path, None)
             self._used.discard(path)
 
+    def forget_stored(self) -> None:
+        """After blobs were withdrawn, nothing here may vouch that they are stored."""
+        self._saved.files.clear()
+        self._saved.memos.clear()
+        self._used.clear()
+
     def recall(self, topic: str, version: object, shape: type[T]) -> T | None:
         held = self._saved.memos.get(topic)
         with suppress(msgspec.MsgspecError):

@@ -45,6 +45,9 @@ _SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
         rb"(?:(?s:.{0,12000}?)-----END [A-Z0-9 ]{1,50}-----|[\w+/=\s\\]{0,12000})",
     ),
 )
+_ADDRESS = b"://"
+# Manuals and tests are full of short, worded or templated passwords, and a file is withheld for what is found in it.
+_LOGIN = lazy(rb"([\w.~%+-]{0,200}):(?=[^@]{0,400}\d)(?=[^@]{0,400}[A-Za-z])(?!\$)([\w.~%!$*+=,;^&-]{12,400})@[\w\[]")
 _STARTS = [(start, what, rest) for what, starts, rest in _SHAPES for start in starts]
 _URL_PASSWORD = lazy(r"[a-z0-9]://[^\s/:@]{0,200}:([^\s/@]{1,400})@", re.IGNORECASE)
 _URL_PARAMETER = lazy(r"(?<=[?&])([A-Za-z][\w-]{3,60})=([\w.~%+/=-]{1,400})")
@@ -68,7 +71,7 @@ class Scanner:
         self._spelled, self._names = list(spelled), list(spelled.values())
         self._longest = max(map(len, spelled), default=0)
         starts = [start for start, _, _ in _STARTS]
-        self._search = BytesAhoCorasick([*spelled, *starts], matchkind=MatchKind.LeftmostLongest)
+        self._search = BytesAhoCorasick([*spelled, *starts, _ADDRESS], matchkind=MatchKind.LeftmostLongest)
 
     def knowing(self, values: Mapping[str, str]) -> "Scanner":
         return self if values.keys() <= self.values.keys() else Scanner({**values, **self.values})
@@ -87,13 +90,17 @@ class Scanner:
                 name = self._names[index]
                 yield Finding(start, end, f"the value of {name}", f"[secret:{name}]".encode(errors="replace"))
                 continue
+            if index == len(self._names) + len(_STARTS):
+                # A known value is masked by its name. The user's name is covered too, to keep the findings in order.
+                if (login := _LOGIN.match(data, end)) and login[2] not in self._spelled:
+                    mask = b"%b%b:%b" % (_ADDRESS, self.mask(login[1]), _tagged(login[0]))
+                    yield Finding(start, login.end(2), "a password in an address", mask)
+                continue
             opening, what, rest = _STARTS[index - len(self._names)]
             if (opening.startswith(b"-") or not _MID_WORD.match(data, start)) and (
                 match := _compiled(rest).match(data, end)
             ):
-                # The tag keeps two different keys from comparing equal. Keys are too long to be guessed from it.
-                tag = hashlib.sha256(data[start : match.end()]).hexdigest()[:8]
-                yield Finding(start, match.end(), what, f"[secret:{tag}]".encode())
+                yield Finding(start, match.end(), what, _tagged(data[start : match.end()]))
 
     def _matches(self, data: bytes) -> Iterator[tuple[int, int, int]]:
         """The quick search misses a value that begins inside another match, so a slow one looks around each."""
@@ -161,6 +168,11 @@ def secret_values(variables: Mapping[str, str]) -> dict[str, str]:
         if looks_secret(name) and worth_hiding(value) and not is_path(value):
             values[value.strip()] = name
     return values
+
+
+def _tagged(secret: bytes) -> bytes:
+    """The tag keeps two different keys from comparing equal. Keys are too long to be guessed from it."""
+    return f"[secret:{hashlib.sha256(secret).hexdigest()[:8]}]".encode()
 
 
 def _spellings(value: str) -> set[bytes]:

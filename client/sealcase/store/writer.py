@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,8 @@ from sealcase.errors import BlobCorrupt
 from sealcase.format.digest import digest_of
 from sealcase.store.durable import new_file, publish
 from sealcase.store.local import LocalStore, Place
-from sealcase.store.pack import HEADER, MAX_PACKED, pack_entries
+from sealcase.store.pack import HEADER, MAX_PACKED, pack_entries, unpack_entry
+from sealcase.store.source import CHUNK
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +29,7 @@ class BlobWriter:
         self._store = store
         self._pending: dict[str, Place] = {}
         self._pack: tuple[Path, BinaryIO] | None = None
+        self._large: dict[str, Path] = {}
         self._pack_name = ""
         self._pack_size = 0
         self._loose: dict[str, bytes] = {}
@@ -41,6 +43,8 @@ class BlobWriter:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.shutdown()
+        for draft in self._large.values():
+            draft.unlink(missing_ok=True)
         if self._pack:
             self._pack[0].unlink(missing_ok=True)
             with suppress(OSError):
@@ -114,12 +118,42 @@ class BlobWriter:
                 digest = hasher.hexdigest()
                 if expected and digest != expected:
                     raise BlobCorrupt(expected)
-                if not self._holds(digest):
-                    publish(file, draft, self._store.large_path(digest))
-                    self._pending[digest] = Place(None, 0, size)
+            if not self._holds(digest):
+                self._large[digest], self._pending[digest] = draft, Place(None, 0, size)
         finally:
-            draft.unlink(missing_ok=True)
+            if self._large.get(hasher.hexdigest()) != draft:
+                draft.unlink()
         return digest, size
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        """A blob that was put, or that the store holds. The writer must be settled."""
+        place = self._pending.get(digest)
+        if digest in self._loose:
+            yield self._loose[digest]
+        elif place is None:
+            yield from self._store.stream(digest)
+        elif self._pack and place.pack:
+            yield unpack_entry(digest, _entry_in(self._pack, place))
+        else:
+            with self._large[digest].open("rb") as file:
+                yield from iter(lambda: file.read(CHUNK), b"")
+
+    def withdraw(self, digests: Set[str]) -> None:
+        """Take blobs back from a settled writer. Those that the index names stay, since another seal may need them."""
+        for digest in digests:
+            self._loose.pop(digest, None)
+            if digest in self._large:
+                self._large.pop(digest).unlink()
+                del self._pending[digest]
+        if (old := self._pack) and not digests.isdisjoint(self._pending):
+            packed = {digest: place for digest, place in self._pending.items() if place.pack}
+            self._pack, self._pending = None, {digest: self._pending[digest] for digest in self._large}
+            try:
+                for digest in packed.keys() - digests:
+                    self.put_entry(digest, _entry_in(old, packed[digest]))
+            finally:
+                old[0].unlink()
+                old[1].close()
 
     def settle(self) -> None:
         """End our threads. One that lived on could take a signal that `run` means to wait for."""
@@ -138,8 +172,18 @@ class BlobWriter:
         if self._pack:
             publish(self._pack[1], self._pack[0], self._store.pack_path(self._pack_name))
             self._pack = None
+        for digest, draft in self._large.items():
+            with draft.open("r+b") as file:
+                publish(file, draft, self._store.large_path(digest))
+        self._large.clear()
         if self._pending:
             rows = sorted((bytes.fromhex(digest), *place) for digest, place in self._pending.items())
             with self._store.transaction() as index:
                 index.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)", rows)
             self._pending.clear()
+
+
+def _entry_in(pack: tuple[Path, BinaryIO], place: Place) -> bytes:
+    pack[1].flush()
+    with pack[0].open("rb", buffering=0) as file:
+        return os.pread(file.fileno(), place.length, place.start)

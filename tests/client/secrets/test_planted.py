@@ -1,6 +1,7 @@
 """Plant fake secrets wherever a run can meet one, and search every stored byte for them."""
 
 import base64
+import re
 
 import pytest
 
@@ -71,6 +72,80 @@ def test_a_file_sealed_before_its_value_became_secret_is_withheld_afterwards(des
     assert desk.listing(seal.predicate.env_snapshot.workdir)["settings.txt"].kind == "withheld"
 
 
+@pytest.mark.needs("git", "strace")
+@pytest.mark.parametrize("padding", [0, 2 << 20], ids=["packed", "large"])
+def test_a_secret_that_is_known_only_once_the_run_has_read_it_is_taken_back(desk, padding):
+    secret = PLANTED["dotenv"]
+    desk.write(_gitignore="cache/", edited_txt=f"once {secret}", kept_txt="harmless-input")
+    desk.commit()
+    desk.write(edited_txt="clean", **{f"named-{secret}": "a"})
+    for name in ("notes.txt", "removed.txt", "cache/read", "cache/unread"):
+        desk.put(name, f"{name} {secret}" + " " * padding)
+    credentials = desk.put("../vault/prod.env", f"DB_PASSWORD={secret}\n")
+    desk.write(job_sh=". ../vault/prod.env; cat kept.txt cache/read > /dev/null; rm removed.txt")
+    seal = desk.seal("sh job.sh")
+    assert secret.encode() not in every_stored_byte(desk.store)
+    assert {"notes.txt", "removed.txt", "cache/read"} <= {each.path for each in seal.predicate.withheld}
+    assert ("secret_file", "cache/read") in gaps_of(seal)
+    desk.sealcase("verify", seal.id)
+
+    desk.seal("true")
+    assert secret.encode() not in every_stored_byte(desk.store), "a later run needs not read it again"
+    credentials.unlink()
+    seal = desk.seal("cat notes.txt")
+    assert desk.listing(seal.predicate.env_snapshot.workdir)["notes.txt"].kind == "file"
+    desk.sealcase("verify", seal.id)
+
+
+@pytest.mark.needs("strace")
+def test_an_earlier_seal_keeps_a_file_that_a_later_one_withholds(desk):
+    desk.write(notes_txt=PLANTED["dotenv"], job_sh=". ../vault/prod.env")
+    desk.put("../vault/prod.env", f"DB_PASSWORD={PLANTED['dotenv']}\n")
+    seals = desk.seal("true"), desk.seal("sh job.sh")
+    assert [desk.listing(each.predicate.env_snapshot.workdir)["notes.txt"].kind for each in seals] == [
+        "file",
+        "withheld",
+    ]
+    desk.sealcase("verify", seals[0].id)
+
+
+@pytest.mark.needs("strace")
+def test_a_script_that_writes_its_own_credential_file_is_sealed(desk):
+    desk.write(job_sh=f"echo API_KEY={PLANTED['dotenv']} > $TMPDIR/.env; . $TMPDIR/.env; rm $TMPDIR/.env")
+    assert desk.rerun(desk.seal("sh job.sh")).verdict == "reproduced"
+
+
+@pytest.mark.parametrize("named", [("--", "true", "../vault/prod.env"), ("--input", "../vault", "--", "true")])
+def test_a_credential_file_that_is_named_beforehand_is_known_without_a_trace(desk, named):
+    desk.write(notes_txt=PLANTED["dotenv"])
+    desk.put("../vault/prod.env", f"DB_PASSWORD={PLANTED['dotenv']}\n")
+    desk.sealcase("run", "--no-trace", *named)
+    assert PLANTED["dotenv"].encode() not in every_stored_byte(desk.store)
+
+
+def test_a_password_in_an_address_is_kept_out_of_files_and_streams(desk):
+    desk.write(settings_py=f"DB = 'postgres://app:{PLANTED['url']}@db/app'", parts_txt=PLANTED["remote"][::-1])
+    seal = desk.seal("echo connecting to amqp://app:$(rev parts.txt)@queue:5672")
+    stored = every_stored_byte(desk.store)
+    assert [name for name in ("url", "remote") if PLANTED[name].encode() in stored] == []
+    assert [(each.path, each.reason) for each in seal.predicate.withheld] == [
+        ("settings.py", "holds a password in an address")
+    ]
+    assert re.fullmatch(
+        rb"connecting to amqp://app:\[secret:\w+\]@queue:5672\n", desk.read(seal.predicate.streams.stdout)
+    )
+    assert desk.rerun(seal).verdict == "reproduced"
+
+
+def test_masked_addresses_still_tell_passwords_apart_and_name_known_values():
+    scanner = Scanner({PLANTED["url"]: "DATABASE_URL", PLANTED["variable"]: "USER_TOKEN"})
+    known, other, third = (scanner.mask(f"x://a:{PLANTED[name]}@h".encode()) for name in ("url", "home", "npm"))
+    assert known == b"x://a:[secret:DATABASE_URL]@h"
+    assert other != third
+    assert scanner.mask_text(other.decode()) == other.decode()
+    assert b"planted" not in scanner.mask(f"x://{PLANTED['variable']}:{PLANTED['home']}@h".encode())
+
+
 @pytest.mark.parametrize("offset", [0, OVERLAP - 5, 2 * OVERLAP - 5, 3 * OVERLAP])
 def test_a_secret_is_masked_wherever_a_stream_is_cut(offset):
     data = b" " * offset + f"{PLANTED['variable']} {SHAPED}".encode() + b" " * 3 * OVERLAP
@@ -94,7 +169,13 @@ def test_a_value_is_found_where_it_overlaps_another_or_the_start_of_a_shape(valu
 
 
 @pytest.mark.parametrize(
-    "text", ["task-0123456789abcdefghijklmnop", "-----BEGIN RSA PRIVATE KEY-----", "hf_hub_download"]
+    "text",
+    [
+        *("task-0123456789abcdefghijklmnop", "-----BEGIN RSA PRIVATE KEY-----", "hf_hub_download"),
+        *("postgres://user:password123@localhost", "mysql://app:${DB_PASSWORD_2}@db", "amqp://a:{settings.pass1}@b"),
+        *('{"home":"https://example.com:8443","mail":"agent12345@example.com"}', "redis://:%(password_1)s@host"),
+        "https://example.com:8443/packages/left-pad@1.3.0",
+    ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert Scanner().find(text.encode()) is None
