@@ -1,11 +1,10 @@
 """Fill an empty server from a data folder, which is left as it is: first the objects, then the rows that name them."""
 
-import hashlib
 import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from django.core.management import CommandError
 from sealcase_server import serving
 from sealcase_server.copying.tables import DATABASE, copy_rows, migrated
 from seals.storage.files import FileStore
-from seals.storage.objects import object_store
+from seals.storage.objects import object_store, read_back
 from teams.models import Team
 
 
@@ -67,16 +66,11 @@ def _alone(path: Path) -> Iterator[sqlite3.Connection]:
 def _copy_object(path: Path, folder: Path, scratch: Path) -> bool:
     if not path.is_file():
         return False
-    key, store = path.relative_to(folder / "objects").as_posix(), object_store()
+    key = path.relative_to(folder / "objects").as_posix()
     # The store may move the file that it is given.
-    store.put_file(key, Path(shutil.copyfile(path, scratch / "object")))
-    if _digest(store.stream(key)) != _digest(FileStore(folder / "objects").stream(key)):
-        raise CommandError(f"Object {key} did not read back as it was written. No row was copied.")
+    object_store().put_file(key, Path(shutil.copyfile(path, scratch / "object")))
+    try:
+        read_back(key, FileStore(folder / "objects").stream(key))
+    except OSError as error:
+        raise CommandError(f"{error} No row was copied.") from None
     return True
-
-
-def _digest(pieces: Iterable[bytes]) -> bytes:
-    hasher = hashlib.sha256()
-    for piece in pieces:
-        hasher.update(piece)
-    return hasher.digest()

@@ -1,8 +1,10 @@
 """The little that we ask of an object store. An object is written once, under a name that is never used again."""
 
+import hashlib
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -41,6 +43,21 @@ def object_store() -> ObjectStore:
     # Threads that arrived together would each build a client of their own, at many megabytes each.
     with _opening:
         return _open(settings.S3_BUCKET, settings.S3_ENDPOINT, settings.DATA_DIR)
+
+
+def read_back(key: str, written: Iterable[bytes]) -> None:
+    """Raise `OSError` unless an object that was just written holds these bytes."""
+    with suppress(ObjectMissing):
+        if _digest(object_store().stream(key)) == _digest(written):
+            return
+    raise OSError(f"Object {key} did not read back as it was written.")
+
+
+def _digest(pieces: Iterable[bytes]) -> bytes:
+    hasher = hashlib.sha256()
+    for piece in pieces:
+        hasher.update(piece)
+    return hasher.digest()
 
 
 @cache

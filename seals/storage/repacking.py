@@ -14,7 +14,7 @@ from django.db.models import F
 
 from sealcase.store import pack
 from seals.models import Blob, Spent
-from seals.storage.objects import ObjectMissing, object_store
+from seals.storage.objects import object_store, read_back
 from seals.storage.reading import TeamBlobs, is_sound
 from seals.storage.writing import drop_spare, new_key
 from teams.models import Team
@@ -84,8 +84,7 @@ def _put_and_read_back(key: str, data: bytes) -> None:
     store = object_store()
     store.put(key, data)
     try:
-        if b"".join(store.stream(key)) != data:
-            raise OSError(f"Object {key} did not read back as it was written.")
-    except (OSError, ObjectMissing):
+        read_back(key, [data])
+    except OSError:
         store.delete(key)
         raise

@@ -203,6 +203,13 @@ def test_a_store_that_errs_during_a_rewrite_costs_no_evidence(agent, in_store, h
     assert (in_store(PRIVATE), is_whole(agent, half_spent), Spent.objects.exists()) == (False, True, False)
 
 
+def test_a_store_that_drops_a_new_pack_is_named_and_costs_no_evidence(agent, half_spent, monkeypatch):
+    monkeypatch.setattr(object_store(), "put", lambda key, data: None)
+    with pytest.raises(CommandError, match="did not read back"):
+        call_command("purge", team="pricing")
+    assert is_whole(agent, half_spent)
+
+
 def test_a_damaged_neighbour_holds_a_purge_up_only_for_a_while(agent, in_store, half_spent, monkeypatch):
     store, key = object_store(), Blob.objects.get(digest=digest_of(COMMON)).key
     store.put(key, b"".join(store.stream(key)).replace(COMMON, flipped(COMMON)))
