@@ -14,7 +14,7 @@ from sealcase.format.times import format_time
 from sealcase.store import bundle
 from sealcase.store.references import referenced
 from seals import log
-from seals.downloads import stored_seal
+from seals.downloads import refuse_purged_recording, stored_seal
 from seals.models import LogEntry, Run
 from seals.storage.reading import TeamBlobs
 from teams.attachments import attachment
@@ -79,8 +79,7 @@ def bundle_response(run: Run) -> StreamingHttpResponse:
 def bundle_of(run: Run) -> Iterator[bytes]:
     """Damage that shows only on the way cuts the download short, and such a bundle fails to verify."""
     seal, source = stored_seal(run), TeamBlobs(run.team)
-    if run.recording_purged_at:
-        raise Problem(410, "purged", "This run's recording was purged, so no bundle of it is whole.")
+    refuse_purged_recording(run)
     if missing := source.missing(sorted(referenced(seal, source))):
         detail = (
             f"The server lacks {len(missing):,} of this run's files. Push the seal again from a machine that holds it."

@@ -19,7 +19,7 @@ from replays import causes
 from replays.models import Rerun, State
 from sealcase.format.report import Cause, Report, Verdict
 from seals import conclusions
-from seals.downloads import refuse_purged
+from seals.downloads import refuse_purged, refuse_purged_recording
 from seals.models import Run
 from teams import audit
 from teams.models import Action, Team
@@ -35,6 +35,7 @@ def ask(run: Run, asked_by: str) -> Rerun:
     """Queue a rerun that someone wants. One that is already waiting answers the same question."""
     now = timezone.now()
     refuse_purged(run)
+    refuse_purged_recording(run)
     audit.record(run.team, asked_by, Action.ASKED, run.seal_id)
     waiting_already = run.reruns.filter(scheduled=False, state=State.QUEUED).first()
     return waiting_already or run.reruns.create(

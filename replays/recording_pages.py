@@ -17,7 +17,7 @@ from sealcase.recording.calls import Recording
 from sealcase.recording.text import facts_of, remarks_of
 from sealcase.recording.view import StepView, parting, view_step, view_steps, view_tools
 from sealcase.rerun.recorded import load_recording
-from seals.downloads import stored_seal
+from seals.downloads import refuse_purged_recording, stored_seal
 from seals.models import Run
 from seals.search import find_run
 from seals.storage.reading import TeamBlobs
@@ -109,8 +109,7 @@ def _recording_of(run: Run) -> Recording:
     seal = stored_seal(run)
     if seal.predicate.recording is None:
         raise Problem(404, "not_found", "This run has no recording. `sealcase run --record` makes one.")
-    if run.recording_purged_at:
-        raise Problem(410, "purged", f"This run's recording was purged on {run.recording_purged_at:%Y-%m-%d}.")
+    refuse_purged_recording(run)
     try:
         return load_recording(seal, TeamBlobs(run.team), settings.MAX_RECORDING_BYTES)
     except BlobError as error:

@@ -31,8 +31,12 @@ def judge(run: Run, report: Report, record: bytes) -> None:
     before = run.conclusion
     apply(run, report)
     if before != run.conclusion == Conclusion.NEEDS_REVERIFICATION:
-        cause = "".join(f" {cause.subject}: {cause.message}" for cause in report.causes[:1])
-        _note_turn(run, before, f"A rerun {report.verdict}.{cause}")
+        why = f"A rerun {report.verdict}."
+        for cause in report.causes[:1]:
+            # An alert leaves the server, where no purge reaches it, so it must not quote a recording.
+            may_quote = run.recording and cause.layer != "environment"
+            why += f" See {cause.subject}." if may_quote else f" {cause.subject}: {cause.message}"
+        _note_turn(run, before, why)
     run.save(update_fields=["conclusion", "flaky", "last_verdict", "has_reproduced", "difference"])
     changes.note_run(run)
 

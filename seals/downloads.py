@@ -19,6 +19,11 @@ def refuse_purged(run: Run) -> None:
         raise Problem(410, "purged", f"This run was purged on {run.purged_at:%Y-%m-%d}. Only its tombstone is left.")
 
 
+def refuse_purged_recording(run: Run) -> None:
+    if run.recording_purged_at:
+        raise Problem(410, "purged", f"This run's recording was purged on {run.recording_purged_at:%Y-%m-%d}.")
+
+
 def stored_seal(run: Run) -> Seal:
     refuse_purged(run)
     try:

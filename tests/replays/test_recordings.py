@@ -13,6 +13,7 @@ from sealcase.recording import blob
 from sealcase.recording.calls import RECORDED
 from sealcase.recording.posted import read_json_lines
 from seals import retention
+from seals.models import Turn
 from tests.client.recording.standin import KEY
 from tests.services.pages import share, text_of
 from tests.services.samples import signed_seal
@@ -156,8 +157,10 @@ def test_nothing_quotes_a_recording_once_it_is_purged(recorded, agent, conclude,
         return [quote in text for text in (*texts, str(evidence_of(team.runs.get(pk=run.pk)).statement))]
 
     assert quoting() == [True] * 9
+    assert Turn.objects.filter(run=run).latest("pk").why == "A rerun failed. See step 1."
     retention.purge_recording(run, "a lead", "Asked for.")
     assert quoting() == [False] * 9
+    assert agent.post(f"seals/{run.seal_id}/reruns").json()["code"] == "purged"
     proof = evidence_of(team.runs.get(pk=run.pk))
     assert (proof.statement.conclusion, proof.last_trial) == ("needs_reverification", None)
     assert list(find_faults(team)) == []
