@@ -138,6 +138,12 @@ class Capture:
             if not any(map(glob_matcher([glob], root), paths)) and not expand([glob], root)
         ]
 
+    def unmatched_outputs(self, seal: Seal) -> list[str]:
+        root, given = self.context.root, self._request.outputs
+        paths = [absolute_path(each.path, root) for each in seal.predicate.artifact_seal] if given else []
+        globs = zip(given, self._comparison.outputs, strict=True)
+        return [typed for typed, glob in globs if not any(map(glob_matcher([glob], root), paths))]
+
     def _hold_nearby(self) -> dict[str, Held]:
         context, places = self.context, self._places
         folders = (context.tmpdir, context.home, f"{context.home}/.cache", context.root.rpartition("/")[0] or "/")

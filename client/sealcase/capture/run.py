@@ -23,6 +23,7 @@ class RunResult(Struct, frozen=True):
     untraced_because: str | None = None
     undelivered: dict[str, str] = {}
     unmatched_inputs: list[str] = []
+    unmatched_outputs: list[str] = []
 
 
 def run_and_seal(
@@ -77,7 +78,8 @@ def run_and_seal(
                 Catalog(capture.store).add(seal, root=capture.context.root)
                 if clear_start:
                     clear_start()
-                return RunResult(execution.ending, seal, None, untraced, execution.undelivered, unmatched)
+                unwritten = capture.unmatched_outputs(seal)
+                return RunResult(execution.ending, seal, None, untraced, execution.undelivered, unmatched, unwritten)
         except Exception as error:
             problem = error
         finally:

@@ -153,6 +153,8 @@ def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress
         _summarise(seal, result.untraced_because)
         for glob in result.unmatched_inputs:
             say(f"--input {one_line(glob)} matched no file.")
+        for glob in result.unmatched_outputs:
+            say(f"--output {one_line(glob)} matched no file that the run wrote.")
     if arguments.receipt:
         try:
             save_receipt(arguments.receipt, seal)

@@ -58,6 +58,14 @@ def test_an_input_that_matches_nothing_is_named(desk):
     assert said.splitlines()[1:] == ["sealcase: --input *.cvs matched no file."]
 
 
+def test_an_output_that_the_run_did_not_write_is_named(desk):
+    desk.write(old_log="1")
+    globs = ("--output=out", "--output=~/.cache/*", "--output=*.log")
+    script = "mkdir out ~/.cache; echo > out/a; echo > ~/.cache/b"
+    said = desk.sealcase("run", *globs, "--", "sh", "-c", script).stderr
+    assert said.splitlines()[1:] == ["sealcase: --output *.log matched no file that the run wrote."]
+
+
 def test_output_makes_any_path_count(desk):
     seal = desk.seal(
         "mkdir ~/.cache .pytest_cache; touch ~/.cache/a .pytest_cache/b", "--output=~/.cache/*", "--output=b"
