@@ -22,7 +22,6 @@ from msgspec import structs
 
 from benchmarks.measuring import median_of, row, side_by_side
 from benchmarks.server_setup import Http, bearer, on_services
-from sealcase.format.digest import digest_of
 from sealcase.format.signed import sign_seal
 from tests.services.deployment import Deployment
 from tests.services.processes import clean_environment, free_ports, is_listening, running, wait_for
@@ -73,16 +72,15 @@ def _sample(artifact: bytes | None) -> Sample:
 
 
 def _our_run(new_file: bool) -> Job:
-    """With a new file, the three requests of `sealcase push`."""
+    """With a new file, the request of `sealcase push` for a workspace that it has pushed before."""
     artifact = os.urandom(4000) if new_file else None
     sample = _sample(artifact)
-    asked, pack = json.dumps({"digests": list(sample.blobs)}).encode(), pack_of(artifact or b"")
+    document = sample.seal.document
+    route, body = ("push", pack_of(document, artifact)) if artifact else ("seals", document)
 
     def job(http: Http) -> None:
-        if artifact:
-            assert json.loads(http.send("POST", "/api/v1/blobs/missing", asked))["missing"] == [digest_of(artifact)]
-            http.send("POST", "/api/v1/blobs/batch", pack)
-        assert not json.loads(http.send("POST", "/api/v1/seals", sample.seal.document))["missing"]
+        answer = json.loads(http.send("POST", f"/api/v1/{route}", body))
+        assert (answer["missing"], answer.get("stored", 0)) == ([], int(new_file))
 
     return job
 

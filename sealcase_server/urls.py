@@ -18,6 +18,7 @@ from teams.pages import View
 
 _API: dict[str, View] = {
     "api/v1/seals": api.Seals.as_view(),
+    "api/v1/push": api.Push.as_view(),
     "api/v1/seals/<str:id>": api.OneSeal.as_view(),
     "api/v1/seals/<str:id>/document": api.SealDocument.as_view(),
     "api/v1/seals/<str:id>/resolutions": api.Resolutions.as_view(),

@@ -8,11 +8,14 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from sealcase.errors import FormatError
 from seals import conclusions, search
+from seals.blob_api import POSTED_PACK, posted_pack
 from seals.downloads import document_response, stored_seal
-from seals.ingest import ingest
+from seals.ingest import Ingested, ingest
 from seals.serializers import (
     PostedSerializer,
+    PushedSerializer,
     ResolutionPageSerializer,
     ResolutionSerializer,
     RunPageSerializer,
@@ -38,10 +41,26 @@ class Seals(TeamView):
     def post(self, request: Request) -> Response:
         """Post an envelope, a plain seal or a plain receipt. Posting it again is safe, and answers 200."""
         document = b"".join(Body(request, settings.MAX_SEAL_BYTES, "a posted seal"))
-        posted = ingest(self.team, document, str(self.token))
-        url = request.build_absolute_uri(posted.run.get_absolute_url())
-        answer = {"id": posted.run.seal_id, "url": url, "missing": posted.missing}
-        return Response(answer, status=201 if posted.created else 200)
+        return _answer(request, ingest(self.team, document, str(self.token)))
+
+
+class Push(TeamView):
+    @extend_schema(request=POSTED_PACK, responses={201: PushedSerializer, 200: PushedSerializer})
+    def post(self, request: Request) -> Response:
+        """Post a seal and small blobs at once, as a pack whose first entry is the seal."""
+        blobs = posted_pack(request)
+        if (first := next(blobs, None)) is None:
+            raise FormatError("the pack is empty, and its first entry must be a seal", code="invalid_pack")
+        if len(first.data) > (limit := settings.MAX_SEAL_BYTES):
+            raise FormatError(f"is past the limit of {limit:,} bytes for a posted seal", field="seal", code="too_large")
+        posted = ingest(self.team, first.data, str(self.token), blobs)
+        return _answer(request, posted, stored=posted.stored)
+
+
+def _answer(request: Request, posted: Ingested, **more: int) -> Response:
+    url = request.build_absolute_uri(posted.run.get_absolute_url())
+    answer = {"id": posted.run.seal_id, "url": url, "missing": posted.missing, **more}
+    return Response(answer, status=201 if posted.created else 200)
 
 
 class OneSeal(TeamView):

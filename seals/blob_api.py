@@ -25,6 +25,7 @@ from teams.models import Action, Role
 
 _BYTES = "application/octet-stream"
 _BINARY = {"type": "string", "format": "binary"}
+POSTED_PACK = {pack.MEDIA_TYPE: _BINARY}
 
 
 class OneBlob(TeamView):
@@ -55,11 +56,10 @@ class Missing(TeamView):
 
 
 class Batch(TeamView):
-    @extend_schema(request={pack.MEDIA_TYPE: _BINARY}, responses=StoredSerializer)
+    @extend_schema(request=POSTED_PACK, responses=StoredSerializer)
     def post(self, request: Request) -> Response:
         """Store a pack of small blobs: all of them, or none."""
-        blobs = pack.read_pack(Body(request, settings.MAX_BATCH_BYTES, "a batch").read)
-        stored = store_packed(self.team, _within_limits(blobs))
+        stored = store_packed(self.team, posted_pack(request))
         arrival.blobs_arrived(self.team, stored)
         return Response({"stored": len(stored)})
 
@@ -87,9 +87,9 @@ def _digests(request: Request, limit: int) -> list[str]:
     return [parse_digest(digest, f"digests[{index}]") for index, digest in enumerate(digests)]
 
 
-def _within_limits(blobs: Iterator[pack.Packed]) -> Iterator[pack.Packed]:
+def posted_pack(request: Request) -> Iterator[pack.Packed]:
     expanded = 0
-    for blob in blobs:
+    for blob in pack.read_pack(Body(request, settings.MAX_BATCH_BYTES, "a batch").read):
         expanded += len(blob.data)
         if len(blob.data) > settings.MAX_BLOB_BYTES:
             problem = f"is past the limit of {settings.MAX_BLOB_BYTES:,} bytes for one stored file"

@@ -1,5 +1,6 @@
 """Take a posted seal in. All that can refuse it comes before the one transaction that stores it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -11,9 +12,11 @@ from sealcase.format import evidence
 from sealcase.format.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
+from sealcase.store.pack import Packed
 from seals import arrival, changes, lineage, log, rows, terms
 from seals.downloads import refuse_purged
 from seals.models import Document, Log, Run
+from seals.storage.writing import store_packed
 from teams.models import Team
 from teams.plain_sql import holds, insert, insert_one
 
@@ -23,9 +26,11 @@ class Ingested:
     run: Run
     created: bool
     missing: list[str]
+    stored: int
 
 
-def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
+def ingest(team: Team, document: bytes, posted_by: str = "", blobs: Iterable[Packed] = ()) -> Ingested:
+    """`blobs` came with the seal. They are stored before it, once it is known to be sound and free of secrets."""
     # Parsed, each takes thirty times its size. A real seal has one for every hundred bytes or so.
     if document.count(b"[") + document.count(b"{") > (limit := max(settings.MAX_SEAL_BYTES // 16, 1 << 20)):
         raise FormatError(f"the seal is past the limit of {limit:,} lists and objects", code="too_large")
@@ -34,6 +39,8 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
     run = team.runs.get(seal_id=seal.id) if holds(Run, team_id=team.pk, seal_id=seal.id) else None
     if run:
         refuse_purged(run)
+    stored = store_packed(team, blobs)
+    arrival.blobs_arrived(team, stored)
     missing = arrival.find_missing(seal, team, run)
     created = False
     if run is None:
@@ -61,7 +68,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "") -> Ingested:
             run.save(update_fields=["complete_at", "next_rerun_at"])
     if run.complete_at is None:
         missing = arrival.settle(run, seal, missing)
-    return Ingested(run, created, missing)
+    return Ingested(run, created, missing, len(stored))
 
 
 @transaction.atomic

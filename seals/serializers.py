@@ -85,3 +85,7 @@ class MissingSerializer(serializers.Serializer[Any]):
 
 class StoredSerializer(serializers.Serializer[Any]):
     stored = serializers.IntegerField(help_text="How many of the blobs the team lacked.")
+
+
+class PushedSerializer(PostedSerializer, StoredSerializer):
+    pass

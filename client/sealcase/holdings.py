@@ -123,8 +123,11 @@ class Holdings:
     def push(self, seal_id: str) -> "Pushed":
         from sealcase.remote.push import push
 
-        server = self.require_server()
-        pushed = push(self.catalog.load(seal_id), self.store, server, self.progress)
+        server, earlier = self.require_server(), None
+        if earlier_id := self.catalog.sent_before(seal_id, server.url):
+            with suppress(FormatError):
+                earlier = self.catalog.load(earlier_id)
+        pushed = push(self.catalog.load(seal_id), self.store, server, self.progress, earlier)
         self.catalog.mark_sent(seal_id, server.url)
         return pushed
 

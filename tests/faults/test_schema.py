@@ -19,8 +19,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
     """Half of the ids that it tries are those of things that exist."""
     with deployed(tmp_path, services=True) as server:
         lead, sample = server.team("fuzzed", "lead"), signed_seal()
-        lead.call("POST", "blobs/batch", pack_of(*sample.blobs.values()))
-        assert lead.call("POST", "seals", sample.seal.document)[0] == 201
+        assert lead.call("POST", "push", pack_of(sample.seal.document, *sample.blobs.values()))[0] == 201
         (tmp_path / "schemathesis.toml").write_text(f"""
             [dictionaries]
             ids.values = ["{sample.seal.id}"]

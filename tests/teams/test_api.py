@@ -10,7 +10,7 @@ from sealcase.secrets.scanner import Scanner
 from sealcase_server.urls import _API
 from seals import keys
 from teams.models import Token
-from tests.services.samples import KEY, pack_of, plain_seal
+from tests.services.samples import KEY, pack_of, plain_seal, signed_seal
 
 EVERYONE, WRITERS, LEADS = {"agent", "auditor", "lead"}, {"agent", "lead"}, {"lead"}
 
@@ -18,6 +18,7 @@ EVERYONE, WRITERS, LEADS = {"agent", "auditor", "lead"}, {"agent", "lead"}, {"le
 ROUTES = {
     ("GET", "seals"): (EVERYONE, b"", False),
     ("POST", "seals"): (WRITERS, plain_seal(), False),
+    ("POST", "push"): (WRITERS, pack_of(signed_seal().seal.document), False),
     ("GET", "seals/<id>"): (EVERYONE, b"", True),
     ("GET", "seals/<id>/document"): (EVERYONE, b"", True),
     ("GET", "seals/<id>/resolutions"): (EVERYONE, b"", True),

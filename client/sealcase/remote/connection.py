@@ -62,11 +62,11 @@ class Server:
             self._connection.close()
             self._connection = None
 
-    def json(self, method: str, path: str, value: Any = None) -> Any:
+    def json(self, method: str, path: str, value: Any = None, headers: Mapping[str, str] | None = None) -> Any:
         """`value` is sent as JSON, or as it is if it is bytes."""
         body = value if value is None or isinstance(value, bytes) else msgspec.json.encode(value)
         try:
-            return msgspec.json.decode(self.read(self.request(method, path, body)))
+            return msgspec.json.decode(self.read(self.request(method, path, body, headers)))
         except msgspec.MsgspecError:
             raise ServerDown(f"{self.url} doesn't answer as a Sealcase server would. Check SEALCASE_URL.") from None
 

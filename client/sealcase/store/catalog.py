@@ -66,6 +66,14 @@ class Catalog:
         """The seals that some server holds whole."""
         return {seal_id for (seal_id,) in self._index.execute("SELECT seal FROM pushes WHERE done")}
 
+    def sent_before(self, seal_id: str, server: str) -> str | None:
+        """For a seal that a server has yet to get, the newest one of the same workspace that it got."""
+        query = """SELECT id FROM seals JOIN pushes ON seal = id AND server = ?2 AND done
+                   WHERE root = (SELECT root FROM seals WHERE id = ?1)
+                   AND NOT EXISTS (SELECT 1 FROM pushes WHERE seal = ?1 AND server = ?2 AND done)
+                   ORDER BY number DESC LIMIT 1"""
+        return next((found for (found,) in self._index.execute(query, (seal_id, server))), None)
+
     def mark_sent(self, seal_id: str, server: str) -> None:
         self._index.execute("INSERT OR REPLACE INTO pushes VALUES (?, ?, 1)", (seal_id, server))
 

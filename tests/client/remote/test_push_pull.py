@@ -75,6 +75,35 @@ def test_only_missing_bytes_are_sent(desk, caller):
     assert 0 < pushed["bytes"] < 5000
 
 
+def test_a_small_change_goes_up_without_a_word_of_the_other_files(desk, server, caller):
+    (port,) = free_ports(1)
+    desk.variables["SEALCASE_URL"] = f"http://127.0.0.1:{port}"
+    desk.write(**{f"d{number % 40}__f{number}": str(number) for number in range(2000)})
+    with relay(port, server, budget=1 << 30):
+        desk.seal("true")
+    desk.write(d1__f1="edited")
+    with relay(port, server, budget=2000 * 32):
+        seal = desk.seal("cp d1/f1 out")
+    assert desk.json("list")[0]["sent"]
+    assert caller.download(f"blobs/{seal.written[0].sha256}") == b"edited"
+
+
+@pytest.mark.parametrize("change", [b"small", bytes(range(256)) * 5000], ids=["small", "large"])
+def test_a_server_that_lacks_the_earlier_seal_still_gets_everything(desk, server, caller, change):
+    desk.put("a/" * 12 + "deep", "far down")
+    desk.seal("true")
+    other = server.team(f"other-{caller.team}")
+    desk.write(change=change)
+    seal = desk.seal("true", env={"SEALCASE_TOKEN": other.token})
+    assert other.call("POST", "seals", seal.document)[1]["missing"] == []
+    assert other.download(f"blobs/{digest_of(b'far down')}") == b"far down"
+
+
+def test_a_damaged_earlier_seal_holds_no_push_up(desk, caller):
+    (desk.store / "seals" / f"{desk.seal('true').id}.json").write_text("{")
+    assert caller.get(f"seals/{desk.seal('echo').id}")["conclusion"]
+
+
 def test_seals_wait_while_the_server_is_down_and_a_cut_push_resumes(desk, server, caller):
     (port,) = free_ports(1)
     desk.variables["SEALCASE_URL"] = f"http://127.0.0.1:{port}"
