@@ -1,9 +1,14 @@
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from tests.services.processes import clean_environment
 from tests.services.programs import need
 
 pytest_plugins = ["tests.services.fixtures"]
+
+# Hypothesis draws on the constants of whichever modules a process has imported, so even with `derandomize` a test's
+# examples would depend on the tests before it. There is no setting for this.
+providers._get_local_constants = providers.Constants
 
 
 def pytest_configure(config):

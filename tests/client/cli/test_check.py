@@ -53,7 +53,7 @@ def test_a_run_that_failed_hung_or_was_killed_exits_4(repo):
     repo.put("test_pay.py", PASSING.replace("assert 1", "assert 0"))
     run(repo, exits=1)
     assert "1 failed" in check(repo, 4)
-    run(repo, "--timeout", "0.1", command="sleep 60", exits=124)
+    run(repo, "--no-trace", "--timeout", "0.1", command="sleep 60", exits=124)
     assert "never exited" in check(repo, 4, command="sleep 60")
     repo.sealcase("run", "--", "sh", "-c", "kill -9 $$", exits=-9)
     assert "signal 9" in check(repo, 4, command="sh -c 'kill -9 $$'")

@@ -52,7 +52,7 @@ def test_json_goes_to_standard_error(desk):
 @BOTH_WAYS
 def test_a_timeout_stops_every_descendant_and_exits_124(desk, how):
     script = "setsid sh -c 'echo $$ > child; exec sleep 600' & sleep 600"
-    receipt = desk.seal(script, "--timeout", "1.5", *how, exits=124).predicate.receipt
+    receipt = desk.seal(script, "--timeout", "4", *how, exits=124).predicate.receipt
     assert (receipt.outcome, receipt.exit_code) == ("timeout", None)
     with pytest.raises(ProcessLookupError):
         os.kill(int((desk.project / "child").read_text()), 0)

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import msgspec
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -128,9 +129,17 @@ def test_a_record_that_is_changed_or_dropped_fails_under_a_new_checksum_too(veri
     changed = data.draw(st.none() | tampered(body))
     records[index : index + 1] = [] if changed is None else [(kind, changed)]
     checks = verify(rebuilt(records), *PINNED)
-    # Base64 may drop its padding, which changes nothing that is vouched for.
-    is_same = changed is not None and kind in b"SA" and changed.replace(b"=", b"") == body.replace(b"=", b"")
-    assert named(checks, "failed") or is_same
+    assert named(checks, "failed") or (changed is not None and vouched(kind, changed) == vouched(kind, body))
+
+
+def vouched(kind, body):
+    """A record less what means nothing: zstd's spare bits, and an envelope's unknown keys and base64 padding."""
+    if kind == b"P":
+        head, stored = body[:42], body[42:]
+        return head, zstandard.decompress(stored) if head[0] else stored
+    name, brace, rest = body.partition(b"{")
+    wire = json.loads(brace + rest)
+    return name, wire["payloadType"], wire["payload"].rstrip("=")
 
 
 def test_no_field_of_the_evidence_can_be_changed_or_dropped(verify):

@@ -1,15 +1,13 @@
 import pytest
 
-from sealcase.rerun.sandbox import sandbox_problem
 from tests.client.experiments.project import Project, example_model
 from tests.client.recording.standin import StandIn
-from tests.services.programs import unavailable
+from tests.services.deployment import need_sandbox
 
 
 @pytest.fixture
 def project(tmp_path):
-    if problem := sandbox_problem():
-        unavailable(problem)
+    need_sandbox()
     with StandIn(example_model) as provider:
         yield Project(tmp_path, provider)
 

@@ -1,7 +1,7 @@
 import base64
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from sealcase.errors import FormatError
@@ -39,6 +39,9 @@ def test_another_key_of_the_same_name_is_refused():
 @given(st.data())
 def test_a_checkpoint_that_is_flipped_cut_or_swapped_is_refused(data):
     note = data.draw(tampered(HEAD.note.encode())).decode(errors="surrogateescape")
+    # A note may carry other lines beside a sound signature.
+    text, _, signature = HEAD.note.partition("\n\n")
+    assume(not (note.startswith(f"{text}\n\n") and f"\n{signature}" in note))
     with pytest.raises(FormatError, match="the log's checkpoint doesn't hold"):
         open_checkpoint(note, HEAD.key)
 

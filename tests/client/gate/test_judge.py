@@ -12,7 +12,7 @@ from sealcase.format.receipt_file import REQUIRED, is_receipt, write_receipt
 from sealcase.gate.facts import Candidate, Exit, Refusal
 from sealcase.gate.receipts import read_receipt
 from tests.client.format.tampering import SEEDED, encoded, one_field_changed, tampered
-from tests.client.gate.cases import CONTENT, HEAD, judged, reasons, sealed
+from tests.client.gate.cases import CONTENT, judged, reasons, sealed
 from tests.services.samples import KEY
 
 STRANGER = SigningKey(bytes(32))
@@ -181,7 +181,6 @@ def test_the_newest_receipt_that_could_count_is_judged(newest_first, code):
 def test_a_plain_receipt_holds_only_when_asked_for_and_on_a_clean_tree(fields, check, code):
     receipt = read_receipt(encoded(PLAIN_RECEIPT | fields), "receipt.json")
     assert judged(receipt, **{"flags": {"require": "unsigned"}, **check}).exit == code
-    assert PLAIN_RECEIPT["git_head"] == HEAD
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
 import json
-import tempfile
 import time
 import uuid
 from datetime import UTC, datetime, timedelta
@@ -155,7 +154,7 @@ def test_steps_that_were_never_asked_for_are_reported(start, record):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_recorded_tool_call_acts_on_this_runs_folders(provider, start, record, streamed):
-    old, new = (tempfile.mktemp(dir="/tmp") for _ in "12")
+    old, new = "/tmp/tmpk3_x9qwe", "/tmp/tmpzr71vmb0"
     provider.script = lambda _: Say(tool="copy", arguments={"from": "/home/me/app/a", "to": f"{old}/a"})
     recording = record(CHAT, chat(f"{old} /home/me/app", stream=streamed))
     proxy, port = start(recording, moved={"/cache/copy": "/home/me/app"})

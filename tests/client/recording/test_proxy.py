@@ -17,6 +17,7 @@ from sealcase.recording.relay import tunnel
 from sealcase.recording.view import view_steps
 from tests.client.recording.standin import KEY, Raw, Say, StandIn, environ_for, stream
 from tests.client.recording.wire import APIS, CHAT, call, chat, conversation, send, stored
+from tests.services.processes import wait_for
 
 EVENT = b'data: {"choices":[{"index":0,"delta":{"content":"hi"}}]}\n\n'
 DONE = b"data: [DONE]\n\n"
@@ -92,6 +93,7 @@ def test_a_client_that_timed_out_times_out_again(provider, start):
     proxy, port = start()
     with pytest.raises(TimeoutError):
         call(port, CHAT, chat("a"), timeout=0.3)
+    wait_for(lambda: provider.calls, "the call to arrive")
     recording = stored(proxy)
     assert (recording.steps[0].reply.status, recording.steps[0].reply.ending) == (0, "abandoned")
     with pytest.raises(TimeoutError):

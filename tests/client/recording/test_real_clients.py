@@ -53,6 +53,6 @@ def test_two_agent_frameworks_record_and_replay(twice):
 
 @pytest.mark.needs("node", "npm")
 def test_the_node_client_records_and_replays(twice, tmp_path):
-    install = ["npm", "install", "--prefix", tmp_path, "--ignore-scripts", "--no-audit", "--no-fund", "openai@6"]
+    install = ["npm", "install", "--prefix", tmp_path, "--ignore-scripts", "--no-audit", "--no-fund", "openai@6.49.0"]
     subprocess.run([*install, "--prefer-offline", "--no-update-notifier"], check=True, capture_output=True, timeout=120)
     assert twice("node", shutil.copy(AGENTS / "client.mjs", tmp_path))[0] == ANSWER * 2

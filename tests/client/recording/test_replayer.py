@@ -8,7 +8,7 @@ from sealcase.recording.plan import Fork, LiveBudget, Pause, Resume
 from sealcase.recording.variables import DummyKeys, routes
 from sealcase.recording.view import parting, view_step
 from tests.client.recording.standin import KEY, Raw, Say
-from tests.client.recording.wire import APIS, CHAT, call, chat, conversation, stored, unpacked
+from tests.client.recording.wire import APIS, CHAT, call, chat, conversation, send, stored, unpacked
 
 
 def fork(at, *changes):
@@ -61,10 +61,17 @@ def test_a_pause_shows_the_step_and_obeys(provider, start, record, answers, held
 
 
 def test_a_client_that_times_out_during_a_pause_gets_the_reply_on_its_retry(start, record):
-    read = threading.Event()
-    proxy, port = start(record(CHAT, chat("a")), pause=Pause(1, lambda _: read.wait() and Resume.GO_ON))
-    with pytest.raises(TimeoutError):
-        call(port, CHAT, chat("a"), timeout=0.2)
+    held, read = threading.Event(), threading.Event()
+
+    def hold(view):
+        held.set()
+        read.wait()
+        return Resume.GO_ON
+
+    proxy, port = start(record(CHAT, chat("a")), pause=Pause(1, hold))
+    impatient = send(port, CHAT, chat("a"))
+    assert held.wait(60)
+    impatient.close()
     read.set()
     assert (call(port, CHAT, chat("a")).status, proxy.findings().faithful) == (200, True)
 
