@@ -83,6 +83,13 @@ def client_side(folder):
         machine.sealcase("verify", seal_id)
     assert os.listdir(disk / "store/tmp") == []
 
+    # The disk has room again before a rerun ends, and only the first of them says what it met.
+    machine.variables["ROOMY"] = "1"
+    for flood in ("cat /dev/zero > big; rm big", "cat /dev/zero > big 2> /dev/null; sleep 2; rm big"):
+        seal_id = machine.seal("--", "sh", "-c", f'[ "$ROOMY" ] || {{ {flood}; exit 1; }}')
+        done = machine.sealcase("rerun", seal_id, check=False)
+        assert (done.returncode, "disk was full" in done.stdout) == (125, True), done.stdout + done.stderr
+
 
 if __name__ == "__main__":
     {"server": server_side, "client": client_side}[sys.argv[1]](Path(sys.argv[2]))

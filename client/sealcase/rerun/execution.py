@@ -30,8 +30,9 @@ class Ended(Struct, frozen=True):
     exit_code: int | None
     started: datetime
     finished: datetime
-    limit: tuple[str, str] | None = None
+    limit: tuple[str, str] | None
     """The limit that stopped it, and its value."""
+    saw_full_disk: bool
 
 
 def execute(
@@ -74,7 +75,7 @@ def execute(
     if limit is None and not child.did_start:
         _refused(launch, (folder / "stderr").read_bytes()[-1000:].decode(errors="replace").strip())
     code = child.process.returncode
-    return Ended(None if limit or code < 0 else code, started, finished, limit)
+    return Ended(None if limit or code < 0 else code, started, finished, limit, watchdog.saw_full_disk)
 
 
 def _refused(launch: Launch, complaint: str) -> NoReturn:

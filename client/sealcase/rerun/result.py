@@ -26,6 +26,7 @@ class Result(Struct, frozen=True, kw_only=True):
     """The bytes of a digest, or None when they are withheld, lost or too many."""
     limit: tuple[str, str] | None = None
     """The limit that stopped the run, and its value."""
+    saw_full_disk: bool = False
 
 
 def sealed_result(seal: Seal, source: BlobSource) -> Result:

@@ -87,6 +87,7 @@ class Trial:
             finished=ended.finished,
             read=self._read,
             limit=limit,
+            saw_full_disk=ended.saw_full_disk,
         )
 
     def pieces(self, digest: str) -> Iterator[bytes]:

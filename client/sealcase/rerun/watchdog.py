@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 INTERVAL = 0.1
 _THREADS_EACH = 4
+_NEARLY_FULL = 1 << 16
 
 
 def restrain(pid: int, limits: Limits) -> None:
@@ -36,6 +37,7 @@ class Watchdog:
         self._pid, self._folder, self._limits, self._seconds = pid, folder, limits, seconds
         now = time.monotonic()
         self.deadline = now + seconds
+        self.saw_full_disk = False
         self._next_look, self._next_walk = now + INTERVAL, now + 5 * INTERVAL
 
     def broken_limit(self) -> tuple[str, str] | None:
@@ -47,6 +49,8 @@ class Watchdog:
             return None
         family = self.family()
         self._next_look = time.monotonic() + INTERVAL
+        disk = os.statvfs(self._folder)
+        self.saw_full_disk |= disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _NEARLY_FULL
         if len(family) > limits.processes:
             return "processes", f"{limits.processes:,} processes"
         # Forked processes share pages. Counting those fairly is slow, so it is done only when it matters.
