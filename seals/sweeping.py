@@ -117,7 +117,12 @@ class _Needs:
                 try:
                     entries = [entry for _, entry in parse_folder(gather(blob.digest, pieces))]
                 except BlobError as error:
-                    raise Unknowable(f"folder {blob.digest} is {error.state}. Push its seal again.") from None
+                    if Blob.objects.filter(pk=blob.pk).exists():
+                        raise Unknowable(f"folder {blob.digest} is {error.state}. Push its seal again.") from None
+                    # Its run was purged since its row was read, and another sweep took it.
+                    self._opened.remove(blob.digest)
+                    self._awaited.add(blob.digest)
+                    continue
                 except FormatError:
                     continue
                 self.spare.difference_update(entry.ref for entry in entries if entry.kind == FILE)

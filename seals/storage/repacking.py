@@ -74,6 +74,8 @@ def _move(team: Team, old_key: str, blobs: list[Blob], *, only_sound: bool) -> N
         places[pk] = {"key": key, "offset": offset, "length": max(len(entry), 1)}
         offset += len(entry)
     with transaction.atomic():
+        # A purge and a sweep lock these rows in no set order, but take the team's lock first.
+        Team.objects.select_for_update(no_key=True).get(pk=team.pk)
         for blob in sorted(blobs, key=lambda blob: blob.digest):
             if blob.pk in places:
                 Blob.objects.filter(pk=blob.pk, key=old_key).update(**places[blob.pk])

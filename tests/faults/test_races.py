@@ -6,15 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
+from django.db.models import Q
 
 from replays.fsck import find_faults
 from sealcase.store.references import unreadable
 from sealcase_server.copying.backup import back_up
 from seals import retention, sweeping
 from seals.models import Blob, Spent
+from seals.storage import repacking
 from seals.storage.reading import TeamBlobs
 from tests.faults.extent import LONG, SEED
 from tests.services.deployment import Machine, idle
+from tests.services.processes import wait_for
 from tests.services.samples import signed_seal
 
 
@@ -78,6 +81,38 @@ def test_purges_and_sweeps_take_nothing_from_a_run_that_was_acknowledged_whole(t
     assert len(backups) == LONG
     for folder in backups:
         idle(tmp_path, SEALCASE_DATA_DIR=str(folder), SEALCASE_SECRET_KEY="only for tests").manage("fsck")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_purge_and_the_rewrite_of_its_pack_take_turns(team, agent):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has one writer at a time")
+    run, is_moving = agent.push(signed_seal()), threading.Event()
+    first = Blob.objects.order_by("digest").first()
+    Spent.objects.create(team=team, key=first.key)
+    # The purge will now scan the table, and meet last the row that the rewrite locks first.
+    Blob.objects.filter(pk=first.pk).update(size=first.size)
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE seals_blob")
+
+    def is_awaited():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
+            return cursor.fetchone()
+
+    def pausing(execute, sql, *rest):
+        result = execute(sql, *rest)
+        if sql.startswith('UPDATE "seals_blob"') and not is_moving.is_set():
+            is_moving.set()
+            wait_for(is_awaited, "the purge to wait for a lock")
+        return result
+
+    def rewrite():
+        with connection.execute_wrapper(pausing):
+            repacking.rewrite_spent()
+
+    race([rewrite, lambda: is_moving.wait(60) and retention.purge(run, "a test", "")], [])
+    assert not Blob.objects.filter(Q(key=first.key) | Q(released=False)).exists()
 
 
 @pytest.mark.skipif(not LONG, reason="in the long suite")

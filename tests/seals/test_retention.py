@@ -111,6 +111,18 @@ def test_the_periods_purge_what_is_old_and_not_held(agent, clock, browse_as, in_
         call_command("purge", held.seal_id, team="pricing")
 
 
+def test_a_sweep_that_another_overtakes_reports_no_damage(agent, monkeypatch):
+    run, opened = agent.push(signed_seal({"a/private": PRIVATE})), TeamBlobs.open
+
+    def overtaken(source, blobs):
+        monkeypatch.undo()
+        purge(run)
+        return opened(source, blobs)
+
+    monkeypatch.setattr(TeamBlobs, "open", overtaken)
+    assert (sweeping.sweep(agent.team), Blob.objects.count()) == (0, 0)
+
+
 def test_a_seal_that_arrives_during_a_sweep_keeps_its_bytes(agent, monkeypatch):
     run, late = agent.push(signed_seal({"a/private": PRIVATE})), signed_seal({"a/private": PRIVATE})
     catch_up = sweeping._Needs.catch_up
