@@ -146,7 +146,8 @@ def test_a_long_list_below_long_names_fits_in_the_cap(agent):
     assert send(agent, "POST", "seals", json.dumps({"entry_command": "true", "x": value}))[0] == 201
 
 
-@pytest.mark.parametrize("count", [1_000_001, 8_000_000] if LONG else [])
+@pytest.mark.skipif(not LONG, reason="in the long suite")
+@pytest.mark.parametrize("count", [1_000_001, 8_000_000])
 def test_a_folder_of_too_many_files_is_refused(agent, count):
     tree = folder(b'["%07d",["link",0,0,"a"]]' % number for number in range(count))
     assert send(agent, "PUT", f"blobs/{digest_of(tree)}", tree)[0] == 201

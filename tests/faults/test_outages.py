@@ -11,7 +11,6 @@ from tests.faults.extent import LONG, SEED
 from tests.faults.load import Load
 from tests.services.deployment import need_sandbox
 from tests.services.processes import wait_for
-from tests.services.samples import pack_of, plain_seal
 
 SECONDS = 6 if LONG else 1
 
@@ -28,9 +27,7 @@ def test_a_worker_goes_on_when_redis_was_down_as_it_took_a_message_up(cluster):
     agent = cluster.server.team("unheard")
 
     def post(seconds):
-        files = {"job.sh": b"sleep %d; echo out > out.txt" % seconds}
-        agent.call("POST", "blobs/batch", pack_of(*files.values(), b"out\n"))
-        return agent.call("POST", "seals", plain_seal(files))[1]["id"]
+        return agent.post_job(f"sleep {seconds}; echo out > out.txt")
 
     for seconds in (3, 3, 0):
         post(seconds)

@@ -7,7 +7,6 @@ import pytest
 from tests.faults.caps import cap_memory, family, process_cap
 from tests.faults.extent import LONG
 from tests.services.deployment import deployed, need_sandbox
-from tests.services.samples import pack_of, plain_seal
 
 LIMITS = {
     "SEALCASE_RERUN_MIN_SECONDS": "60",
@@ -60,9 +59,7 @@ def working(tmp_path_factory):
 
 
 def rerun(agent, script):
-    files = {"job.sh": script.encode()}
-    agent.call("POST", "blobs/batch", pack_of(*files.values(), b"out\n"))
-    return agent.latest_rerun(agent.call("POST", "seals", plain_seal(files))[1]["id"])
+    return agent.latest_rerun(agent.post_job(script))
 
 
 def check_stopped(agent, worker, script, limit):

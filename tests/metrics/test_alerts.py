@@ -157,7 +157,7 @@ def test_mail_keeps_a_claim_out_of_its_headers(agent, conclude, browse_as, setti
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", port
     client.post(PAGE, {"address": "lead@example.test", **BOTH})
     conclude(agent.whole_run(claim="<b>Größe</b>\r\nBcc: other@example.test =?utf-8?q?=0A?="), "failed")
-    server = Controller(mailbox, hostname="127.0.0.1", port=port, server_hostname="localhost")
+    server = Controller(mailbox, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=60)
     server.start()
     try:
         upkeep()

@@ -10,7 +10,6 @@ from sealcase.format.digest import digest_of
 from tests.services.browser import another_visitor, browsing, log_in, serious_findings
 from tests.services.deployment import PROGRAMS, Caller, Deployment, need_sandbox
 from tests.services.processes import clean_environment, free_ports
-from tests.services.samples import plain_seal
 
 PRICING = {
     "Q3 revenue is 48,310.00": "verified",
@@ -121,10 +120,7 @@ def test_without_a_sandbox_the_demo_reruns_its_own_examples_and_nothing_else(tmp
     of_a_real_server = {"SEALCASE_S3_BUCKET": "evidence", "SEALCASE_S3_ENCRYPTION": "AES256"}
     with demo(tmp_path, PATH=f"{refusing.parent}:/usr/bin:/bin", **of_a_real_server) as (caller, _):
         assert conclusions(caller) == PRICING
-        files = {"job.sh": f"touch {tmp_path}/ran; echo out > out.txt".encode()}
-        for data in (*files.values(), b"out\n"):
-            caller.call("PUT", f"blobs/{digest_of(data)}", data)
-        seal_id = caller.call("POST", "seals", plain_seal(files))[1]["id"]
+        seal_id = caller.post_job(f"touch {tmp_path}/ran; echo out > out.txt")
         caller.latest_rerun(seal_id, "queued")
         caller.call("POST", f"seals/{seal_id}/reruns")
         asked = caller.latest_rerun(seal_id)

@@ -58,14 +58,6 @@ def caller(server):
     return server.team("others")
 
 
-def post_with_files(caller, document, contents):
-    for data in contents:
-        assert caller.call("PUT", f"blobs/{digest_of(data)}", data)[0] in (200, 201)
-    status, answer = caller.call("POST", "seals", document)
-    assert (status, answer.get("missing")) == (201, []), answer
-    return answer["id"]
-
-
 def test_the_story(server, tmp_path):
     story.tell(server, tmp_path / "machine")
 
@@ -112,15 +104,14 @@ def test_a_rerun_reaches_nothing_of_the_server_or_of_another_team(server, caller
         expected = json.dumps(["own file"]).encode()
         document = plain_seal(files, {"worked.json": expected}, entry_command="python curious.py")
         document["env_snapshot"]["python_version"] = sys.version.split()[0]
-        report = caller.latest_rerun(post_with_files(caller, document, [*files.values(), expected]))
+        report = caller.latest_rerun(caller.post_whole(document, *files.values(), expected))
     assert report["verdict"] == "reproduced", report
     assert outside.read_text() == "untouched"
 
 
 def test_a_key_that_a_rerun_prints_is_masked_in_its_report(caller):
     key = "ghp_" + "a1B2" * 9
-    files = {"job.sh": f"echo {key} > out.txt; echo {key} >&2; exit 1".encode()}
-    report = caller.latest_rerun(post_with_files(caller, plain_seal(files), [*files.values(), b"out\n"]))
+    report = caller.latest_rerun(caller.post_job(f"echo {key} > out.txt; echo {key} >&2; exit 1"))
     assert report["verdict"] == "failed"
     assert "[secret:" in report["stderr_tail"]
     assert key not in json.dumps(report)

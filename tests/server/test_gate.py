@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 import sys
-import urllib.request
 from contextlib import closing
 
 import pytest
@@ -80,12 +79,8 @@ def test_ci_finds_the_receipt_of_the_same_bytes_and_an_outsider_verifies_it(serv
 
     log_key = json.loads(ci.sealcase("log", "--json").stdout)["key"]
     ci.sealcase("export", seal_id, "-o", str(tmp_path / "exported"))
-    asked = urllib.request.Request(f"{server.url}/api/v1/seals/{seal_id}/bundle")
-    asked.add_header("Authorization", f"Bearer {lead.token}")
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asked) as answer:
-        (tmp_path / "downloaded").write_bytes(answer.read())
-    outsider = Machine(tmp_path / "outsider", lead)
-    del outsider.variables["SEALCASE_URL"], outsider.variables["SEALCASE_TOKEN"]
+    (tmp_path / "downloaded").write_bytes(lead.download(f"seals/{seal_id}/bundle"))
+    outsider = Machine(tmp_path / "outsider", None)
     for name in ("exported", "downloaded"):
         report = json.loads(outsider.sealcase("verify", str(tmp_path / name), "--log-key", log_key, "--json").stdout)
         assert [each["name"] for each in report["checks"] if each["result"] != "proven"] == ["claim"]

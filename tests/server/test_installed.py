@@ -31,7 +31,7 @@ def shell(tmp_path_factory):
 def source(tmp_path_factory, shell):
     """A repository that holds the checkout as it is now."""
     folder = tmp_path_factory.mktemp("source") / "sealcase"
-    ignored = shutil.ignore_patterns(".git", ".venv", ".tools", ".*cache", "__pycache__", "tests")
+    ignored = shutil.ignore_patterns(".git", ".venv", ".tools", ".*cache", ".hypothesis", "__pycache__", "tests")
     shutil.copytree(CHECKOUT, folder, ignore=ignored)
     shell("git", "init", "-q", cwd=folder)
     shell("git", "add", ".", cwd=folder)

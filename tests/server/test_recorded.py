@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from sealcase.format.digest import digest_of
 from tests.client.experiments.project import FIX, Project, example_model
 from tests.client.recording.standin import StandIn
 from tests.services.deployment import deployed, need_sandbox
@@ -65,11 +64,9 @@ def test_a_plain_seal_is_rerun_against_posted_calls(lead, question, verdict):
     call = {"request": request, "response": {"choices": [{"message": {"content": "Yes."}}]}}
     recording = lead.call("POST", "recordings", json.dumps(call).encode())[1]
     files, outputs = {"ask.py": POSTER, "question.txt": question}, {"answer.txt": b"Yes."}
-    for data in (*files.values(), *outputs.values()):
-        lead.call("PUT", f"blobs/{digest_of(data)}", data)
     document = plain_seal(files, outputs, entry_command="python ask.py", recording=recording)
     document["env_snapshot"]["runtime"] = "python"
-    report = lead.latest_rerun(lead.call("POST", "seals", document)[1]["id"])
+    report = lead.latest_rerun(lead.post_whole(document, *files.values(), *outputs.values()))
     assert report["verdict"] == verdict, report
     assert [cause["subject"] for cause in report["causes"] if cause["layer"] == "model"] == ["step 1"] * (
         verdict == "failed"

@@ -14,6 +14,7 @@ from sealcase.rerun.sandbox import sandbox_problem
 from tests.services import backends
 from tests.services.processes import clean_environment, free_ports, running, wait_for
 from tests.services.programs import unavailable
+from tests.services.samples import pack_of, plain_seal
 
 PROGRAMS = Path(sys.executable).parent
 
@@ -83,6 +84,18 @@ class Caller:
         headers = {"Authorization": f"Bearer {self.token}"}
         with _direct.open(urllib.request.Request(f"{self.server.url}/api/v1/{route}", None, headers)) as answer:
             return answer.read()
+
+    def post_whole(self, document, *contents):
+        """Upload these files, and post a seal that needs no others. Returns its id."""
+        assert self.call("POST", "blobs/batch", pack_of(*contents))[0] == 200
+        status, answer = self.call("POST", "seals", document)
+        assert (status, answer.get("missing")) == (201, []), answer
+        return answer["id"]
+
+    def post_job(self, script):
+        """Post a plain seal whose command is this shell script."""
+        files = {"job.sh": script.encode()}
+        return self.post_whole(plain_seal(files), *files.values(), b"out\n")
 
     def latest_rerun(self, seal_id, state="done"):
         """Wait until the seal's latest rerun is in this state, and return its report."""

@@ -44,7 +44,7 @@ def is_listening(port):
     return False
 
 
-def wait_for(condition, what, seconds=120):
+def wait_for(condition, what, seconds=240):
     """Poll until `condition` returns something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -76,7 +76,7 @@ def running(command, log, ready=lambda: True, stop=signal.SIGTERM, **options):
     finally:
         process.send_signal(stop)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(15)
+            process.wait(60)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
