@@ -38,18 +38,18 @@ def prepare() -> None:
 
 def serve(host: str, port: int, ready: _Ready) -> None:
     """`ready` is called once requests are answered, with the address and a way to ask whether a signal has come."""
-    with _holding(host, port) as held:
+    with _holding(host, port) as address:
         prepare()
-        _run(host, held, ready)
+        _run(*address, ready)
 
 
 @contextmanager
-def _holding(host: str, port: int) -> Iterator[int]:
+def _holding(host: str, port: int) -> Iterator[tuple[str, int]]:
     """Keep a port for our web server alone. Its processes share the port, so they would let a second Sealcase in."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host, port), family=family) as probe:
-            port = probe.getsockname()[1]
+            host, port = probe.getsockname()[:2]
         # By its number, since a socket that asked for any port loses it when it stops listening.
         holder = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
@@ -62,7 +62,7 @@ def _holding(host: str, port: int) -> Iterator[int]:
             holder.shutdown(socket.SHUT_RD)
         else:
             holder.close()
-        yield port
+        yield host, port
 
 
 def _run(host: str, port: int, ready: _Ready) -> None:

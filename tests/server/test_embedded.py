@@ -145,7 +145,7 @@ def test_a_server_that_is_still_migrating_keeps_its_port_from_another(tmp_path):
     (port,), lock = free_ports(1), first.folder / "migrate.lock"
     with lock.open("w") as migrating:
         fcntl.flock(migrating, fcntl.LOCK_EX)
-        with first.process("serve", "--port", port) as serving:
+        with first.process("serve", "--host", "localhost", "--port", port) as serving:
             process, log = psutil.Process(serving.pid), second.folder / "serve.log"
             wait_for(lambda: str(lock) in {each.path for each in process.open_files()}, "it to wait for its turn")
             with second.process("serve", "--port", port):
