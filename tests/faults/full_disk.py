@@ -83,12 +83,12 @@ def client_side(folder):
         machine.sealcase("verify", seal_id)
     assert os.listdir(disk / "store/tmp") == []
 
-    # The disk has room again before a rerun ends, and only the first of them says what it met.
+    # The first rerun's disk has room again before it ends. The second only says that it has none.
     machine.variables["ROOMY"] = "1"
-    for flood in ("cat /dev/zero > big; rm big", "cat /dev/zero > big 2> /dev/null; sleep 2; rm big"):
-        seal_id = machine.seal("--", "sh", "-c", f'[ "$ROOMY" ] || {{ {flood}; exit 1; }}')
+    for trouble, code in (("cat /dev/zero > big; sleep 5; rm big", 125), ("cat in.bin > /dev/full", 3)):
+        seal_id = machine.seal("--", "sh", "-c", f'[ "$ROOMY" ] || {{ {trouble}; exit 1; }}')
         done = machine.sealcase("rerun", seal_id, check=False)
-        assert (done.returncode, "disk was full" in done.stdout) == (125, True), done.stdout + done.stderr
+        assert (done.returncode, "disk was full" in done.stdout) == (code, code == 125), done.stdout + done.stderr
 
 
 if __name__ == "__main__":

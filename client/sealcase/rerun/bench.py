@@ -79,10 +79,10 @@ class Bench:
         )
         if result.exit_code == sealed.exit_code and not found.found:
             return report
+        if result.saw_full_disk and not result.limit:
+            raise SealcaseError("this machine's disk was full during the rerun, so its result says nothing of the run")
         from sealcase.rerun import explain
 
-        if explain.lacked_disk(sealed, result):
-            raise SealcaseError("this machine's disk was full during the rerun, so its result says nothing of the run")
         verdict = Verdict.CHANGED if result.exit_code == sealed.exit_code else Verdict.FAILED
         known = explain.known_causes(self.run, self.source, sealed, result, differences)
         symptoms = list(explain.symptoms(sealed, result, found))

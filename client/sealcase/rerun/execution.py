@@ -64,6 +64,7 @@ def execute(
             streams.pump(INTERVAL if child.wakes_us else 0.005)
             limit = ("output", f"{output_bytes:,} bytes") if streams.written > output_bytes else watchdog.broken_limit()
         finished = datetime.now(UTC)
+        watchdog.look_at_disk()
         for process in watchdog.family() if limit and not launch.sandbox else ():
             with suppress(ProcessLookupError):
                 os.kill(process.pid, signal.SIGKILL)

@@ -23,12 +23,6 @@ def tail(result: Result, digest: str | None, size: int) -> str:
     return from_bytes(TERMINAL_CODES.sub(b"", (result.read(digest) or b"")[-size:]))
 
 
-def lacked_disk(sealed: Result, rerun: Result) -> bool:
-    """A disk may fill up and have room again between two looks of the watchdog, so the command's word counts too."""
-    said_before, said = ("No space left on device" in tail(each, each.stderr, 4000) for each in (sealed, rerun))
-    return not rerun.limit and (rerun.saw_full_disk or (said and not said_before))
-
-
 def known_causes(
     run: SealedRun, source: BlobSource, sealed: Result, rerun: Result, built: Sequence[Cause]
 ) -> list[Cause]:

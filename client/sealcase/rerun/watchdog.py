@@ -49,8 +49,7 @@ class Watchdog:
             return None
         family = self.family()
         self._next_look = time.monotonic() + INTERVAL
-        disk = os.statvfs(self._folder)
-        self.saw_full_disk |= disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _NEARLY_FULL
+        self.look_at_disk()
         if len(family) > limits.processes:
             return "processes", f"{limits.processes:,} processes"
         # Forked processes share pages. Counting those fairly is slow, so it is done only when it matters.
@@ -64,6 +63,10 @@ class Watchdog:
         broken = self._disk(on_disk)
         self._next_walk = time.monotonic() + max(5 * INTERVAL, 20 * (time.monotonic() - now))
         return broken
+
+    def look_at_disk(self) -> None:
+        disk = os.statvfs(self._folder)
+        self.saw_full_disk |= disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _NEARLY_FULL
 
     def family(self) -> "list[psutil.Process]":
         import psutil
