@@ -8,7 +8,7 @@ from functools import cache
 
 from sealcase.capture.before import Before
 from sealcase.capture.git import git_environment
-from sealcase.capture.intake import Intake, fingerprint, lstat
+from sealcase.capture.intake import Intake, lstat
 from sealcase.capture.scan import WorkspaceScan, is_environment
 from sealcase.capture.stat_cache import stamp
 from sealcase.capture.trace.files import FileLog
@@ -20,6 +20,7 @@ from sealcase.format.places import is_never_kept, is_tool_cache, matcher
 from sealcase.format.predicate import Artifact, WorkspaceAfter
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.format.tree import FOLDER, WITHHELD
+from sealcase.secrets.scanner import fingerprint
 
 
 def workspace_after(

@@ -7,15 +7,16 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from sealcase.capture.intake import Intake, describe, fingerprint, lstat
+from sealcase.capture.git import TakenRepo
+from sealcase.capture.intake import Intake, describe, lstat
 from sealcase.capture.nearby import Held
 from sealcase.capture.scan import WorkspaceScan, walk
 from sealcase.capture.stat_cache import wait_for_tick
-from sealcase.format.git_state import STATE_FILE
 from sealcase.format.places import Places, glob_matcher, is_tool_cache
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, WITHHELD, Entry
 from sealcase.secrets.files import HOME_CREDENTIALS, HOME_SETTINGS, is_credential_path
+from sealcase.secrets.scanner import fingerprint
 
 _OVERWRITTEN, _CREDENTIALS = "overwritten outside", "credentials outside"
 _MAX_SPARE_FILES = 20_000
@@ -35,7 +36,7 @@ class Before(Struct, frozen=True, kw_only=True):
     """By absolute path: git-ignored files, and outside files that the run is likely to use."""
     wanted: frozenset[str]
     """Those of `spare` to seal even if the run doesn't read them."""
-    git: dict[str, dict[str, Entry]]
+    git: dict[str, TakenRepo]
     nearby: dict[str, Held]
 
 
@@ -66,7 +67,7 @@ def take_before(
     }
     intake.drop_misnamed(workspace, f"{root}/")
     spare = _copy_spares({**ignored, **likely, **wanted}, wanted, budget, intake)
-    git = {path: repo.seal(intake) for path, repo in scan.repos.items()}
+    git = {path: repo.take(intake) for path, repo in scan.repos.items()}
     before = Before(
         scan=scan,
         workspace=workspace,
@@ -100,7 +101,7 @@ def screen_again(before: Before, files: Sequence[str], intake: Intake) -> None:
     root = before.scan.root
     taken = {f"{root}/{name}": entry for name, entry in before.workspace.items()}
     taken.update((path, found.entry) for path, found in before.spare.items())
-    objects = [entry for listing in before.git.values() for name, entry in listing.items() if name != STATE_FILE]
+    objects = [entry for repo in before.git.values() for entry in repo.objects.values()]
     reasons = intake.take_back({entry.ref for entry in (*taken.values(), *objects) if entry.kind == FILE})
     for path, entry in taken.items():
         if entry.kind == FILE and entry.ref in reasons:
@@ -111,8 +112,8 @@ def screen_again(before: Before, files: Sequence[str], intake: Intake) -> None:
             if (name := path.removeprefix(f"{root}/")) in before.workspace:
                 before.workspace[name] = withheld
     intake.drop_misnamed(before.workspace, f"{root}/")
-    for path, listing in before.git.items():
-        before.git[path] = {name: entry for name, entry in listing.items() if entry.ref not in reasons}
+    for repo in before.git.values():
+        repo.objects = {name: entry for name, entry in repo.objects.items() if entry.ref not in reasons}
     _remember(_CREDENTIALS, remembered, intake)
 
 

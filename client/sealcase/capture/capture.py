@@ -312,7 +312,7 @@ class Capture:
         for path, repo in self._before.scan.repos.items():
             marks = (f"{repo.folder}/.git", *(f"{folder}/HEAD" for folder in repo.git_folders))
             used = log is None or any(mark in touched for mark in marks)
-            yield Repository(path, self._intake.tree(self._before.git[path]), repo.history, used)
+            yield Repository(path, self._before.git[path].seal(self._intake), repo.history, used)
 
     def _count_tests(self, execution: Execution, written: Sequence[Artifact]) -> tuple[TestCounts, ...]:
         if reports := test_counts.junit_candidates(written):

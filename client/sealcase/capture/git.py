@@ -75,6 +75,21 @@ class _Call:
         return list(records if out.isascii() and separator == b"\0" else map(from_os, records))
 
 
+class TakenRepo(msgspec.Struct):
+    """A repository as it was before the run. Its objects are stored; its state waits until all secrets are known."""
+
+    state: GitState
+    objects: dict[str, Entry]
+
+    def seal(self, intake: "Intake") -> str:
+        """Store the state, and return the digest of the repository's tree."""
+        mask = intake.scanner.mask_text
+        config = tuple((key, mask(value)) for key, value in self.state.config)
+        files = {name: mask(text) for name, text in self.state.files.items()}
+        data = intake.names.mask(msgspec.json.encode(msgspec.structs.replace(self.state, config=config, files=files)))
+        return intake.tree({**self.objects, STATE_FILE: Entry(FILE, 0o644, len(data), intake.writer.put(data))})
+
+
 class Repo:
     """One repository as it stands now. Its paths are relative to its own folder.
 
@@ -132,8 +147,7 @@ class Repo:
         """All of its config, where a remote's address or a header may hold a secret that the run could print."""
         return "".join(to_os("{} = {}\n".format(*record.partition("\n")[::2])) for record in self._config)
 
-    def seal(self, intake: "Intake") -> dict[str, Entry]:
-        """Store the repository's state, and return the listing of it."""
+    def take(self, intake: "Intake") -> TakenRepo:
         staged, dirty, intended, blobs = self._changes()
         refs = {name: oid for oid, _, name in (line.partition(" ") for line in self._refs) if name != "refs/stash"}
         tips = sorted({*refs.values(), *([self.head] if self.head else [])})
@@ -156,18 +170,16 @@ class Repo:
             config=(
                 # Git lengthens short ids as a repository grows, and the restored one is small.
                 ("core.abbrev", str(abbreviation)),
-                *((key, intake.scanner.mask_text(_clean(value))) for key, value in settings if is_safe_setting(key)),
+                *((key, _clean(value)) for key, value in settings if is_safe_setting(key)),
             ),
             staged=tuple(staged),
             dirty=tuple(dirty),
             intent_to_add=tuple(intended),
             skip_worktree=tuple(path for path, flag in flagged.items() if flag in "Ss"),
             assume_unchanged=tuple(path for path, flag in flagged.items() if flag.islower()),
-            files={name: intake.scanner.mask_text(text) for name in EXTRA_FILES if (text := self._read(name))},
+            files={name: text for name in EXTRA_FILES if (text := self._read(name))},
         )
-        data = intake.names.mask(msgspec.json.encode(state))
-        described = {STATE_FILE: Entry(FILE, 0o644, len(data), intake.writer.put(data))}
-        return {**objects, **dict(self._store_objects(blobs, intake)), **described}
+        return TakenRepo(state, {**objects, **dict(self._store_objects(blobs, intake))})
 
     def _changes(self) -> tuple[list[IndexEntry], list[str], list[str], dict[str, str]]:
         staged, dirty, intended = [], [], []

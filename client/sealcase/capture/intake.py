@@ -13,7 +13,7 @@ from sealcase.errors import BlobError
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry, Listing, write_tree
 from sealcase.secrets.files import is_credential_path, may_hold_credentials, values_in
-from sealcase.secrets.scanner import OVERLAP, Scanner, url_passwords
+from sealcase.secrets.scanner import OVERLAP, RULES, Scanner, fingerprint, url_passwords
 from sealcase.store.source import CHUNK
 from sealcase.store.writer import BlobWriter
 
@@ -42,13 +42,13 @@ class Intake:
         """Each file that was kept out for a secret, with what it is or holds."""
         self.unreadable: dict[str, str] = {}
         self._on_bytes = on_bytes
-        cache.screen_for(())
+        cache.screen_for([RULES])
 
     def learn(self, values: Mapping[str, str]) -> None:
         """Keep these values, each given with where it came from, out of everything taken from now on."""
         if (scanner := self.scanner.knowing(values)) is not self.scanner:
             self.scanner, self.names = scanner, scanner.for_names(self._place)
-        self.cache.screen_for(self.scanner.values)
+        self.cache.screen_for([RULES, *self.scanner.values])
 
     def learn_from(self, paths: Iterable[str]) -> None:
         """Learn the secrets in those of the paths that are credential files, or settings that may hold one."""
@@ -200,11 +200,6 @@ def describe(path: str, status: os.stat_result) -> Entry | None:
         except OSError:
             return None
     return Entry(UNREAD, mode, status.st_size, "") if stat.S_ISREG(status.st_mode) else None
-
-
-def fingerprint(digest: str) -> str:
-    """Tells whether a withheld file changed. It is slow to compute, since a password could be guessed from a hash."""
-    return hashlib.pbkdf2_hmac("sha256", digest.encode(), b"sealcase withheld file", 5000).hex()[:32]
 
 
 def lstat(path: str) -> os.stat_result | None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sealcase.capture.intake import fingerprint
 from sealcase.format.content import Content, Item, item_left, items_of
 from sealcase.format.places import matcher
 from sealcase.format.seal import Seal
 from sealcase.gate.facts import Exit, Facts, Refusal, Trees, listed
 from sealcase.gate.policy import Requirement
+from sealcase.secrets.scanner import fingerprint
 
 _CLOCK_SKEW = timedelta(minutes=5)
 

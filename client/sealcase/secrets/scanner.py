@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -47,7 +47,10 @@ _SHAPES: tuple[tuple[str, tuple[bytes, ...], bytes], ...] = (
 )
 _ADDRESS = b"://"
 # Manuals and tests are full of short, worded or templated passwords, and a file is withheld for what is found in it.
-_LOGIN = lazy(rb"([\w.~%+-]{0,200}):(?=[^@]{0,400}\d)(?=[^@]{0,400}[A-Za-z])(?!\$)([\w.~%!$*+=,;^&-]{12,400})@[\w\[]")
+# A container image that is pinned by its hash looks like a login too.
+_LOGIN = rb"([\w.~%+@-]{0,200}+):(?!\$)(?=([\w.~%!$*+=,;^&-]{12,400}+)@(?!sha\d+:)[\w\[])(?=[^@]*\d)(?=[^@]*[A-Za-z])"
+RULES = repr((_SHAPES, _LOGIN))
+"""What was searched under other rules is searched again. Streams that were sealed under them keep their masks."""
 _STARTS = [(start, what, rest) for what, starts, rest in _SHAPES for start in starts]
 _URL_PASSWORD = lazy(r"[a-z0-9]://[^\s/:@]{0,200}:([^\s/@]{1,400})@", re.IGNORECASE)
 _URL_PARAMETER = lazy(r"(?<=[?&])([A-Za-z][\w-]{3,60})=([\w.~%+/=-]{1,400})")
@@ -92,15 +95,17 @@ class Scanner:
                 continue
             if index == len(self._names) + len(_STARTS):
                 # A known value is masked by its name. The user's name is covered too, to keep the findings in order.
-                if (login := _LOGIN.match(data, end)) and login[2] not in self._spelled:
-                    mask = b"%b%b:%b" % (_ADDRESS, self.mask(login[1]), _tagged(login[0]))
+                if (login := _compiled(_LOGIN).match(data, end)) and login[2] not in self._spelled:
+                    mask = b"%b%b:[secret:%b]" % (_ADDRESS, self.mask(login[1]), _password_tag(login[2]))
                     yield Finding(start, login.end(2), "a password in an address", mask)
                 continue
             opening, what, rest = _STARTS[index - len(self._names)]
             if (opening.startswith(b"-") or not _MID_WORD.match(data, start)) and (
                 match := _compiled(rest).match(data, end)
             ):
-                yield Finding(start, match.end(), what, _tagged(data[start : match.end()]))
+                # The tag keeps two different keys from comparing equal. Keys are too long to be guessed from it.
+                tag = hashlib.sha256(data[start : match.end()]).hexdigest()[:8]
+                yield Finding(start, match.end(), what, f"[secret:{tag}]".encode())
 
     def _matches(self, data: bytes) -> Iterator[tuple[int, int, int]]:
         """The quick search misses a value that begins inside another match, so a slow one looks around each."""
@@ -170,9 +175,14 @@ def secret_values(variables: Mapping[str, str]) -> dict[str, str]:
     return values
 
 
-def _tagged(secret: bytes) -> bytes:
-    """The tag keeps two different keys from comparing equal. Keys are too long to be guessed from it."""
-    return f"[secret:{hashlib.sha256(secret).hexdigest()[:8]}]".encode()
+def fingerprint(digest: str) -> str:
+    """Tells whether a secret changed. It is slow to compute, since a password could be guessed from a hash."""
+    return hashlib.pbkdf2_hmac("sha256", digest.encode(), b"sealcase withheld file", 5000).hex()[:32]
+
+
+@lru_cache(1024)
+def _password_tag(password: bytes) -> bytes:
+    return fingerprint(hashlib.sha256(password).hexdigest())[:8].encode()
 
 
 def _spellings(value: str) -> set[bytes]:

@@ -3,7 +3,6 @@ import json
 import pytest
 from hypothesis import given, settings
 
-from sealcase.capture.intake import fingerprint
 from sealcase.format.content import EXECUTABLE, PLAIN, Item
 from sealcase.format.envelope import SigningKey
 from sealcase.format.predicate import Gap
@@ -11,6 +10,7 @@ from sealcase.format.predicate import TestCounts as Counts
 from sealcase.format.receipt_file import REQUIRED, is_receipt, write_receipt
 from sealcase.gate.facts import Candidate, Exit, Refusal
 from sealcase.gate.receipts import read_receipt
+from sealcase.secrets.scanner import fingerprint
 from tests.client.format.tampering import SEEDED, encoded, one_field_changed, tampered
 from tests.client.gate.cases import CONTENT, judged, reasons, sealed
 from tests.services.samples import KEY

@@ -78,6 +78,7 @@ def test_a_secret_that_is_known_only_once_the_run_has_read_it_is_taken_back(desk
     secret = PLANTED["dotenv"]
     desk.write(_gitignore="cache/", edited_txt=f"once {secret}", kept_txt="harmless-input")
     desk.commit()
+    desk.sh(f"git checkout -qb b-{secret}; echo '# {secret}' >> .git/info/exclude")
     desk.write(edited_txt="clean", **{f"named-{secret}": "a"})
     for name in ("notes.txt", "removed.txt", "cache/read", "cache/unread"):
         desk.put(name, f"{name} {secret}" + " " * padding)
@@ -142,6 +143,7 @@ def test_masked_addresses_still_tell_passwords_apart_and_name_known_values():
     known, other, third = (scanner.mask(f"x://a:{PLANTED[name]}@h".encode()) for name in ("url", "home", "npm"))
     assert known == b"x://a:[secret:DATABASE_URL]@h"
     assert other != third
+    assert scanner.find(f"x://me@server:{PLANTED['home']}@h".encode()) == "a password in an address"
     assert scanner.mask_text(other.decode()) == other.decode()
     assert b"planted" not in scanner.mask(f"x://{PLANTED['variable']}:{PLANTED['home']}@h".encode())
 
@@ -174,7 +176,7 @@ def test_a_value_is_found_where_it_overlaps_another_or_the_start_of_a_shape(valu
         *("task-0123456789abcdefghijklmnop", "-----BEGIN RSA PRIVATE KEY-----", "hf_hub_download"),
         *("postgres://user:password123@localhost", "mysql://app:${DB_PASSWORD_2}@db", "amqp://a:{settings.pass1}@b"),
         *('{"home":"https://example.com:8443","mail":"agent12345@example.com"}', "redis://:%(password_1)s@host"),
-        "https://example.com:8443/packages/left-pad@1.3.0",
+        *("https://example.com:8443/packages/left-pad@1.3.0", "docker://python:3.11-slim-bookworm@sha256:0a1b"),
     ],
 )
 def test_ordinary_text_is_left_alone(text):
