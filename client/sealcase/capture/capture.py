@@ -161,16 +161,14 @@ class Capture:
             if not (log and f"{each.prefix}/pyvenv.cfg" in log.written)
         ]
         if log:
-            # A credential file that the run made itself may be a test's, whose made-up values stand in its source.
-            found = filter(may_hold_credentials, log.read)
-            screen_again(before, [path for path in found if not (log.touched(path) or self._is_foreign(path))], intake)
+            self._note_redirected_input(execution, log)
+            self._learn_from_read(log)
         workdir = intake.tree(before.workspace)
         times = encode_times({name: before.scan.statuses[name].st_mtime_ns for name in before.workspace})
         state = State(before, places, intake, self._is_foreign, execution.started_ns)
         artifacts = Artifacts(before, state, places, intake)
         changes = artifacts.scanned(self._comparison.outputs, execution.started_ns)
         if observer and log:
-            self._note_redirected_input(execution, log)
             state.take_traced(log)
             state.take_own_output(self._own_output)
             # A service, such as Docker's, may write for the command.
@@ -264,6 +262,12 @@ class Capture:
         for name, status in self._before.scan.statuses.items() if execution.stdin_file else ():
             if (status.st_dev, status.st_ino) == execution.stdin_file:
                 log.given_as_input(f"{self.context.root}/{name}")
+
+    def _learn_from_read(self, log: FileLog) -> None:
+        read = [path for path in log.read if may_hold_credentials(path) and not self._is_foreign(path)]
+        screen_again(self._before, [path for path in read if not log.touched(path)], self._intake)
+        # A credential file that the run made itself may be a test's, whose made-up values stand in its source.
+        self._intake.learn_from(filter(log.touched, read))
 
     def _masked(self, text: str) -> str:
         return from_os(self._intake.scanner.mask_text(text))

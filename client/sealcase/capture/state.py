@@ -20,7 +20,6 @@ from sealcase.format.places import Places, is_never_kept, is_tool_cache
 from sealcase.format.predicate import Gap, Outline
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, PLAIN_FOLDER, UNREAD, Entry, encode_times
-from sealcase.secrets.files import may_hold_credentials
 
 _MAX_NAMES, _MAX_OUTLINES = 50_000, 500
 # A file's times come from a clock that lags ours by up to a tick.
@@ -72,7 +71,6 @@ class State:
 
     def take_traced(self, log: FileLog) -> None:
         self._log = log
-        self._intake.learn_from(path for path in log.read if may_hold_credentials(path) and not self._is_foreign(path))
         links: dict[str, str | None] = {}
         for spelled in log.spelled:
             for path in _steps(spelled, links):
