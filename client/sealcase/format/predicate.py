@@ -289,6 +289,22 @@ class Recording(Struct, frozen=True):
     models: tuple[str, ...] = ()
 
 
+class Source(Struct, frozen=True):
+    """Says where a run belongs."""
+
+    repository: str | None = None
+    """As `host/owner/name`."""
+    branch: str | None = None
+    pull_request: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
+
+
+class Session(Struct, frozen=True):
+    """Names the agent that ran the command, and the conversation in which it did."""
+
+    id: str | None = None
+    agent: str | None = None
+
+
 class WorkspaceAfter(Struct, frozen=True):
     """Describes the workspace as the run left it, for the gate."""
 
@@ -311,6 +327,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     streams: Streams = Streams()
     claim: str | None = None
     labels: dict[str, str] = {}
+    source: Source | None = None
+    session: Session | None = None
     receipt: Receipt
     env_snapshot: EnvSnapshot = field(default_factory=EnvSnapshot)
     artifact_seal: tuple[Artifact, ...] = ()
