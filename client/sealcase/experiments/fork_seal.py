@@ -53,6 +53,8 @@ def seal_fork(
             artifact_seal=with_masked_paths(_store_artifacts(parent, played, intake), intake),
             tests=result.tests,
             test_runs=None,
+            commands=None,
+            edits=None,
             workspace_after=None,
             # A fork runs on this machine's programs, and may have used any of them.
             files=structs.replace(old.files, system=None),

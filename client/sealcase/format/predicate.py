@@ -266,19 +266,61 @@ class TestRun(Struct, frozen=True, omit_defaults=True):
     failed: Count = 0
     skipped: Count = 0
     has_counts: bool = True
-    """False for a runner whose summary never reached the streams."""
+    """False for a runner whose summary was never seen."""
+    printed: bool = True
+    """False for counts that never reached the run's own streams, as with a command that an agent ran."""
     confirmed: bool = False
     """The trace saw the runner load the project's files, or the run write the report."""
     replaced: bool = False
-    """A later run had the same arguments and folder, or another report has the same bytes."""
+    """A later run had the same arguments, folder and variables, or another report has the same bytes."""
     folder: str | None = None
     report: str | None = None
     exit_code: ExitCode | None = None
     """The runner's own, whatever a script made of it. It is negative for a signal."""
+    command: Count | None = None
+    """The position in `commands` of the command that started it."""
+    edited_after: tuple[str, ...] | None = None
+    """The workspace's files that the run left otherwise than they were when the runner started, less its by-products.
+
+    None if that is not known.
+    """
 
     @property
     def counts(self) -> TestCounts:
         return TestCounts(self.runner, self.passed, self.failed, self.skipped)
+
+
+class Command(Struct, frozen=True):
+    """Describes a shell command that a recorded agent ran because its model asked for it."""
+
+    command: str
+    """As the model wrote it, with secrets masked."""
+    step: Count | None = None
+    """The model call whose reply asked for it. The first is 1."""
+    exit_code: ExitCode | None = None
+    """As the trace saw it. It is negative for a signal, and None if no end was seen."""
+    duration_ms: Count = 0
+    changed: tuple[str, ...] = ()
+    """The workspace's files that it created, changed or deleted."""
+    tests: tuple[TestCounts, ...] = ()
+    """What the confirmed test runners that it started counted."""
+
+
+class Edit(Struct, frozen=True):
+    """Describes one change to a file of the workspace during a recorded run."""
+
+    path: str
+    step: Count | None = None
+    """The latest model call that had been answered. None before the first."""
+    command: Count | None = None
+    """The position in `commands` of the command that made it. None if the agent did, as with its edit tool."""
+    commands_before: Count = 0
+    """How many commands had begun by then, which gives its place among them."""
+    before: Digest | None = None
+    """None if there was no such file."""
+    after: Digest | None = None
+    withheld: str | None = None
+    """Why neither digest is given: `secret`, `too_large` or `unreadable`."""
 
 
 class Recording(Struct, frozen=True):
@@ -342,6 +384,9 @@ class Predicate(Struct, frozen=True, kw_only=True):
     """The totals of what no later run replaced."""
     test_runs: tuple[TestRun, ...] | None = None
     """Only a traced run keeps them apart."""
+    commands: tuple[Command, ...] | None = None
+    """In the order of their starts. Only a run that was recorded and traced has them, and its edits."""
+    edits: tuple[Edit, ...] | None = None
     capture: str | None = None
     comparison: Comparison = Comparison()
     parent: Digest | None = None

@@ -79,6 +79,8 @@ def named_blobs(seal: Seal) -> set[str]:
     blobs = {streams.stdin, streams.stdout, streams.stderr, files.times, files.state_times, files.order}
     blobs.update(artifact.sha256 for artifact in seal.written if not artifact.withheld)
     blobs.update(file.sha256 for file in seal.listed_files or ())
+    for edit in predicate.edits or ():
+        blobs.update((edit.before, edit.after))
     if files.system:
         blobs.add(files.system.times)
     if predicate.recording:

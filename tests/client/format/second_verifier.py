@@ -90,6 +90,7 @@ def blobs_of(predicate, blobs):
     trees.add(system.get("tree"))
     needed = {*predicate["streams"].values(), files["times"], files["state_times"], system.get("times"), *trees}
     needed.add(files.get("order"))
+    needed |= {edit.get(side) for edit in predicate.get("edits") or () for side in ("before", "after")}
     needed |= {(predicate["recording"] or {}).get("sha256"), *(a["sha256"] for a in artifacts if not a.get("withheld"))}
     for tree in trees - {None}:
         needed |= {entry[3] for _, entry in walk(tree, blobs) if entry[0] in ("file", "folder")}

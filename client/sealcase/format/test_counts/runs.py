@@ -38,7 +38,7 @@ def as_printed(predicate: Predicate) -> tuple[TestCounts, ...]:
     """Adds up every summary and report, replaced or not. A rerun has no trace, so this is what it can be held to."""
     if predicate.test_runs is None:
         return predicate.tests
-    return totals(run.counts for run in predicate.test_runs if run.has_counts)
+    return totals(run.counts for run in predicate.test_runs if run.has_counts and run.printed)
 
 
 def describe_tests(predicate: Predicate) -> str:
