@@ -13,6 +13,7 @@ from typing import ClassVar, Self
 from msgspec import Struct, structs
 
 from sealcase.errors import UsageError
+from sealcase.format.predicate import Session
 from sealcase.format.tree import MAX_FILES
 
 PREFIX = "SEALCASE_"
@@ -21,6 +22,16 @@ _NUMBER = r"(?P<digits>[0-9]{1,18}) ?(?:(?P<unit>[kmgt])i?)?b?"
 _UNITS = {None: 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _TRUE = ("1", "true", "yes", "on")
 _FALSE = ("0", "false", "no", "off")
+# Each agent, with the variable in which its commands get their session's id, and one that only gives the agent away.
+# Cursor and Copilot imitate some of Claude Code's variables, so it comes last.
+_AGENT_VARIABLES = (
+    ("codex", "CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+    ("gemini", "GEMINI_SESSION_ID", "GEMINI_CLI"),
+    ("opencode", "OPENCODE_SESSION_ID", "OPENCODE"),
+    ("cursor", "CURSOR_CONVERSATION_ID", "CURSOR_AGENT"),
+    ("copilot", "COPILOT_AGENT_SESSION_ID", "COPILOT_CLI"),
+    ("claude", "CLAUDE_CODE_SESSION_ID", "CLAUDECODE"),
+)
 
 
 def text(name: str, default: str = "", environ: Mapping[str, str] = os.environ) -> str:
@@ -60,6 +71,20 @@ def positive_number(name: str, default: int) -> int:
 def server_url(environ: Mapping[str, str] = os.environ) -> str:
     """Returns the address of the client's server, or an empty string if it has none."""
     return text("URL", "", environ)
+
+
+def current_session(environ: Mapping[str, str] = os.environ) -> Session | None:
+    """Returns the session that a command runs in. Our own variables come before those that an agent sets."""
+    session_id = text("SESSION", "", environ)
+    agent = text("AGENT", "", environ)
+    for name, id_variable, marker in _AGENT_VARIABLES:
+        if environ.get(id_variable) or environ.get(marker):
+            session_id = session_id or environ.get(id_variable, "").strip()
+            agent = agent or name
+            break
+    if not session_id and not agent:
+        return None
+    return Session(session_id or None, agent or None)
 
 
 def store_folder(environ: Mapping[str, str] = os.environ) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from msgspec import structs
@@ -11,10 +11,11 @@ from sealcase.capture.gaps import find_gaps
 from sealcase.capture.intake import Intake
 from sealcase.capture.store.stored_run import StoredRun
 from sealcase.capture.store.workspace_after import workspace_after
+from sealcase.config import current_session
 from sealcase.format.documents.signed import sign_seal
 from sealcase.format.envelope import SigningKey
 from sealcase.format.paths import absolute_path, is_within
-from sealcase.format.predicate import Predicate, Receipt, Withheld
+from sealcase.format.predicate import Predicate, Receipt, Session, Withheld
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.format.times import format_time
@@ -43,6 +44,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         streams=run.results.streams,
         claim=claim,
         labels={mask(key): mask(value) for key, value in snapshot.request.labels.items()},
+        session=session_of(snapshot.request.environ, run.intake),
         receipt=_receipt(run),
         env_snapshot=run.start.env_snapshot,
         artifact_seal=run.results.artifacts,
@@ -75,6 +77,14 @@ def made_here(receipt: Receipt, started: datetime, finished: datetime) -> Receip
         started_utc=format_time(started),
         finished_utc=format_time(finished),
     )
+
+
+def session_of(environ: Mapping[str, str], intake: Intake) -> Session | None:
+    """Returns the session that these variables name, as a seal may hold it."""
+    session = current_session(environ)
+    if session is None:
+        return None
+    return Session(session.id and intake.mask_text(session.id), session.agent and intake.mask_text(session.agent))
 
 
 def _receipt(run: StoredRun) -> Receipt:

@@ -45,7 +45,8 @@ def summary(seal: Seal) -> dict[str, Any]:
     predicate = seal.predicate
     receipt = {name: getattr(predicate.receipt, name) for name in ("command", "finished_utc", "exit_code", "outcome")}
     root = predicate.context.root if predicate.context else None
-    return {"id": seal.id, **receipt, "claim": predicate.claim, "labels": predicate.labels, "root": root}
+    about = {name: getattr(predicate, name) for name in ("claim", "labels", "session")}
+    return {"id": seal.id, **receipt, **about, "root": root}
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:

@@ -24,6 +24,7 @@ from sealcase.format.predicate import (
     Predicate,
     Receipt,
     Recording,
+    Session,
 )
 from sealcase.format.seal import Seal
 from sealcase.format.strict_json import convert, join
@@ -52,6 +53,7 @@ def parse_plain(value: dict[str, Any], document: bytes, max_files: int | None = 
         entry_command=arguments,
         claim=_text(value.get("claim"), "claim"),
         labels=_labels(value.get("labels")),
+        session=_session(value.get("session")),
         receipt=_receipt(value, command, is_seal),
         env_snapshot=_snapshot(snapshot) if is_seal else EnvSnapshot(runtime=_text(value.get("runtime"), "runtime")),
         artifact_seal=_artifacts(value.get("artifact_seal")),
@@ -157,6 +159,18 @@ def _labels(value: Any) -> dict[str, str]:
         pairs = (_scalar(item, field).partition("=") for field, item in _items(value, "labels"))
         return {key: text for key, _, text in pairs}
     return {from_os(key): _scalar(item, f"labels.{key}") for key, item in _object(value, "labels").items()}
+
+
+def _session(value: Any) -> Session | None:
+    """Reads `{id, agent}` or a bare id. Releases that didn't know this field accepted any value, so none is refused."""
+    if not isinstance(value, dict):
+        value = {"id": value}
+    names = {}
+    for key in ("id", "agent"):
+        given = value.get(key)
+        if type(given) in (str, int) and str(given).strip():
+            names[key] = from_os(str(given).strip())
+    return Session(**names) if names else None
 
 
 def _receipt(value: dict[str, Any], command: str, is_seal: bool) -> Receipt:
