@@ -11,16 +11,20 @@ PYTEST := $(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 # Tests start Python hundreds of times, and each start would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-postgres test-roots faults bench lint
+.PHONY: demo test test-slow test-agents test-postgres test-roots faults bench lint
 
 demo: | $(UV)
 	$(RUN) --no-default-groups sealcase-server demo --port $(PORT)
 
 test: | $(UV)
-	$(PYTEST) $(addprefix --ignore=,$(SLOW_TESTS))
+	$(PYTEST) $(addprefix --ignore=,$(SLOW_TESTS) tests/agents)
 
 test-slow: | $(UV)
 	$(PYTEST) $(SLOW_TESTS)
+
+# Pinned releases of public coding agents, against a scripted model. The first run installs them.
+test-agents: | $(UV)
+	$(RUN) pytest -n auto --maxprocesses 4 tests/agents
 
 # The server's tests again, on PostgreSQL and S3 in place of SQLite and local files.
 test-postgres: | $(UV)

@@ -57,8 +57,12 @@ def weather_script(seen):
 class StandIn(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, script=weather_script, tls=None):
+    def __init__(self, script=weather_script, tls=None, listener=None):
+        """`listener` is a listening socket to serve on, such as one in another network namespace."""
         super().__init__(("127.0.0.1", 0), _Handler)
+        if listener:
+            self.socket.close()
+            self.socket, self.server_port = listener, listener.getsockname()[1]
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.script, self.calls = script, []
@@ -215,7 +219,9 @@ def _messages(say, model, number):
         {"type": "message_delta", "delta": end, "usage": {"output_tokens": 7}},
         {"type": "message_stop"},
     ]
-    return {**head, **end, "content": [block], "usage": {"input_tokens": 11, "output_tokens": 7}}, events
+    # Only a reply that isn't streamed has words beside its tool call.
+    content = [{"type": "text", "text": say.text}, block] if say.tool and say.text else [block]
+    return {**head, **end, "content": content, "usage": {"input_tokens": 11, "output_tokens": 7}}, events
 
 
 def _gemini(say, model):
