@@ -15,13 +15,14 @@ from sealcase.config import current_session
 from sealcase.format.documents.signed import sign_seal
 from sealcase.format.envelope import SigningKey
 from sealcase.format.paths import absolute_path, is_within
-from sealcase.format.predicate import Predicate, Receipt, Session, Withheld
+from sealcase.format.predicate import Predicate, Receipt, Session, Source, Withheld
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.format.times import format_time
 from sealcase.host.files import real_path
 from sealcase.secrets.files import is_credential_path
 from sealcase.workspace.dirty import is_dirty
+from sealcase.workspace.source import find_source
 
 _MAX_SERVICES = 50
 
@@ -45,6 +46,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         claim=claim,
         labels={mask(key): mask(value) for key, value in snapshot.request.labels.items()},
         session=session_of(snapshot.request.environ, run.intake),
+        source=_source(run),
         receipt=_receipt(run),
         env_snapshot=run.start.env_snapshot,
         artifact_seal=run.results.artifacts,
@@ -85,6 +87,17 @@ def session_of(environ: Mapping[str, str], intake: Intake) -> Session | None:
     if session is None:
         return None
     return Session(session.id and intake.mask_text(session.id), session.agent and intake.mask_text(session.agent))
+
+
+def _source(run: StoredRun) -> Source | None:
+    source = find_source(run.snapshot.scan.repos.get("."), run.snapshot.request.environ)
+    if source is None:
+        return None
+    # A branch or an address may spell out a secret.
+    mask = run.intake.mask_path
+    repository = mask(source.repository) if source.repository else None
+    branch = mask(source.branch) if source.branch else None
+    return Source(repository, branch, source.pull_request)
 
 
 def _receipt(run: StoredRun) -> Receipt:

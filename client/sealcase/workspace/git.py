@@ -73,7 +73,7 @@ class Repo:
             raise
 
     def read_state(self) -> None:
-        """Sets `config`, `git_folders`, `head`, `shallow`, `all_refs`, `symbolic_refs`, and `refs` for the snapshot."""
+        """Sets `config`, `git_folders`, `head`, `branch`, `shallow`, `all_refs`, `symbolic_refs` and `refs`."""
         try:
             self.config = _pairs(self._answer("config", may_fail=True), "\n")
             refs = [line.split(" ") for line in self._answer("refs", "\n", may_fail=True)]
@@ -86,6 +86,9 @@ class Repo:
         self.head: str | None = None
         if self._headers["branch.oid"] != "(initial)":
             self.head = self._headers["branch.oid"]
+        self.branch: str | None = None
+        if self._headers["branch.head"] != "(detached)":
+            self.branch = self._headers["branch.head"]
         self.shallow = tuple(self._read_git_file("shallow").split())
         self.all_refs = {name: oid for name, oid, _, _ in refs}
         self.symbolic_refs = {name: target for name, _, _, target in refs if target}
@@ -152,16 +155,13 @@ class Repo:
         shallow = self.shallow
         if self.head and not self.history:
             shallow = (self.head,)
-        branch = None
-        if self._headers["branch.head"] != "(detached)":
-            branch = f"refs/heads/{self._headers['branch.head']}"
         settings = [(key, _without_credentials(value)) for key, value in self.config if is_safe_setting(key)]
         flagged = {path: flag for path, flag in self.tracked.items() if flag != "H"}
         texts = {name: self._read_git_file(name) for name in EXTRA_FILES}
         return GitState(
             object_format=self._object_format,
             head=self.head,
-            branch=branch,
+            branch=f"refs/heads/{self.branch}" if self.branch else None,
             refs=self.refs,
             shallow=shallow,
             upstream=self._upstream(),
@@ -179,7 +179,7 @@ class Repo:
         distance = re.fullmatch(r"\+(\d{1,5}) -(\d{1,5})", self._headers.get("branch.ab", ""))
         if distance is None:
             return None
-        follows_local_branch = (f"branch.{self._headers['branch.head']}.remote", ".") in self.config
+        follows_local_branch = (f"branch.{self.branch}.remote", ".") in self.config
         kind = "heads" if follows_local_branch else "remotes"
         return Upstream(f"refs/{kind}/{self._headers['branch.upstream']}", int(distance[1]), int(distance[2]))
 

@@ -70,6 +70,10 @@ def _facts(seal: Seal) -> Iterator[tuple[str, str | None]]:
         yield "Finished", receipt.finished_utc
     if predicate.context:
         yield "Folder", predicate.context.cwd
+    if source := predicate.source:
+        yield "Repository", source.repository
+        yield "Branch", source.branch
+        yield "Pull request", str(source.pull_request or "")
     yield "Commit", seal.commit_in_words
     yield "Host", ", ".join(filter(None, (receipt.hostname, receipt.kernel)))
     if snapshot.runtime:

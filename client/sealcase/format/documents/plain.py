@@ -25,8 +25,10 @@ from sealcase.format.predicate import (
     Receipt,
     Recording,
     Session,
+    Source,
 )
 from sealcase.format.seal import Seal
+from sealcase.format.source import pull_request_number, repository_name
 from sealcase.format.strict_json import convert, join
 from sealcase.format.text import from_os
 from sealcase.format.times import format_time, parse_time
@@ -54,6 +56,7 @@ def parse_plain(value: dict[str, Any], document: bytes, max_files: int | None = 
         claim=_text(value.get("claim"), "claim"),
         labels=_labels(value.get("labels")),
         session=_session(value.get("session")),
+        source=_source(value.get("source")),
         receipt=_receipt(value, command, is_seal),
         env_snapshot=_snapshot(snapshot) if is_seal else EnvSnapshot(runtime=_text(value.get("runtime"), "runtime")),
         artifact_seal=_artifacts(value.get("artifact_seal")),
@@ -171,6 +174,20 @@ def _session(value: Any) -> Session | None:
         if type(given) in (str, int) and str(given).strip():
             names[key] = from_os(str(given).strip())
     return Session(**names) if names else None
+
+
+def _source(value: Any) -> Source | None:
+    """Reads what fits, and refuses nothing: releases that didn't know this field accepted any value in it."""
+    if not isinstance(value, dict):
+        return None
+    texts = {name: from_os(text).strip() for name, text in value.items() if isinstance(text, str)}
+    repository = texts.get("repository", "")
+    source = Source(
+        repository=repository_name(repository) or repository or None,
+        branch=texts.get("branch", "").removeprefix("refs/heads/") or None,
+        pull_request=pull_request_number(value.get("pull_request")),
+    )
+    return None if source == Source() else source
 
 
 def _receipt(value: dict[str, Any], command: str, is_seal: bool) -> Receipt:
