@@ -69,7 +69,7 @@ class Demo:
             if team.runs.filter(posted_by__endswith=_TOKEN_NAME).count() < len(examples[team.slug]):
                 self._seal_examples(team, examples[team.slug])
         agents = _team_led_by(user, "agents")
-        if not self.stopping() and not agents.runs.filter(counted=False).exists():
+        if not self.stopping() and not agents.runs.exclude(parent="").exists():
             self._seal_agent(agents)
         if not teams[-1].runs.filter(kind="receipt").exists():
             ingest(teams[-1], (_EXAMPLES / "plain-receipt.json").read_bytes(), "the demo")

@@ -40,7 +40,7 @@ def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
         "finished_at": finished,
         "day": finished.date(),
         "late": finished.date() < received_at.date(),
-        "counted": predicate.parent is None,
+        "counted": predicate.parent is None and predicate.turn is None,
         "lacks": ",".join(seal.snapshot_lacks),
     }
 

@@ -347,6 +347,39 @@ class Session(Struct, frozen=True):
     agent: str | None = None
 
 
+class Usage(Struct, frozen=True):
+    """Holds what an agent reports that one model used."""
+
+    model: str
+    input_tokens: Count | None = None
+    """All that the model was sent, whether it was cached or not."""
+    output_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    cost_usd: Annotated[float, Meta(ge=0)] | None = None
+
+
+class UnsealedCommand(Struct, frozen=True):
+    """Describes a command that left no seal, as the agent's hook reported it."""
+
+    command: str
+    seals_before: Count = 0
+    """How many of the turn's seals came before it."""
+    tests: tuple[TestCounts, ...] = ()
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """Holds what an agent did between being asked, or sent back, and stopping."""
+
+    task: str | None = None
+    start: Digest | None = None
+    """The tree of the workspace when the turn began. `env_snapshot.workdir` is the one that it left."""
+    seals: tuple[Digest, ...] = ()
+    unsealed: tuple[UnsealedCommand, ...] = ()
+    usage: tuple[Usage, ...] = ()
+    sent_back: str | None = None
+    """What the agent was told, if the gate refused its changes."""
+
+
 class WorkspaceAfter(Struct, frozen=True):
     """Describes the workspace as the run left it, for the gate."""
 
@@ -371,6 +404,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
     source: Source | None = None
     session: Session | None = None
+    turn: Turn | None = None
+    """Set only in the record of a turn, which ran nothing."""
     receipt: Receipt
     env_snapshot: EnvSnapshot = field(default_factory=EnvSnapshot)
     artifact_seal: tuple[Artifact, ...] = ()

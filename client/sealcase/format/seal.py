@@ -100,6 +100,8 @@ class Seal(Struct, frozen=True, kw_only=True):
         """Says why no rerun could ever judge this run, or returns None if one can."""
         if self.kind == "receipt":
             return "A plain receipt holds no files to rerun."
+        if self.predicate.turn:
+            return "It is the record of an agent's turn, and ran nothing itself."
         if self.predicate.receipt.exit_code is None:
             return "The command never exited, so there is no result to reproduce."
         if not self.has_hashed_workdir:

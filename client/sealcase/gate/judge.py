@@ -67,8 +67,8 @@ def judge(wanted: Requirement, newest_first: Iterable[Candidate], policy: Policy
         # A damaged seal may have been the newest run of this command, and a failure.
         if seal is None and not candidate.file:
             return _judge_one(wanted, passed_over or candidate, policy, facts)
-        # A fork is judged only if it was named with --receipt.
-        if seal and seal.predicate.parent and not candidate.file:
+        # A fork or a turn is judged only if it was named with --receipt.
+        if seal and (seal.predicate.parent or seal.predicate.turn) and not candidate.file:
             continue
         if seal is None or not is_of_command(seal, wanted):
             others.append(candidate)
@@ -107,6 +107,8 @@ def _refusals(seal: Seal, wanted: Requirement, policy: Policy, facts: Facts) -> 
     yield from _untrusted_key(seal, wanted, facts)
     if seal.predicate.parent:
         yield Refusal(Exit.UNTRUSTED, "It is a fork: it ran in a throwaway copy, with something changed.")
+    if seal.predicate.turn:
+        yield Refusal(Exit.UNTRUSTED, "It is the record of an agent's turn, which ran nothing.")
     record = facts.server_record(seal)
     if record and record.conclusion in ("withdrawn", "superseded"):
         yield Refusal(Exit.UNTRUSTED, f"A lead has marked this run as {record.conclusion}.")

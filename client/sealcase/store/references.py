@@ -62,6 +62,8 @@ def named_trees(seal: Seal) -> set[str]:
     trees = {predicate.env_snapshot.workdir, predicate.files.state, predicate.files.inputs, predicate.files.dummies}
     if predicate.files.system:
         trees.add(predicate.files.system.tree)
+    if predicate.turn:
+        trees.add(predicate.turn.start)
     trees.update(repository.tree for repository in predicate.files.git)
     for python in predicate.env_snapshot.pythons:
         trees.add(python.loose_files)

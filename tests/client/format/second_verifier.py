@@ -87,7 +87,7 @@ def blobs_of(predicate, blobs):
         trees |= {python["loose_files"], *(package.get("files") for package in python["packages"])}
     trees |= {each["sha256"] for artifact in artifacts for each in artifact["source_inputs"] if each.get("tree")}
     system = files.get("system") or {}
-    trees.add(system.get("tree"))
+    trees |= {system.get("tree"), (predicate.get("turn") or {}).get("start")}
     needed = {*predicate["streams"].values(), files["times"], files["state_times"], system.get("times"), *trees}
     needed.add(files.get("order"))
     needed |= {edit.get(side) for edit in predicate.get("edits") or () for side in ("before", "after")}

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from sealcase.format.content import EXECUTABLE, PLAIN, Item
 from sealcase.format.documents.receipt_file import REQUIRED, is_receipt, write_receipt
 from sealcase.format.envelope import SigningKey
-from sealcase.format.predicate import Gap
+from sealcase.format.predicate import Gap, Turn
 from sealcase.format.predicate import TestCounts as Counts
 from sealcase.gate.facts import Candidate, Exit, Refusal
 from sealcase.gate.receipts import read_receipt
@@ -18,6 +18,7 @@ from tests.services.samples import KEY
 STRANGER = SigningKey(bytes(32))
 PAY = CONTENT["src/pay.py"]
 FAILING = {"receipt": {"exit_code": 1}}
+TURN = {"receipt": {"exit_code": None, "outcome": "turn"}, "turn": Turn(), "workspace_after": None}
 TESTS = {"policy": "min_tests = 1"}
 FILE = write_receipt(sealed().seal)
 PLAIN_RECEIPT = {name: json.loads(FILE)[name] for name in REQUIRED}
@@ -117,6 +118,7 @@ CASES = {
     ),
     "a revoked key": ({}, {"policy": f'keys = "{KEY.public.keyid}"', "revoked_keys": {KEY.public.keyid}}, 8, "revoked"),
     "a withdrawn run": ({}, {"standing": {"conclusion": "withdrawn"}}, 8, "withdrawn"),
+    "a turn": (TURN, {}, 2, "No run"),
     "a fork": ({"parent": "c" * 64}, {}, 2, "No run"),
     "8 before 7, 3 and 4": ({"key": STRANGER, **FAILING}, {"flags": {"platform": "darwin"}, **today(a=PAY)}, 8, ""),
     "7 before 3 and 4": (FAILING, {"flags": {"platform": "darwin"}, **today(a=PAY)}, 7, ""),
@@ -198,6 +200,7 @@ def test_a_plain_receipt_holds_only_when_asked_for_and_on_a_clean_tree(fields, c
         (write_receipt(sealed(**FAILING).seal).replace(b'"exit_code": 1', b'"exit_code": 0'), 8),
         (write_receipt(sealed(entry_command=("ruff",)).seal), 6),
         (write_receipt(sealed(parent="c" * 64).seal), 8),
+        (write_receipt(sealed(**TURN).seal), 8),
         *((encoded({k: v for k, v in json.loads(FILE).items() if k != name}), 5) for name in REQUIRED),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,

@@ -59,6 +59,10 @@ def _facts(seal: Seal) -> Iterator[tuple[str, str | None]]:
     receipt = predicate.receipt
     snapshot = predicate.env_snapshot
     yield "Seal", seal.id
+    if turn := predicate.turn:
+        yield "Task", turn.task
+        yield "Its runs", " ".join(seal_id[:12] for seal_id in turn.seals)
+        yield "Sent back", turn.sent_back
     yield "Claim", predicate.claim
     yield "Command", receipt.command
     yield "Ended", f"exit {receipt.exit_code}" if receipt.outcome == "exited" else receipt.outcome

@@ -102,6 +102,8 @@ def _check(predicate: Predicate) -> None:
         parse_time(getattr(receipt, name) or "", f"receipt.{name}")
     if (receipt.outcome == "exited") != (receipt.exit_code is not None):
         raise FormatError("must be set when the outcome is 'exited', and only then", field="receipt.exit_code")
+    if predicate.turn and (receipt.outcome != "turn" or predicate.artifact_seal or predicate.workspace_after):
+        raise FormatError("a turn ran nothing: its outcome is 'turn', and it has no results", field="turn")
     seen = set()
     for index, artifact in enumerate(predicate.artifact_seal):
         check_path(artifact.path, f"artifact_seal[{index}].path")
