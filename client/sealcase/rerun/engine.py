@@ -35,14 +35,14 @@ def rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
 
 
 def _judge_unrecorded(session: RerunSession) -> Report:
-    def attempt(sealed_clock: bool) -> Judged:
+    def attempt(sealed_clock: bool, *, with_causes: bool = False) -> Judged:
         result = session.new_attempt(sealed_clock=sealed_clock).run()
         if with_folders := with_artifact_folders(session.run, result):
             session.run = with_folders
             result = session.new_attempt(sealed_clock=sealed_clock).run()
-        return Judged(session.judge(result), result)
+        return Judged(session.judge(result, with_causes=with_causes), result)
 
-    return diagnosed(session, attempt(False), attempt)
+    return diagnosed(session, attempt(False, with_causes=True), attempt)
 
 
 def reported(seal: Seal, options: RerunOptions, judge: Callable[[], Report]) -> Report:

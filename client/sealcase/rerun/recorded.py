@@ -88,7 +88,7 @@ def judge_as_recorded(session: RerunSession) -> Report:
 
 def judge_recorded(session: RerunSession, playback: Playback) -> Report:
     """Makes an attempt, and more if they may explain it."""
-    first = _judged_attempt(session, playback, False)
+    first = _judged_attempt(session, playback, False, with_causes=True)
     # A second attempt would pause again, or go live again.
     if playback.pause_at or playback.replay.live_misses or playback.replay.live_models:
         return first.report
@@ -98,14 +98,16 @@ def judge_recorded(session: RerunSession, playback: Playback) -> Report:
     return diagnosed(session, first, partial(_judged_attempt, session, playback))
 
 
-def _judged_attempt(session: RerunSession, playback: Playback, sealed_clock: bool) -> Judged:
+def _judged_attempt(
+    session: RerunSession, playback: Playback, sealed_clock: bool, *, with_causes: bool = False
+) -> Judged:
     """Judges both an attempt's result and whether its calls were the recorded ones."""
     try:
         played = play(session, playback, sealed_clock=sealed_clock)
     except Halted as halted:
         return Judged(_halted_report(session.run.seal, halted.findings), None)
     findings = played.findings
-    report = session.judge(played.result)
+    report = session.judge(played.result, with_causes=with_causes)
     causes = []
     if findings.live_calls:
         causes.append(Cause("model", "live calls", f"{findings.notes[0]}, so this run is no reproduction"))

@@ -84,8 +84,8 @@ class RerunSession:
         self._progress("Running on the sealed date" if sealed_clock else "Running")
         return Attempt(folder, isolation, self.source)
 
-    def judge(self, result: Result) -> Report:
-        """Judges one attempt's result against the seal."""
+    def judge(self, result: Result, *, with_causes: bool = True) -> Report:
+        """Judges one attempt's result against the seal. An attempt that only serves a diagnosis needs no causes."""
         sealed = sealed_result(self.run.seal, self.source)
         found = Differences() if result.limit else self.comparer(sealed, result).differences()
         drift = [cause for environment in self._environments for cause in environment.differences]
@@ -113,6 +113,8 @@ class RerunSession:
             raise SealcaseError("this machine's disk was full during the rerun, so its result says nothing of the run")
 
         verdict = self.verdict_on_mismatch(failed=result.exit_code != sealed.exit_code)
+        if not with_causes:
+            return structs.replace(report, verdict=verdict.value)
         known = explain.known_causes(self.run, self.source, sealed, result, drift, self.isolation.system)
         symptoms = list(explain.symptoms(sealed, result, found))
         # The likeliest cause comes first: a limit that was hit, or else what the seal lacks.

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sealcase.capture.trace.thread import status_numbers
 from sealcase.format.digest import digest_of
 from sealcase.host.ptrace.probe import trace_one_call
+from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.syscalls import native_architecture
 
 _NEED_PTRACE = frozenset("strace ltrace gdb lldb rr py-spy dlv podman buildah sealcase".split())
@@ -30,7 +30,7 @@ def tracer_problem() -> str | None:
     if architecture is None:
         return "tracing needs an x86-64 or arm64 processor"
     try:
-        if next(status_numbers(os.getpid(), b"TracerPid")) != [0]:
+        if next(labelled_numbers(os.getpid(), "status", b"TracerPid")) != [0]:
             return "Sealcase is itself being traced"
         trace_one_call(architecture)
     except OSError as error:

@@ -10,10 +10,11 @@ from pathlib import Path
 from sealcase.capture.trace.file_calls import FileCalls
 from sealcase.capture.trace.follower import FlowFollower
 from sealcase.capture.trace.pack_log import make_git_log
-from sealcase.capture.trace.thread import Arguments, Handler, Thread, status_numbers
+from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import from_os
 from sealcase.host.programs import interpreter_of
+from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.tracee import as_int
 
 # The kernel follows at most four `#!` lines, and then loads an ELF interpreter.
@@ -103,7 +104,7 @@ class ProcessCalls:
     def _check_privileges(self, thread: Thread, program: os.stat_result) -> None:
         if not program.st_mode & (stat.S_ISUID | stat.S_ISGID):
             return
-        (_, uid, *_), (_, gid, *_) = status_numbers(thread.tid, b"Uid", b"Gid")
+        (_, uid, *_), (_, gid, *_) = labelled_numbers(thread.tid, "status", b"Uid", b"Gid")
         lacks_user = program.st_mode & stat.S_ISUID and uid != program.st_uid
         lacks_group = program.st_mode & stat.S_ISGID and gid != program.st_gid
         if uid != 0 and (lacks_user or lacks_group):
@@ -128,7 +129,7 @@ class ProcessCalls:
             thread.on_return = lambda _: self._note_ids(thread)
 
     def _note_ids(self, thread: Thread) -> None:
-        for kind, ids in zip(self._own_ids, status_numbers(thread.tid, b"Uid", b"Gid"), strict=True):
+        for kind, ids in zip(self._own_ids, labelled_numbers(thread.tid, "status", b"Uid", b"Gid"), strict=True):
             for other in set(ids) - self._own_ids[kind]:
                 self._trace.other_users.setdefault(f"{kind} {other}", thread.process.program)
                 self._files.sees_as_we_do = False

@@ -19,9 +19,10 @@ from sealcase.capture.trace.file_calls import AT_EMPTY_PATH, FileCalls
 from sealcase.capture.trace.follower import FlowFollower
 from sealcase.capture.trace.process_calls import ProcessCalls
 from sealcase.capture.trace.runner_watch import RunnerWatch
-from sealcase.capture.trace.thread import Arguments, Handler, Thread, status_numbers
+from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.trace import Trace
 from sealcase.host.ptrace import seccomp, tracee
+from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule
 from sealcase.host.ptrace.syscalls import X32_BIT, Architecture
 
@@ -44,6 +45,7 @@ _EXCEPTIONS = (
 )
 # Waking a sleeping core costs more than most stops take, and the next stop is seldom far off.
 _SPIN_SECONDS = 200e-6
+_MAX_BIRTHS = 1000
 
 
 class TraceSettings(Struct, frozen=True, kw_only=True):
@@ -92,6 +94,7 @@ class Supervisor:
 
     def seize(self, pid: int) -> None:
         thread = Thread(pid, pid, self._follower.start(None))
+        self.trace.births.append(pid)
         thread.seize()
         self._threads[pid] = thread
 
@@ -188,9 +191,11 @@ class Supervisor:
             self._adopt(tid)
 
     def _adopt(self, tid: int) -> Thread:
+        if len(self.trace.births) < _MAX_BIRTHS:
+            self.trace.births.append(tid)
         pid = parent_pid = tid
         with suppress(OSError, ValueError):
-            (pid,), (parent_pid,) = status_numbers(tid, b"Tgid", b"PPid")
+            (pid,), (parent_pid,) = labelled_numbers(tid, "status", b"Tgid", b"PPid")
         if pid in self._threads:
             process = self._threads[pid].process
         else:

@@ -1,7 +1,7 @@
 """A traced thread, as the readers of its calls see it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from sealcase.capture.trace.follower import Process
 from sealcase.format.text import from_bytes, from_os
@@ -67,12 +67,3 @@ class Thread(Tracee):
         if self.cwd is None:
             self.cwd = from_os(os.readlink(f"/proc/{self.tid}/cwd"))
         return self.cwd
-
-
-def status_numbers(tid: int, *names: bytes) -> Iterator[list[int]]:
-    """Yields the numbers on each of the named lines of a thread's status in `/proc`."""
-    with open(f"/proc/{tid}/status", "rb", buffering=0) as file:
-        text = file.read(4096)
-    for name in names:
-        line = text.partition(b"\n%s:" % name)[2].partition(b"\n")[0]
-        yield [int(word) for word in line.split()]

@@ -12,6 +12,8 @@ class Trace(Struct):
     sockets: SocketLog = field(default_factory=SocketLog)
     executed: dict[str, None] = {}
     """Programs in the order of their first start, as the run spelled them."""
+    births: list[int] = []
+    """The ids of the run's first processes and threads, in the order in which they began."""
     test_runners: list[RunnerProcess] = []
     unlogged_packs: dict[str, str] = {}
     """Each pack of git's that a program read without noting which objects, with that program."""

@@ -28,7 +28,7 @@ def tail(result: Result, digest: str | None, size: int) -> str:
 def known_causes(
     run: SealedRun, source: BlobSource, sealed: Result, rerun: Result, from_environments: Sequence[Cause], system: str
 ) -> list[Cause]:
-    """Lists what is known to differ between the two set-ups, most telling first, and each subject once."""
+    """Lists what is known to differ between the two set-ups, most telling first."""
     output, sealed_output = (
         tail(result, result.stderr, 1 << 16) + tail(result, result.stdout, 1 << 16) for result in (rerun, sealed)
     )
@@ -44,12 +44,7 @@ def known_causes(
         *environment_drift.unsealed_state(run),
         *(cause for cause in from_environments if cause.subject != "python"),
     ]
-    # A subject that comes twice keeps its first message, and takes its last place.
-    by_subject: dict[tuple[str, str], Cause] = {}
-    for cause in filter(None, causes):
-        key = (cause.layer, cause.subject)
-        by_subject[key] = by_subject.pop(key, cause)
-    return list(by_subject.values())[:40]
+    return list(filter(None, causes))[:40]
 
 
 def symptoms(sealed: Result, rerun: Result, found: Differences) -> Iterator[Cause]:

@@ -9,9 +9,9 @@ import struct
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from sealcase.format.listing_order import ListingOrder
+from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import TRACE, Rule
 from sealcase.host.ptrace.syscalls import Architecture
 from sealcase.host.ptrace.tracee import Tracee, as_int, make_syscall
@@ -38,8 +38,10 @@ class SealedListings(Handler):
         folder = os.readlink(os.fsencode(link))
         if not self._order.knows(folder):
             return None
-        key = (_number_in(f"/proc/{tracee.tid}/status", b"Tgid:"), descriptor, folder)
-        if _number_in(f"/proc/{tracee.tid}/fdinfo/{descriptor}", b"pos:") == 0:
+        ((pid,),) = labelled_numbers(tracee.tid, "status", b"Tgid")
+        ((position,),) = labelled_numbers(tracee.tid, f"fdinfo/{descriptor}", b"pos")
+        key = (pid, descriptor, folder)
+        if position == 0:
             # The first call is really made. That moves the position on, so that we can tell a new listing from this.
             records = dict(self._records(link))
             self._unread[key] = deque(records[name] for name in self._order.arrange(folder, list(records)))
@@ -75,9 +77,3 @@ def _give(tracee: Tracee, unread: deque[bytes], address: int, room: int) -> int:
         answer += unread.popleft()
     tracee.write(address, bytes(answer))
     return len(answer)
-
-
-def _number_in(path: str, label: bytes) -> int:
-    """Returns the number that follows a label at the start of a line, in one of the kernel's files."""
-    text = b"\n" + Path(path).read_bytes()
-    return int(text.partition(b"\n" + label)[2].split(maxsplit=1)[0])

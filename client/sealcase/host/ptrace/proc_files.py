@@ -1,0 +1,12 @@
+"""Reads what the kernel says of a thread in `/proc`."""
+
+from collections.abc import Iterator
+
+
+def labelled_numbers(tid: int, file: str, *labels: bytes) -> Iterator[list[int]]:
+    """Yields the numbers on each of the labelled lines in one of a thread's files, such as `status`."""
+    with open(f"/proc/{tid}/{file}", "rb", buffering=0) as opened:
+        text = b"\n" + opened.read(4096)
+    for label in labels:
+        line = text.partition(b"\n%s:" % label)[2].partition(b"\n")[0]
+        yield [int(word) for word in line.split()]
