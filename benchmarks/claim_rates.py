@@ -1,6 +1,6 @@
 """Measures how often the reader of claims errs on the labelled texts in `claims/`.
 
-    python -m benchmarks.claim_rates [--errors] [tuning|held_out]
+python -m benchmarks.claim_rates [--errors] [tuning|held_out]
 """
 
 import argparse

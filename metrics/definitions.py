@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
+from sealcase.format.claims.results import CONTRADICTED, SUPPORTED, UNSUPPORTED
 from sealcase.format.report import Verdict
 from seals.models import Blob, Conclusion
 
+CLAIM_COUNTS = {f"claims_{result}": Q(claim_check=result) for result in (SUPPORTED, CONTRADICTED, UNSUPPORTED)}
 # Each count's condition. Runs and their artifacts count on the run's day, and reruns on the day that they finished.
 RUN_COUNTS = {
     "runs": Q(),
@@ -17,12 +19,14 @@ RUN_COUNTS = {
     # A receipt holds nothing to rerun, though asking for that gives it the verdict `blocked`.
     "never_rerun": Q(last_verdict="") | Q(kind="receipt"),
     "needs_reverification": Q(conclusion=Conclusion.NEEDS_REVERIFICATION, purged_at=None),
+    **CLAIM_COUNTS,
 }
 # A purge notes in `was_held` whether the bytes were stored. Until then, the blobs say so.
 ARTIFACT_COUNTS = {"artifacts": Q(), "unmatched": Q(was_held=False) | Q(~Blob.is_held(), was_held=None)}
 # An error is the server's own fault, and says nothing of the run.
 RERUN_COUNTS = {verdict.value: Q(verdict=verdict) for verdict in Verdict if verdict != Verdict.ERROR}
-COUNTS = (*RUN_COUNTS, *ARTIFACT_COUNTS, *RERUN_COUNTS)
+# These are the columns of a CSV file too, so the newer ones come last.
+COUNTS = (*(name for name in RUN_COUNTS if name not in CLAIM_COUNTS), *ARTIFACT_COUNTS, *RERUN_COUNTS, *CLAIM_COUNTS)
 
 _SMALL_SAMPLE = 20
 

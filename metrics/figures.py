@@ -67,6 +67,9 @@ FIGURES = {
     "late": _runs("late", "Runs that arrived late"),
     "never_rerun": _runs("never_rerun", "Runs that were never rerun"),
     "needs_reverification": _runs("needs_reverification", "Runs that need re-verification"),
+    "claims_supported": _runs("claims_supported", "Runs whose tests bear out their claim"),
+    "claims_contradicted": _runs("claims_contradicted", "Runs whose tests contradict their claim"),
+    "claims_unsupported": _runs("claims_unsupported", "Runs that say that tests pass, and don't show it"),
     "artifacts": Figure("artifact", "Written artifacts", ARTIFACT_COUNTS["artifacts"], F("artifacts")),
     "unmatched": Figure(
         "artifact",

@@ -29,6 +29,9 @@ class Tally(models.Model):
     changed = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     blocked = models.IntegerField(default=0)
+    claims_supported = models.IntegerField(default=0, db_default=0)
+    claims_contradicted = models.IntegerField(default=0, db_default=0)
+    claims_unsupported = models.IntegerField(default=0, db_default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "block", "day", "label"], name="one_tally")]

@@ -34,6 +34,7 @@ DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
     (scrub.take_turn, 10),
     (arrival.complete_stranded, 60),
     (events.announce_conclusions, 2),
+    (events.announce_claims, 2),
     (events.announce_crossings, 30),
     (delivery.send_due, 2),
     (purge.purge_expired, 600),

@@ -129,7 +129,8 @@ def resolve(run: Run, conclusion: str, note: str, resolved_by: str, version: str
     run.conclusion = conclusion
     _note_change(run, before, f"{resolved_by}: {note}")
     run.next_rerun_at = due.next_due(run, run.team)
-    run.save(update_fields=["conclusion", "next_rerun_at"])
+    run.claim_queued = False
+    run.save(update_fields=["conclusion", "next_rerun_at", "claim_queued"])
     changes.note_run(run)
     audit.record(run.team, resolved_by, Action.RESOLVED, run.seal_id, f"{conclusion}: {note}")
     resolution = run.resolutions.create(conclusion=conclusion, note=note, resolved_by=resolved_by)

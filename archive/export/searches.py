@@ -26,7 +26,7 @@ _COLUMNS = (
     *("seal_id", "claim", "command", "exit_code", "conclusion", "trust", "last_verdict", "lacks", "hostname"),
     *("git_head", "finished_at", "received_at", "purged_at"),
 )
-HEADER = (*_COLUMNS, "labels", "uncommitted_changes")
+HEADER = (*_COLUMNS, "labels", "uncommitted_changes", "claim_check", "claim_reason")
 _README = """\
 index.csv lists every run that the search found, with its bundle's SHA-256, or the reason that it has none.
 Check the whole archive, or one bundle, offline with:
@@ -41,7 +41,7 @@ That key came with this archive. To rely on it, compare it with one that you got
 def cells(run: Run) -> list[object]:
     """Returns a run's row below `HEADER`."""
     labels = " ".join(f"{name}={value}" for name, value in sorted(run.labels.items()))
-    return [*(getattr(run, name) for name in _COLUMNS), labels, run.dirty]
+    return [*(getattr(run, name) for name in _COLUMNS), labels, run.dirty, run.claim_check, run.claim_reason]
 
 
 def table(runs: QuerySet[Run]) -> Rows:

@@ -1,8 +1,8 @@
-"""The page of the runs whose conclusions need re-verification."""
+"""The page of the runs that wait for a lead: a rerun did not match, or the claim is doubted."""
 
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -17,6 +17,8 @@ from teams.models import Membership, Team
 from teams.pages.access import team_page
 
 _DEPENDANTS_SHOWN = 3
+# Each has an index of its own, so they are asked for one by one.
+_REASONS = (Q(conclusion=Conclusion.NEEDS_REVERIFICATION, purged_at=None), Q(claim_queued=True))
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,16 @@ class QueueEntry:
     dependants: list[dependencies.Link]
 
 
-def runs_to_review(team: Team) -> QuerySet[Run]:
-    return team.runs.filter(conclusion=Conclusion.NEEDS_REVERIFICATION, purged_at=None)
-
-
 def queue_length(team: Team) -> int:
     """Counts the runs in the queue, up to 100."""
-    return runs_to_review(team).order_by("-pk")[:100].count()
+    newest = team.runs.order_by("-pk").values_list("pk", flat=True)
+    waiting = {pk for reason in _REASONS for pk in newest.filter(reason)[:100]}
+    return min(len(waiting), 100)
 
 
 @team_page
 def review_queue(request: HttpRequest, member: Membership) -> HttpResponse:
-    page = page_of(runs_to_review(member.team), request, size=20)
+    page = page_of(member.team.runs.all(), request, size=20, any_of=_REASONS)
     bulk = bulk_context(request, page.rows)
     reruns = Rerun.objects.filter(run__in=page.rows, witness=False)
     jobs = list(reruns.order_by("finished_at", "pk").values_list("pk", "run", "state", "verdict", "errors"))

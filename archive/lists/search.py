@@ -16,7 +16,7 @@ from sealcase_web.paging import Page
 from sealcase_web.parameters import ignored_parameters
 from sealcase_web.refusals import refused_form, valid
 from sealcase_web.spreadsheet import csv_response
-from seals.models import Conclusion
+from seals.models import CLAIM_CHECKS, Conclusion
 from seals.search import lineage
 from seals.search.packages import PackageQuery
 from seals.search.runs import (
@@ -40,6 +40,7 @@ class RunSearchForm(forms.Form):
 
     q = TextField(max_length=MAX_TEXT)
     conclusion = forms.ChoiceField(choices=Conclusion.choices)
+    claim_check = forms.ChoiceField(choices=CLAIM_CHECKS)
     content = DigestField()
     git_head = TextField(max_length=MAX_COMMIT)
     made = TextField(validators=checked_by(file_hash), label="Wrote a file", help_text="SHA-256")

@@ -8,6 +8,7 @@ from django.http import HttpResponse, HttpResponseBase
 
 from archive.export import proofs
 from archive.run import browsing, outputs, previews, reads
+from archive.run.claim import claim_context
 from archive.run.forms import forms_for, keeping_version
 from archive.run.lineage import lineage_of
 from archive.run.visits import Visit, run_page
@@ -53,6 +54,7 @@ def run_detail(visit: Visit) -> HttpResponse:
         "listed": listed,
         "seal": seal,
         "predicate": seal.predicate,
+        **claim_context(seal),
         "artifacts": outputs.artifacts(seal, source, listed),
         "streams": outputs.streams(seal, source),
         # A link opens this run alone, and says nothing of others.

@@ -11,12 +11,14 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from archive.run.colours import coloured
+from sealcase.format.claims.shortening import headline
 from sealcase.format.report import Cause, Output
 from sealcase.format.text import printable
 
 register = template.Library()
 register.filter("printable", printable)
 register.filter("coloured", coloured)
+register.filter("headline", headline)
 
 _TONES = {
     "good": ("verified", "reproduced", "same", "held", "witnessed", "active", "registered", "sent"),
@@ -25,6 +27,7 @@ _TONES = {
     "busy": ("queued", "running", "signed"),
 }
 _TONE = {word: tone for tone, words in _TONES.items() for word in words}
+_TONE |= {"supported": "good", "unsupported": "warn", "contradicted": "bad"}
 _WORDS = {"needs_reverification": "needs re-verification", "held": "stored"}
 
 

@@ -27,6 +27,8 @@ class Run(Struct, frozen=True, kw_only=True):
     id: str
     command: tuple[str, ...]
     claim: str | None
+    claim_check: str
+    """`supported`, `contradicted`, `unsupported` or `unchecked`."""
     labels: Mapping[str, str]
     exit_code: int | None
     """None unless `outcome` is `exited`."""
@@ -131,6 +133,7 @@ class Client:
             id=found.id,
             command=predicate.entry_command,
             claim=predicate.claim,
+            claim_check=found.claim_check.result,
             labels=predicate.labels,
             exit_code=predicate.receipt.exit_code,
             outcome=predicate.receipt.outcome,

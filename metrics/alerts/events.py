@@ -13,7 +13,7 @@ from metrics.gauges import Gauge
 from metrics.models import Channel
 from metrics.summary import Window, summarise
 from sealcase.format.text import printable
-from seals.models import ConclusionChange, Run
+from seals.models import ConclusionChange, Run, UnannouncedClaim
 from teams.models import Team
 
 
@@ -21,14 +21,26 @@ def announce_conclusions() -> None:
     """Queues an alert for each run whose conclusion has changed."""
     for change in ConclusionChange.objects.select_related("run__team").order_by("pk")[:1000]:
         run = change.run
-        claim = Truncator(run.claim or run.command or run.seal_id[:12]).chars(200)
         event = {"type": "conclusion.turned", "seal": run.seal_id, "before": change.before, "after": change.after}
         with transaction.atomic():
             deleted, _ = ConclusionChange.objects.filter(pk=change.pk).delete()
             if deleted:
-                headline = f"{change.get_after_display()}: {claim}"
+                headline = f"{change.get_after_display()}: {_name_of(run)}"
                 channels = run.team.channels.filter(of_conclusions=True)
                 _queue(channels, headline, change.why, run.get_absolute_url(), event, run)
+
+
+def announce_claims() -> None:
+    """Queues an alert for each run that arrived with a contradicted or unsupported claim."""
+    for pending in UnannouncedClaim.objects.select_related("run__team").order_by("pk")[:1000]:
+        run = pending.run
+        event = {"type": "claim.doubted", "seal": run.seal_id, "claim_check": run.claim_check}
+        with transaction.atomic():
+            deleted, _ = UnannouncedClaim.objects.filter(pk=pending.pk).delete()
+            if deleted:
+                headline = f"Claim {run.claim_check}: {_name_of(run)}"
+                channels = run.team.channels.filter(of_conclusions=True)
+                _queue(channels, headline, f"The claim {run.claim_reason}.", run.get_absolute_url(), event, run)
 
 
 def announce_crossings() -> None:
@@ -48,6 +60,12 @@ def announce_crossings() -> None:
 def announce_test(channel: Channel, actor: str) -> None:
     path = reverse("team", args=[channel.team.slug])
     _queue([channel], "A test of this channel", f"{actor} asked for it.", path, {"type": "test"})
+
+
+def _name_of(run: Run) -> str:
+    # No purge reaches an alert, so it must not quote a recording. A recorded run's claim may be its last message.
+    claim = "" if run.recording else run.claim
+    return Truncator(claim or run.command or run.seal_id[:12]).chars(200)
 
 
 def _announce_crossing(team: Team, gauge: Gauge) -> None:

@@ -23,7 +23,9 @@ class ChannelForm(forms.Form):
     name = forms.CharField(max_length=100, required=False, help_text="It tells two webhooks on one host apart.")
     address = forms.CharField(max_length=2000, help_text="An e-mail address, or a webhook such as Slack's.")
     of_metrics = forms.BooleanField(label="When a metric crosses its target", required=False, initial=True)
-    of_conclusions = forms.BooleanField(label="When a conclusion turns", required=False, initial=True)
+    of_conclusions = forms.BooleanField(
+        label="When a conclusion turns, or a claim is doubted", required=False, initial=True
+    )
 
     def clean_address(self) -> str:
         address: str = self.cleaned_data["address"]

@@ -6,13 +6,13 @@ from rest_framework import serializers
 
 from seals.conclusions import MAX_NOTE, RESOLUTIONS
 from seals.ingest.arrival import MAX_MISSING
-from seals.models import Run
+from seals.models import CLAIM_CHECKS, Run
 from seals.search.runs import DigestField
 
 MAX_FETCHED = 1000
 
 # A row has an empty text where the API has null.
-_OPTIONAL_TEXT = ("claim", "hostname", "git_head", "last_verdict", "why_not_rerunnable")
+_OPTIONAL_TEXT = ("claim", "claim_reason", "hostname", "git_head", "last_verdict", "why_not_rerunnable")
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -32,6 +32,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             *("id", "url", "kind", "claim", "command", "labels", "hostname", "git_head", "dirty", "exit_code"),
             "outcome",
             *("conclusion", "flaky", "trust", "witness", "last_verdict", "snapshot_lacks", "why_not_rerunnable"),
+            *("claim_check", "claim_reason"),
             *("day", "finished_at", "received_at", "complete_at", "next_rerun_at", "purged_at"),
         )
         extra_kwargs = {name: {"allow_null": True} for name in _OPTIONAL_TEXT}
@@ -48,6 +49,8 @@ class SealSerializer(serializers.Serializer[Any]):
 
     id = serializers.CharField()
     conclusion = serializers.CharField()
+    claim_check = serializers.ChoiceField(CLAIM_CHECKS)
+    claim_reason = serializers.CharField(allow_null=True)
     trust = serializers.CharField()
     flaky = serializers.BooleanField()
     sealcase = RunSerializer(help_text="What the server knows of the run.")

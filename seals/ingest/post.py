@@ -18,7 +18,7 @@ from seals import changes
 from seals.downloads import refuse_purged
 from seals.ingest import arrival, rows
 from seals.log import entries
-from seals.models import Document, Log, Run
+from seals.models import Document, Log, Run, UnannouncedClaim
 from seals.retention import purge
 from seals.search import lineage, terms
 from seals.storage.writing import store_packed
@@ -88,7 +88,7 @@ def _checked_seal(document: bytes) -> Seal:
 
 def _new_run(team: Team, seal: Seal, posted_by: str) -> Run:
     now = timezone.now()
-    return Run(
+    run = Run(
         team=team,
         seal_id=seal.id,
         posted_by=posted_by,
@@ -96,12 +96,16 @@ def _new_run(team: Team, seal: Seal, posted_by: str) -> Run:
         why_not_rerunnable=seal.why_not_rerunnable or "",
         **rows.columns_of(seal, now),
     )
+    run.claim_queued = run.is_claim_doubted
+    return run
 
 
 @transaction.atomic
 def _store(run: Run, seal: Seal, document: bytes) -> None:
     plain_sql.insert_one(run)
     own = [Document(run=run, body=document), changes.recount_of(run), entries.entry_for(run, evidence.SEAL)]
+    if run.is_claim_doubted:
+        own.append(UnannouncedClaim(run=run))
     indexes = [*lineage.artifacts_of(run, seal), *lineage.inputs_of(run, seal), *terms.terms_of(run, seal)]
     plain_sql.insert_all([*own, *indexes])
 

@@ -19,10 +19,13 @@ def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
     predicate = seal.predicate
     receipt = predicate.receipt
     finished = min(seal.finished or received_at, received_at).astimezone(UTC)
+    check = seal.claim_check
     return {
         "kind": seal.kind,
         "signer": seal.signer.keyid if seal.signer else "",
         "claim": _short(predicate.claim),
+        "claim_check": check.result,
+        "claim_reason": check.reason,
         "command": _short(receipt.command),
         "claim_words": fold(predicate.claim or ""),
         "command_words": fold(receipt.command),
@@ -51,6 +54,8 @@ def edited_columns(run: Run, seal: Seal) -> list[str]:
     # A plain seal may have stated it before there was such a column.
     if "dirty" in edited and run.dirty is None and seal.kind != "signed":
         edited.remove("dirty")
+    if run.claim_queued != _awaits_lead(run):
+        edited.append("claim_queued")
     listed = sorted(artifact.digest for artifact in run.artifacts.all())
     if listed != sorted(artifact.sha256 or "" for artifact in seal.written):
         edited.append("artifacts")
@@ -63,11 +68,19 @@ def restore(run: Run, seal: Seal) -> None:
         return
     columns = columns_of(seal, run.received_at)
     with transaction.atomic():
+        # Under the lock, so that a lead who resolves it just now is not undone.
+        locked = run.locked()
+        locked.claim_check = columns["claim_check"]
+        columns["claim_queued"] = _awaits_lead(locked)
         Run.objects.filter(pk=run.pk).update(**columns)
         run.artifacts.all().delete()
         Artifact.objects.bulk_create(lineage.artifacts_of(run, seal), batch_size=500)
         changes.note_run(run)
     run.refresh_from_db(fields=list(columns))
+
+
+def _awaits_lead(run: Run) -> bool:
+    return run.is_claim_doubted and not run.resolutions.all()
 
 
 def _short(text: str | None, limit: int = _MAX_TEXT) -> str:

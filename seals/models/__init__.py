@@ -5,6 +5,7 @@ from seals.models.keys import TeamKey
 from seals.models.log import Log, LogEntry, LogEvent, PendingEntry
 from seals.models.remains import Keeper, Remains
 from seals.models.runs import (
+    CLAIM_CHECKS,
     DOUBTFUL,
     REVOKED,
     Conclusion,
@@ -13,6 +14,7 @@ from seals.models.runs import (
     PendingRecount,
     Resolution,
     Run,
+    UnannouncedClaim,
     WitnessState,
     draw_lot,
 )
@@ -22,6 +24,7 @@ from seals.models.storage import AwaitedBlob, Blob, PendingRepack
 from seals.models.toolchains import Toolchain
 
 __all__ = [
+    "CLAIM_CHECKS",
     "DOUBTFUL",
     "REVOKED",
     "Artifact",
@@ -49,6 +52,7 @@ __all__ = [
     "TeamKey",
     "Term",
     "Toolchain",
+    "UnannouncedClaim",
     "WitnessState",
     "draw_lot",
 ]

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from sealcase.errors import FormatError
+from sealcase.format.claims import results
 from sealcase.format.documents.parse import parse_seal
 from sealcase.format.seal import Seal
 from seals.models.keys import TeamKey
@@ -28,6 +29,7 @@ class Conclusion(models.TextChoices):
 
 
 DOUBTFUL = (Conclusion.NEEDS_REVERIFICATION, Conclusion.WITHDRAWN)
+CLAIM_CHECKS = [(result, result.capitalize()) for result in results.RESULTS]
 
 
 class WitnessState(models.TextChoices):
@@ -95,6 +97,13 @@ class Run(models.Model):
     next_rerun_at = models.DateTimeField(null=True)
 
     conclusion = models.CharField(max_length=32, choices=Conclusion, default=Conclusion.UNVERIFIED)
+    claim_check = models.CharField(
+        max_length=16, choices=CLAIM_CHECKS, default=results.UNCHECKED, db_default=results.UNCHECKED
+    )
+    claim_reason = models.TextField(blank=True, default="", db_default="", help_text="Completes “The claim …”.")
+    claim_queued = models.BooleanField(
+        default=False, db_default=False, help_text="Its claim is doubted, and no lead has resolved it."
+    )
     flaky = models.BooleanField(default=False)
     last_verdict = models.CharField(max_length=16, blank=True, help_text="Of the latest rerun that was no error.")
     has_reproduced = models.BooleanField(default=False)
@@ -127,6 +136,8 @@ class Run(models.Model):
             models.Index(fields=["team", "content"], name="run_content"),
             models.Index(fields=["team", "git_head"], name="run_commit"),
             models.Index(fields=["team", "conclusion", "id"], name="run_conclusion"),
+            models.Index(fields=["team", "claim_check", "id"], name="run_claim_check"),
+            models.Index(fields=["team", "id"], name="run_claim_queued", condition=Q(claim_queued=True)),
             models.Index(fields=["team", "next_rerun_at"], name="run_due", condition=Q(next_rerun_at__isnull=False)),
             models.Index(fields=["received_at"], name="run_incomplete", condition=Q(complete_at=None)),
             models.Index(fields=["team", "parent"], name="run_forks", condition=Q(counted=False)),
@@ -145,6 +156,10 @@ class Run(models.Model):
             return str(self.listed_key_state or "unknown")
         key = TeamKey.objects.filter(team_id=self.team_id, keyid=self.signer).first()
         return key.state if key else "unknown"
+
+    @property
+    def is_claim_doubted(self) -> bool:
+        return self.claim_check in results.DOUBTED
 
     @property
     def holds(self) -> bool:
@@ -218,6 +233,12 @@ class ConclusionChange(models.Model):
 
     class Meta:
         db_table = "seals_turn"
+
+
+class UnannouncedClaim(models.Model):
+    """A run with a doubted claim that has not been announced in an alert yet."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
 
 
 class PendingRecount(TeamRow):

@@ -22,7 +22,7 @@ from sealcase_web.problems import Problem
 from seals import changes
 from seals.downloads import refuse_purged
 from seals.log import entries
-from seals.models import Blob, ConclusionChange, Document, Run
+from seals.models import Blob, ConclusionChange, Document, Run, UnannouncedClaim
 from seals.retention import remains
 from seals.search import terms
 from seals.storage.reading import TeamBlobs
@@ -110,7 +110,8 @@ def purge(run: Run, actor: str, why: str) -> None:
         run.terms.exclude(kind__in=(terms.LABEL, terms.GAP)).delete()
         run.reruns.update(body=None)
         run.claim = run.command = run.hostname = run.git_head = ""
-        run.claim_words = run.command_words = ""
+        run.claim_words = run.command_words = run.claim_reason = ""
+        run.claim_queued = False
         run.purged_at = timezone.now()
         run.next_rerun_at = None
         run.why_not_rerunnable = "It was purged."
@@ -172,6 +173,7 @@ def _withdraw_alerts(run: Run) -> None:
     """Drops a run's alerts that have not gone out, and takes its words from the log of those that have."""
     # The changes go first: an alert that is being queued for one is committed before that change can be deleted.
     ConclusionChange.objects.filter(run=run).delete()
+    UnannouncedClaim.objects.filter(run=run).delete()
     run.deliveries.filter(state="queued").update(state="failed", result="Not sent, since its run was purged.")
     run.deliveries.update(headline="About a run that was purged", detail="")
 

@@ -18,7 +18,7 @@ from sealcase_web.paging import Page, page_of
 from sealcase_web.problems import Problem, not_found
 from sealcase_web.words import having_words
 from seals import keys
-from seals.models import Conclusion, Run
+from seals.models import CLAIM_CHECKS, Conclusion, Run
 from seals.search import labels, lineage, packages, terms
 from teams.models import Team
 
@@ -32,6 +32,7 @@ MAX_LABEL = 2000
 
 _LOOKUPS = {
     "conclusion": "conclusion",
+    "claim_check": "claim_check",
     "content": "content",
     "git_head": "git_head",
     "from": "day__gte",
@@ -79,6 +80,7 @@ class RunQuery(serializers.Serializer[Any]):
         help_text="Words in the claim or command, or a hash or its start: of a seal, a commit, a file or a stream.",
     )
     conclusion = serializers.ChoiceField(Conclusion.choices, required=False)
+    claim_check = serializers.ChoiceField(CLAIM_CHECKS, required=False)
     content = DigestField(required=False, help_text="Runs that left a workspace with this content digest.")
     git_head = serializers.CharField(required=False, max_length=MAX_COMMIT, help_text="Runs made on this commit.")
     made = serializers.CharField(

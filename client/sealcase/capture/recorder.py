@@ -94,7 +94,17 @@ class Recorder:
             recording = collect(self._drop_folder, intake.scanner, patterns)
         if recording is None:
             return predicate
+        if predicate.claim is None:
+            predicate = structs.replace(predicate, claim=_claim_from(recording, intake))
         return with_recording(predicate, recording, intake)
+
+
+def _claim_from(recording: "Recording", intake: Intake) -> str | None:
+    """Returns the agent's last message. It is masked again, since a stream may have split a secret between events."""
+    from sealcase.format.claims.shortening import as_claim
+    from sealcase.recording.last_message import last_message
+
+    return as_claim(intake.mask_text(last_message(recording))) or None
 
 
 def with_recording(predicate: Predicate, recording: "Recording", intake: Intake) -> Predicate:

@@ -284,6 +284,10 @@ class TestRun(Struct, frozen=True, omit_defaults=True):
 
     None if that is not known.
     """
+    scope: tuple[str, ...] = ()
+    """The files and folders in which it was told to find tests, or else its own folder. Empty if that is not known."""
+    is_filtered: bool = False
+    """It had an argument that may have left some of those tests out."""
 
     @property
     def counts(self) -> TestCounts:

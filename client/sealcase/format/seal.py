@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from sealcase.errors import UsageError
+from sealcase.format.claims.check import ClaimCheck, check_claim
 from sealcase.format.envelope import PublicKey
 from sealcase.format.gap_kinds import gaps_meant
 from sealcase.format.predicate import Artifact, FileRef, Predicate
@@ -76,6 +77,10 @@ class Seal(Struct, frozen=True, kw_only=True):
         return describe_tests(self.predicate)
 
     @property
+    def claim_check(self) -> ClaimCheck:
+        return check_claim(self.predicate)
+
+    @property
     def has_hashed_workdir(self) -> bool:
         if self.listed_files is None:
             return self.predicate.env_snapshot.workdir is not None
@@ -122,4 +127,5 @@ class Seal(Struct, frozen=True, kw_only=True):
         return digest
 
     def as_json(self) -> dict[str, Any]:
-        return {**self.fields, "id": self.id}
+        # Ours come last, so that a plain seal can't state its own check.
+        return {**self.fields, "id": self.id, **self.claim_check.as_json()}

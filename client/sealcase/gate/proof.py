@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 
 from sealcase.errors import BlobError
+from sealcase.format.claims.results import UNCHECKED
 from sealcase.format.envelope import PublicKey
 from sealcase.format.log.checkpoint import LogKey
 from sealcase.format.log.evidence import PURGE, REPORT, Evidence
@@ -109,6 +110,12 @@ def result_checks(seal: Seal | None, evidence: Evidence | None, trusted: Trusted
     else:
         yield Check("result", UNPROVEN, "Only a rerun shows that the command gives this result.")
     unchecked = "that the sealed code is honest, or the time and host that the seal states"
+    check = seal.claim_check if seal else None
+    if check and check.result != UNCHECKED:
+        # A seal that holds a false claim is still sound evidence, so this fails nothing.
+        found = f"{check.result.upper() if check.is_doubted else 'Supported by the seal'}: it {check.reason}."
+        yield Check("claim", UNPROVEN, f"{found} Nothing here checks its other words, {unchecked}.")
+        return
     if seal is None or seal.predicate.claim:
         unchecked = f"the claim, {unchecked}"
     yield Check("claim", UNPROVEN, f"Nothing here checks {unchecked}.")

@@ -4,12 +4,15 @@ import argparse
 from typing import Any
 
 from sealcase.cli.terminal import one_line, say, show, show_json, table
+from sealcase.format.claims.results import DOUBTED, RESULTS
+from sealcase.format.claims.shortening import headline
 from sealcase.format.seal import Seal
 from sealcase.repository import SealRepository
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--here", action="store_true", help="only the seals made in this workspace")
+    parser.add_argument("--claim-check", choices=RESULTS, help="only the seals whose claim has this result")
     parser.add_argument("-n", "--limit", metavar="N", type=int, help="at most so many (default: 50; with --json, all)")
 
 
@@ -23,18 +26,26 @@ def main(arguments: argparse.Namespace) -> int:
         sent = repository.catalog.sent()
         root = repository.root if arguments.here else None
         total = len(repository.catalog.ids(root=root))
-        for seal in repository.seals(root=root, limit=min(limit, total)):
+        # The catalog doesn't know a claim's result, so a search for one reads every seal.
+        for seal in repository.seals(root=root, limit=-1 if arguments.claim_check else min(limit, total)):
             if isinstance(seal, Seal):
                 rows.append(summary(seal) | {"sent": seal.id in sent})
             else:
                 seal_id, error = seal
                 say(f"seal {seal_id[:12]} is damaged: {error}")
+    if arguments.claim_check:
+        rows = [row for row in rows if row["claim_check"] == arguments.claim_check]
+        total = len(rows)
+        if limit >= 0:
+            rows = rows[:limit]
     if arguments.json:
         show_json(rows)
     elif total:
         show(*table([("ID", "FINISHED (UTC)", "EXIT", "SENT", "COMMAND", "CLAIM"), *map(_cells, rows)]))
         if 0 <= limit < total:
             show(f"… and {total - limit:,} older. See them with --limit.")
+    elif arguments.claim_check:
+        show(f"No seal's claim is {arguments.claim_check}.")
     else:
         show("No seals yet. Make one with: sealcase run -- COMMAND")
     return 0
@@ -46,7 +57,7 @@ def summary(seal: Seal) -> dict[str, Any]:
     receipt = {name: getattr(predicate.receipt, name) for name in ("command", "finished_utc", "exit_code", "outcome")}
     root = predicate.context.root if predicate.context else None
     about = {name: getattr(predicate, name) for name in ("claim", "labels", "session")}
-    return {"id": seal.id, **receipt, **about, "root": root}
+    return {"id": seal.id, **receipt, **about, **seal.claim_check.as_json(), "root": root}
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
@@ -56,5 +67,12 @@ def _cells(row: dict[str, Any]) -> tuple[str, ...]:
         row["outcome"] if row["exit_code"] is None else str(row["exit_code"]),
         "yes" if row["sent"] else "no",
         one_line(row["command"], 48),
-        one_line(row["claim"] or "", 60),
+        _claim_cell(row),
     )
+
+
+def _claim_cell(row: dict[str, Any]) -> str:
+    claim = headline(row["claim"] or "")
+    if row["claim_check"] in DOUBTED:
+        claim = f"{row['claim_check'].upper()}: {claim}"
+    return one_line(claim, 60)

@@ -32,7 +32,7 @@ _ID_LINE_BYTES = 65
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "sealcase run [options] -- COMMAND..."
     add = parser.add_argument
-    add("--claim", metavar="TEXT", help="what the run is said to show")
+    add("--claim", metavar="TEXT", help="what the run is said to show (default: a recorded agent's last message)")
     add("--label", metavar="KEY=VALUE", action="append", default=[], help="a tag; may be repeated")
     add("--env", metavar="NAME", action="append", default=[], help="seal this variable's value too")
     add("--input", metavar="GLOB", action="append", default=[], help="seal files that would be left out")
@@ -197,6 +197,11 @@ def _summarise(seal: Seal, untraced_because: str | None) -> None:
     if ending == "exited":
         ending = f"exit {predicate.receipt.exit_code}"
     say(f"sealed {seal.id[:12]}: {ending}, {counted(len(predicate.artifact_seal), 'artifact')}")
+    check = seal.claim_check
+    if check.is_doubted:
+        say(f"CLAIM {check.result.upper()}: it {one_line(check.reason)}.")
+    elif check.reason:
+        say(f"claim {check.result}: it {one_line(check.reason)}.")
     if predicate.recording:
         message = f"recorded {counted(predicate.recording.steps, 'model call')}"
         if not predicate.recording.steps:

@@ -64,6 +64,9 @@ def _facts(seal: Seal) -> Iterator[tuple[str, str | None]]:
         yield "Its runs", " ".join(seal_id[:12] for seal_id in turn.seals)
         yield "Sent back", turn.sent_back
     yield "Claim", predicate.claim
+    check = seal.claim_check
+    if check.reason:
+        yield "Claim check", f"{check.result.upper() if check.is_doubted else check.result}: it {check.reason}"
     yield "Command", receipt.command
     yield "Ended", f"exit {receipt.exit_code}" if receipt.outcome == "exited" else receipt.outcome
     if predicate.tests:
