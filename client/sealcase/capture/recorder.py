@@ -100,11 +100,13 @@ class Recorder:
 
 
 def _claim_from(recording: "Recording", intake: Intake) -> str | None:
-    """Returns the agent's last message. It is masked again, since a stream may have split a secret between events."""
+    """Returns the agent's last message. It is masked once more, as any claim is, or the server might refuse it."""
     from sealcase.format.claims.shortening import as_claim
     from sealcase.recording.last_message import last_message
 
-    return as_claim(intake.mask_text(last_message(recording))) or None
+    # JSON can spell half of a surrogate pair, which no seal may hold.
+    message = last_message(recording).encode(errors="replace").decode()
+    return as_claim(intake.mask_text(message)) or None
 
 
 def with_recording(predicate: Predicate, recording: "Recording", intake: Intake) -> Predicate:
