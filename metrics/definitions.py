@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from sealcase.format.claims.results import CONTRADICTED, SUPPORTED, UNSUPPORTED
+from sealcase.format.claims.results import CONTRADICTED, SUPPORTED, UNCHECKED, UNSUPPORTED
 from sealcase.format.report import Verdict
 from seals.models import Blob, Conclusion
 
 CLAIM_COUNTS = {f"claims_{result}": Q(claim_check=result) for result in (SUPPORTED, CONTRADICTED, UNSUPPORTED)}
+TALLIED = Q(counted=True) | ~Q(claim_check=UNCHECKED)
+"""The record of an agent's turn is no run, and counts in no metric, but its claim is counted."""
 # Each count's condition. Runs and their artifacts count on the run's day, and reruns on the day that they finished.
 RUN_COUNTS = {
     "runs": Q(),

@@ -4,7 +4,7 @@ The tallies say which blocks of runs add to a figure, so a list reads those bloc
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
@@ -43,10 +43,16 @@ class Figure:
     """The kinds of cause that its page ranks."""
     fix: str = ""
     """What would mend its rows, where no cause says so."""
+    among: Q = field(default_factory=lambda: Q(counted=True))
+    """The runs that it may count."""
 
 
 def _runs(name: str, title: str) -> Figure:
     return Figure("run", title, RUN_COUNTS[name], F(name))
+
+
+def _claims(name: str, title: str) -> Figure:
+    return Figure("run", title, RUN_COUNTS[name], F(name), among=Q())
 
 
 def _reruns(title: str, *verdicts: str) -> Figure:
@@ -67,9 +73,9 @@ FIGURES = {
     "late": _runs("late", "Runs that arrived late"),
     "never_rerun": _runs("never_rerun", "Runs that were never rerun"),
     "needs_reverification": _runs("needs_reverification", "Runs that need re-verification"),
-    "claims_supported": _runs("claims_supported", "Runs whose tests bear out their claim"),
-    "claims_contradicted": _runs("claims_contradicted", "Runs whose tests contradict their claim"),
-    "claims_unsupported": _runs("claims_unsupported", "Runs that say that tests pass, and don't show it"),
+    "claims_supported": _claims("claims_supported", "Runs whose tests bear out their claim"),
+    "claims_contradicted": _claims("claims_contradicted", "Runs whose tests contradict their claim"),
+    "claims_unsupported": _claims("claims_unsupported", "Runs that say that tests pass, and don't show it"),
     "artifacts": Figure("artifact", "Written artifacts", ARTIFACT_COUNTS["artifacts"], F("artifacts")),
     "unmatched": Figure(
         "artifact",
@@ -151,7 +157,7 @@ class Listing:
         """Returns the rows of the figure's unit that count in the window."""
         days = (self.window.first, self.window.last)
         if self.figure.unit == "run":
-            return self.team.runs.filter(pk__range=tallies.span_of(block), counted=True, day__range=days)
+            return self.team.runs.filter(self.figure.among, pk__range=tallies.span_of(block), day__range=days)
         of_runs = _of_runs_in(block) & Q(run__team=self.team, run__counted=True)
         rows: QuerySet[Any]
         if self.figure.unit == "rerun":

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
 
-from metrics.definitions import ARTIFACT_COUNTS, COUNTS, RERUN_COUNTS, RUN_COUNTS
+from metrics.definitions import ARTIFACT_COUNTS, CLAIM_COUNTS, COUNTS, RERUN_COUNTS, RUN_COUNTS, TALLIED
 from metrics.models import CauseTally, Tally
 from replays.models import Rerun, State
 from sealcase_web.batches import batches
@@ -60,8 +60,8 @@ def _recount(team_id: int, block: int) -> None:
 def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[str], dict[str, int]]]:
     """Yields what each run and each rerun adds, after its day and its run's labels. A cause's name has a colon."""
     flags = {f"is_{name}": ExpressionWrapper(condition, BooleanField()) for name, condition in RUN_COUNTS.items()}
-    rows = Run.objects.filter(team_id=team_id, pk__range=span_of(block), counted=True)
-    runs: dict[int, Any] = {run["pk"]: run for run in rows.values("pk", "day", "lacks", **flags)}
+    rows = Run.objects.filter(TALLIED, team_id=team_id, pk__range=span_of(block))
+    runs: dict[int, Any] = {run["pk"]: run for run in rows.values("pk", "day", "counted", "lacks", **flags)}
     # By row number alone, so that no plan goes through all of a team's rows.
     of_runs = Q(run__gte=min(runs, default=0), run__lte=max(runs, default=0))
     run_terms: dict[tuple[int, str], list[str]] = defaultdict(list)
@@ -72,6 +72,9 @@ def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[str], 
 
     for pk, run in runs.items():
         counts = {name: int(run[f"is_{name}"]) for name in RUN_COUNTS}
+        if not run["counted"]:
+            yield run["day"], run_terms[pk, terms.LABEL], {name: counts[name] for name in CLAIM_COUNTS}
+            continue
         if pk in artifacts:
             counts |= {name: artifacts[pk][f"count_{name}"] for name in ARTIFACT_COUNTS}
         # `no_gap` is left out, since each gap is a cause of its own.

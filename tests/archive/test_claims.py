@@ -5,6 +5,7 @@ import io
 
 import pytest
 from django.core.management import call_command
+from msgspec.structs import replace
 
 from archive.lists.queue import queue_length
 from metrics.alerts import events
@@ -105,6 +106,15 @@ def test_they_are_counted_and_move_no_metric(agent, runs, conclude, browse_as):
         assert "1 claim contradicted 1 claim unsupported" in words_of(client.get(f"{page}?from=2026-01-01"))
     scraped = client.get("/metrics", headers={"Authorization": f"Bearer {agent.token}"}).content.decode()
     assert 'sealcase_window{team="pricing",count="claims_contradicted"}' in scraped
+
+
+def test_the_claim_of_a_turn_is_counted_though_the_turn_is_no_run(agent, browse_as):
+    receipt = replace(signed_seal().seal.predicate.receipt, outcome="turn", exit_code=None)
+    turn = agent.push(signed_seal(outputs={}, receipt=receipt, turn=predicate.Turn(), claim="Tests pass", test_runs=()))
+    counts = agent.get("teams/pricing/metrics?from=2026-01-01").json()["counts"]
+    assert {name: count for name, count in counts.items() if count} == {"claims_unsupported": 1}
+    listed = browse_as("auditor").get(f"{TEAM}figures/claims_unsupported/?from=2026-01-01")
+    assert [row.run for row in listed.context["rows"]] == [turn]
 
 
 def test_each_raises_one_alert_unless_it_was_purged(agent, team, browse_as):
