@@ -1,6 +1,6 @@
-"""Time each page at 10,000 runs and at 1,000,000, side by side on one PostgreSQL.
+"""Time each page at 10,000 runs and at 1,000,000, and the board for 5 teams and for 200, on one PostgreSQL.
 
-    python -m benchmarks.pages [--runs N] [--rounds N] [--database URL]
+    python -m benchmarks.pages [--runs N] [--rounds N] [--only WORDS] [--database URL]
 
 Pages are rendered in this process, without a web server. A `--database` keeps its rows for the next time.
 """
@@ -10,8 +10,10 @@ import os
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from typing import NamedTuple
 
 import django
 from django.db import connection
@@ -21,19 +23,48 @@ from benchmarks.measuring import side_by_side
 from tests.services import backends
 
 FEW = 10_000
+RUNS_OF_MANY_TEAMS = 100_000
+BOARDS = {"Board of many teams": "/", "Board of many teams, one agent": "/?agent=codex"}
 
 
-def enter(runs: int) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(f"CREATE SCHEMA IF NOT EXISTS runs_{runs}; SET search_path = runs_{runs}, public")
+class Size(NamedTuple):
+    runs: int
+    teams: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.runs:,} runs" if self.teams == 1 else f"{self.teams} teams"
+
+    def enter(self) -> None:
+        schema = f"runs_{self.runs}_teams_{self.teams}"
+        with connection.cursor() as cursor:
+            cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET search_path = {schema}, public")
 
 
-def seconds(runs: int, client: Client, url: str) -> float:
-    enter(runs)
+def seconds(size: Size, client: Client, url: str) -> float:
+    size.enter()
     began = time.perf_counter()
     answer = client.get(url, headers={"Host": "localhost"})
     assert answer.status_code == 200, (url, answer.status_code)
     return time.perf_counter() - began
+
+
+def compare(sizes: tuple[Size, Size], addresses: Callable[[], dict[str, str]], rounds: int, only: str) -> None:
+    from benchmarks import population
+
+    clients, pages = {}, {}
+    for size in sizes:
+        size.enter()
+        clients[size] = Client()
+        clients[size].force_login(population.populate(*size))
+        pages[size] = addresses()
+    print(f"| Page | p95 with {sizes[0]} | p95 with {sizes[1]} | Ratio |\n|---|--:|--:|--:|")
+    for name in (name for name in pages[sizes[0]] if only in name):
+        contenders = {str(size): partial(seconds, size, clients[size], pages[size][name]) for size in sizes}
+        times = side_by_side(contenders, rounds + 2)[2:]
+        few, more = (
+            statistics.quantiles([each[size] for each in times], n=20, method="inclusive")[-1] for size in contenders
+        )
+        print(f"| {name} | {few * 1000:.0f} ms | {more * 1000:.0f} ms | {more / few:.1f} |", flush=True)
 
 
 def measure(many: int, rounds: int, only: str) -> None:
@@ -41,20 +72,10 @@ def measure(many: int, rounds: int, only: str) -> None:
 
     with connection.cursor() as cursor:
         cursor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
-    clients, pages = {}, {}
-    for runs in (FEW, many):
-        enter(runs)
-        clients[runs] = Client()
-        clients[runs].force_login(population.populate(runs))
-        pages[runs] = population.addresses()
-    print(f"| Page | p95 at {FEW:,} | p95 at {many:,} | Ratio |\n|---|--:|--:|--:|")
-    for name in (name for name in pages[FEW] if only in name):
-        contenders = {str(runs): partial(seconds, runs, clients[runs], pages[runs][name]) for runs in clients}
-        times = side_by_side(contenders, rounds + 2)[2:]
-        few, more = (
-            statistics.quantiles([each[runs] for each in times], n=20, method="inclusive")[-1] for runs in contenders
-        )
-        print(f"| {name} | {few * 1000:.0f} ms | {more * 1000:.0f} ms | {more / few:.1f} |", flush=True)
+    if "teams" not in only:
+        compare((Size(FEW), Size(many)), population.addresses, rounds, only)
+    if not only or "teams" in only:
+        compare((Size(RUNS_OF_MANY_TEAMS, 5), Size(RUNS_OF_MANY_TEAMS, 200)), BOARDS.copy, rounds, only)
 
 
 def main() -> None:

@@ -1,10 +1,11 @@
-"""A team of any size, for `pages.py`. A few runs are really ingested, and SQL copies their rows over 60 days.
+"""Teams of any size, for `pages.py`. A few runs are really ingested, and SQL copies their rows over 60 days.
 
 The copies have ids, claims, commits and artifacts of their own, but no documents and no entries in the log.
 """
 
 import json
 import random
+from itertools import product
 
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -21,7 +22,7 @@ from seals.changes import BLOCK
 from seals.ingest.post import ingest
 from seals.models import Artifact, Blob, PendingRecount, Run, RunInput, Term
 from seals.storage.writing import store_blob
-from teams.models import Team
+from teams.models import Membership, Team
 
 SEEDS = 200
 _TOPICS = ("revenue", "churn", "latency", "refunds", "forecast", "ranking", "stock", "fraud")
@@ -31,10 +32,11 @@ _CAUSES = (
     Cause("nondeterminism", "out/report.csv", "Two reruns of the same sealed bytes differ"),
     Cause("state", "unsealed state", "Two reruns agree, so the run depends on something unsealed."),
 )
+_AGENTS = {"claude": "large-1", "codex": "large-2", "gemini": "large-3", "opencode": "small-1"}
 _SCRIPT = b"print('report')\n"
 
 
-def populate(runs: int) -> User:
+def populate(runs: int, teams: int = 1) -> User:
     call_command("migrate", verbosity=0)
     if user := User.objects.first():
         return user
@@ -44,24 +46,33 @@ def populate(runs: int) -> User:
     draw = random.Random(0)
     for number in range(SEEDS):
         _seed(team, number, draw)
-    _copy(runs - SEEDS)
-    PendingRecount.objects.bulk_create(PendingRecount(team=team, block=block) for block in range(runs // BLOCK + 1))
+    Team.objects.bulk_create(Team(slug=f"team-{number}", name=f"team {number}") for number in range(1, teams))
+    _copy(runs - SEEDS, teams)
+    blocks = product(Team.objects.all(), range(runs // BLOCK + 1))
+    PendingRecount.objects.bulk_create(PendingRecount(team=each, block=block) for each, block in blocks)
     _execute("VACUUM ANALYZE")
     tallies.refresh()
     vitals.measure_usage()
     _execute("ANALYZE")
     user = User.objects.create_user("lead")
-    team.memberships.create(user=user, role="lead")
+    Membership.objects.bulk_create(Membership(team=each, user=user, role="lead") for each in Team.objects.all())
     return user
 
 
 def addresses() -> dict[str, str]:
     team, newest = "/teams/pricing/", list(Run.objects.order_by("-pk")[:3])
     old = Run.objects.get(pk=4321)
+    rare_branch = Run.objects.exclude(branch="main").values_list("branch", flat=True)[0]
     return {
         "Board": "/",
         "Board, one label": "/?label=job%3Dchurn",
         "Team": team,
+        "Team, one repository and agent": f"{team}?repository=github.com/acme/churn&agent=codex",
+        "Team, one model": f"{team}?model=small-1",
+        "All branches": f"{team}by/branch/",
+        "Behind a figure: one agent's reruns": f"{team}figures/unreproduced/?agent=codex",
+        "Behind a figure: one branch's runs": f"{team}figures/runs/?branch={rare_branch}",
+        "Behind an age": f"{team}figures/cause/?is=age:14.0:changed",
         "Behind a figure: reruns": f"{team}figures/unreproduced/",
         "Behind a figure: artifacts": f"{team}figures/unmatched/",
         "Behind a cause": f"{team}figures/cause/?is=lacks:deps",
@@ -75,6 +86,10 @@ def addresses() -> dict[str, str]:
         "Search: a hash that all read": f"{team}runs/?q={digest_of(_SCRIPT)}",
         "Search: commit": f"{team}runs/?commit={old.git_head[:10]}",
         "Search: host and label": f"{team}runs/?host=ci-1&label=job%3Dchurn",
+        "Search: repository and agent": f"{team}runs/?repository=github.com/acme/churn&agent=codex",
+        "Search: branch and model": f"{team}runs/?branch=main&model=small-1",
+        "Search: pull request": f"{team}runs/?pull_request=7",
+        "Search: session": f"{team}runs/?session=session-7",
         "Search: package": f"{team}runs/?package=pandas%3D%3D2.2",
         "Search: trust": f"{team}runs/?trust=witnessed",
         "Search: an old date": f"{team}runs/?to={old.day}",
@@ -97,8 +112,13 @@ def _seed(team: Team, number: int, draw: random.Random) -> None:
         "env_snapshot": snapshot,
         "artifact_seal": [{"path": "out/report.csv", "sha256": digest_of(made), "source_inputs": [*workdir.values()]}],
     }
+    agent = draw.choice(list(_AGENTS))
+    branch = "main" if draw.random() < 0.4 else f"task-{number}"
+    seal["source"] = {"repository": f"github.com/acme/{topic}", "branch": branch, "pull_request": number + 1}
+    seal["session"] = {"id": f"session-{number}", "agent": agent}
+    seal["recording"] = {"sha256": digest_of(_SCRIPT), "models": [_AGENTS[agent]]}
     run, now = ingest(team, json.dumps(seal).encode()).run, timezone.now()
-    run.reruns.create(team=team, scheduled=True, created_at=now, due_at=now)
+    run.reruns.create(team=team, scheduled=True, age_days=draw.choice(team.rerun_days), created_at=now, due_at=now)
     report = Report(id="", seal="", verdict="reproduced", exit_code=0)
     if draw.random() < 0.08:
         outputs = (Output("out/report.csv", "changed", digest_of(made), digest_of(b""), "-total,10\n+total,11\n"),)
@@ -108,7 +128,7 @@ def _seed(team: Team, number: int, draw: random.Random) -> None:
     queue.finish(job, report)
 
 
-def _copy(count: int) -> None:
+def _copy(count: int, teams: int) -> None:
     tables = [model._meta.db_table for model in (Run, Artifact, RunInput, Term, Rerun, Blob)]
     # Building an index at the end is many times quicker than keeping it up.
     indexes = _execute(
@@ -123,6 +143,8 @@ def _copy(count: int) -> None:
     commit = "md5(n::text) || '00000000'"
 
     def copy(model: type[Model], seed: str, more: str = "", **own: str) -> None:
+        # Each team gets every kind of run in turn.
+        own["team_id"] = f"s.team_id + mod(n + n / {SEEDS}, {teams})"
         columns = [str(field.column) for field in model._meta.concrete_fields if field.column != "id" or "id" in own]
         values = ", ".join(own.get(column, f's."{column}"') for column in columns)
         table, names = model._meta.db_table, ", ".join(f'"{column}"' for column in columns)

@@ -7,14 +7,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from metrics.ages import by_age
+from metrics.breakdowns import break_down
 from metrics.definitions import COUNTS, METRICS
 from metrics.gauges import target_of
 from metrics.ranking import rank_causes
-from metrics.summary import DEFAULT_DAYS, MAX_DAYS, Window, summarise
+from metrics.summary import DEFAULT_DAYS, MAX_DAYS, Summary, Window, summarise
 from sealcase_web.body import validated
 from sealcase_web.schema import warnings_field
-from seals.search.runs import MAX_LABEL
+from seals.search.origins import ORIGINS
+from seals.search.runs import MAX_LABEL, origin_fields
 from teams.api import TeamView
+
+_SHARES = 1000
 
 
 class WindowQuery(serializers.Serializer[Any]):
@@ -31,6 +36,8 @@ class WindowQuery(serializers.Serializer[Any]):
             "label": serializers.CharField(
                 default="", max_length=MAX_LABEL, help_text="Only runs with this `key=value`."
             ),
+            **origin_fields(),
+            "by": serializers.ChoiceField(ORIGINS, required=False, help_text="What `breakdown` splits the runs by."),
         }
 
 
@@ -47,6 +54,22 @@ class RankedSerializer(serializers.Serializer[Any]):
     fix = serializers.CharField()
 
 
+class AgeSerializer(serializers.Serializer[Any]):
+    days = serializers.FloatField(help_text="A day of the team's schedule.")
+    replay_success_rate = ReadingSerializer()
+    rerun_delta_rate = ReadingSerializer()
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="The reruns of each verdict.")
+
+
+class ShareSerializer(serializers.Serializer[Any]):
+    def get_fields(self) -> dict[str, Any]:
+        return {
+            "value": serializers.CharField(allow_null=True, help_text="Null for the runs whose seals don't say."),
+            **{metric.name: ReadingSerializer() for metric in METRICS},
+            "counts": serializers.DictField(child=serializers.IntegerField()),
+        }
+
+
 class MetricsSerializer(serializers.Serializer[Any]):
     def get_fields(self) -> dict[str, Any]:
         return {
@@ -56,6 +79,8 @@ class MetricsSerializer(serializers.Serializer[Any]):
             "counts": serializers.DictField(child=serializers.IntegerField(), help_text=", ".join(COUNTS)),
             "targets": serializers.DictField(child=serializers.FloatField()),
             "causes": RankedSerializer(many=True, help_text="The most frequent first."),
+            "by_age": AgeSerializer(many=True, help_text="One entry for each day of the team's schedule."),
+            "breakdown": ShareSerializer(many=True, required=False, help_text=f"With `by`: the {_SHARES:,} largest."),
             "warnings": warnings_field(),
         }
 
@@ -66,11 +91,19 @@ class Metrics(TeamView):
     @extend_schema(parameters=[WindowQuery], responses=MetricsSerializer)
     def get(self, request: Request, team: str) -> Response:
         """The four metrics over whole UTC days, both ends included."""
-        window = Window.of(validated(WindowQuery, request.GET)).among([self.team])
+        asked = validated(WindowQuery, request.GET)
+        window = Window.of(asked).among([self.team])
         summary = summarise(self.team, window)
-        answer: dict[str, Any] = {reading.metric.name: reading for reading in summary.readings}
-        answer |= {"from": window.first, "to": window.last, "counts": summary.counts}
+        answer = _figures_of(summary) | {"from": window.first, "to": window.last}
         answer["targets"] = {metric.name: target_of(self.team, metric) for metric in METRICS}
-        answer["causes"] = rank_causes(self.team, window, 50, by_part=True)
+        answer["causes"] = rank_causes([self.team], window, 50, by_part=True)
+        answer["by_age"] = by_age([self.team], window)[self.team]
+        if asked.get("by"):
+            shares = break_down(self.team, window, asked["by"], _SHARES).shares
+            answer["breakdown"] = [_figures_of(share.summary) | {"value": share.value or None} for share in shares]
         answer["warnings"] = window.warnings
         return Response(MetricsSerializer(answer).data)
+
+
+def _figures_of(summary: Summary) -> dict[str, Any]:
+    return {**{reading.metric.name: reading for reading in summary.readings}, "counts": summary.counts}

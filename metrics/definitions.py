@@ -30,7 +30,14 @@ RERUN_COUNTS = {verdict.value: Q(verdict=verdict) for verdict in Verdict if verd
 # These are the columns of a CSV file too, so the newer ones come last.
 COUNTS = (*(name for name in RUN_COUNTS if name not in CLAIM_COUNTS), *ARTIFACT_COUNTS, *RERUN_COUNTS, *CLAIM_COUNTS)
 
+AGE = "age"
+"""Begins the names under which reruns are counted by their verdict and their run's age."""
+
 _SMALL_SAMPLE = 20
+
+
+def age_name(days: float, verdict: str) -> str:
+    return f"{AGE}:{float(days)!r}:{verdict}"
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,8 @@ class Metric:
 
     name: str
     title: str
+    heading: str
+    """The title in a word or two, for a narrow column."""
     counts: str
     """Completes "3 of 4 …"."""
     numerator: str
@@ -96,6 +105,7 @@ METRICS = (
     Metric(
         name="replay_success_rate",
         title="Reruns that reproduced",
+        heading="Reproduced",
         counts="scheduled reruns",
         numerator="reproduced",
         denominator=("reproduced", "changed", "failed", "blocked"),
@@ -107,6 +117,7 @@ METRICS = (
     Metric(
         name="rerun_delta_rate",
         title="Reruns whose results changed",
+        heading="Changed",
         counts="compared reruns",
         numerator="changed",
         denominator=("reproduced", "changed"),
@@ -118,6 +129,7 @@ METRICS = (
     Metric(
         name="env_snapshot_coverage",
         title="Runs with a full snapshot",
+        heading="Full snapshot",
         counts="runs",
         numerator="covered",
         denominator=("runs",),
@@ -129,6 +141,7 @@ METRICS = (
     Metric(
         name="artifact_hash_miss_rate",
         title="Artifacts without stored bytes",
+        heading="Not stored",
         counts="written artifacts",
         numerator="unmatched",
         denominator=("artifacts",),

@@ -3,6 +3,7 @@
 The tallies say which blocks of runs add to a figure, so a list reads those blocks alone, however rare its rows are.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
@@ -12,13 +13,17 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
 
 from metrics import tallies
-from metrics.definitions import ARTIFACT_COUNTS, RERUN_COUNTS, RUN_COUNTS
+from metrics.ages import describe_age
+from metrics.definitions import AGE, ARTIFACT_COUNTS, RERUN_COUNTS, RUN_COUNTS, age_name
+from metrics.models import ALL_BLOCKS
 from metrics.summary import Window
 from replays.models import Rerun, State
 from seals.changes import BLOCK
 from seals.models import Artifact, Run, Term
 from seals.search import terms
 from teams.models import Team
+
+_LAST_BLOCK = 2**62
 
 
 class Cursor(NamedTuple):
@@ -88,6 +93,7 @@ FIGURES = {
     "reruns": _reruns("Scheduled reruns", *RERUN_COUNTS),
     "compared": _reruns("Reruns whose results were compared", "reproduced", "changed"),
     "unreproduced": _reruns("Reruns that did not reproduce", "changed", "failed", "blocked"),
+    "differed": _reruns("Reruns that gave another result", "changed", "failed"),
     "reproduced": _reruns("Reruns that reproduced", "reproduced"),
     "changed": _reruns("Reruns whose results changed", "changed"),
     "failed": _reruns("Reruns that failed", "failed"),
@@ -96,7 +102,7 @@ FIGURES = {
 
 
 def figure_of_cause(cause: str) -> Figure:
-    """Returns the figure of a cause, which is named as in `RankedCause.cause`."""
+    """Returns the figure of a cause, which is named as in `RankedCause.cause`, or of an `age_name`."""
     kind, _, name = cause.partition(":")
     if kind == "lacks":
         # The name comes from an address, and goes into a regular expression.
@@ -108,6 +114,11 @@ def figure_of_cause(cause: str) -> Figure:
     if kind == "gap":
         has_gap = Exists(Term.objects.filter(run=OuterRef("pk"), kind=terms.GAP, text=name))
         return Figure("run", "", Q(has_gap), cause=cause)
+    age = re.fullmatch(rf"{AGE}:([0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?):({'|'.join(RERUN_COUNTS)})", cause)
+    if age:
+        days, verdict = float(age[1]), age[2]
+        title = f"{FIGURES[verdict].title} {describe_age(days)}"
+        return Figure("rerun", title, Q(age_days=days, verdict=verdict), cause=age_name(days, verdict))
     return Figure("rerun", "", Q(cause=cause), cause=cause)
 
 
@@ -118,40 +129,42 @@ class Listing:
     team: Team
     window: Window
     figure: Figure
-    blocks: dict[int, int]
-    """What each block adds to the figure, the newest first."""
+    total: int
 
     @classmethod
     def of(cls, team: Team, window: Window, figure: Figure) -> "Listing":
-        tallies.refresh(team)
-        counts: QuerySet[Any] = team.tallies.all()
-        if figure.cause:
-            counts = team.cause_tallies.filter(cause=figure.cause)
-        sums = counts.filter(window.tally_filter).values_list("block").annotate(total=Sum(figure.from_tally or "count"))
-        return cls(team, window, figure, dict(sums.filter(total__gt=0).order_by("-block")))
+        tallies.refresh([team])
+        sums = _tallies_of(team, figure).filter(window.sums_filter())
+        return cls(team, window, figure, sums.aggregate(total=Sum("adds", default=0))["total"])
 
-    @property
-    def total(self) -> int:
-        return sum(self.blocks.values())
+    def blocks(self, highest: int) -> Iterator[int]:
+        """Yields the blocks that add to the figure, from this one back."""
+        adding = _tallies_of(self.team, self.figure).filter(self.window.tally_filter(), adds__gt=0)
+        # One at a time, since a page seldom needs more than the first.
+        while highest > ALL_BLOCKS:
+            lower = adding.filter(block__range=(0, highest)).order_by("-block")
+            block = lower.values_list("block", flat=True).first()
+            if block is None:
+                return
+            yield block
+            highest = block - 1
 
     def rows(self, after: Cursor | None = None, limit: int | None = None) -> Iterator[Any]:
         """Yields runs, reruns or artifacts, those of the newest runs first."""
         run_key = "pk" if self.figure.unit == "run" else "run__pk"
-        for block in self.blocks:
-            if limit == 0:
-                return
-            if after and block > after.run // BLOCK:
-                continue
+        for block in self.blocks(after.run // BLOCK if after else _LAST_BLOCK):
             rows = self._in_block(block).filter(self.figure.condition)
-            if self.window.label:
-                labelled = terms.having(self.team, terms.LABEL, self.window.label).filter(_of_runs_in(block))
-                rows = rows.filter(**{f"{run_key}__in": labelled})
+            for kind, text in self.window.filters.items():
+                having = terms.having(self.team, kind, text).filter(_of_runs_in(block))
+                rows = rows.filter(**{f"{run_key}__in": having})
             if after:
                 rows = rows.filter(Q(**{f"{run_key}__lt": after.run}) | Q(**{run_key: after.run}, pk__lt=after.row))
             found = list(rows.order_by(f"-{run_key}", "-pk")[:limit])
             yield from found
             if limit is not None:
                 limit -= len(found)
+                if not limit:
+                    return
 
     def _in_block(self, block: int) -> QuerySet[Any]:
         """Returns the rows of the figure's unit that count in the window."""
@@ -165,6 +178,13 @@ class Listing:
         else:
             rows = Artifact.objects.filter(of_runs, run__day__range=days)
         return rows.prefetch_related("run__team", "team")
+
+
+def _tallies_of(team: Team, figure: Figure) -> QuerySet[Any]:
+    """Returns the team's tallies that bear on a figure, each with what it `adds`."""
+    if figure.cause:
+        return team.cause_tallies.filter(cause=figure.cause).annotate(adds=F("count"))
+    return team.tallies.annotate(adds=figure.from_tally)
 
 
 def _of_runs_in(block: int) -> Q:

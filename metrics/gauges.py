@@ -1,14 +1,15 @@
 """Holds each of a team's metrics against its target, and against the period before."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.urls import reverse
 
-from metrics.definitions import Metric, Reading
-from metrics.summary import Summary, summarise
+from metrics.definitions import METRICS, Metric, Reading
+from metrics.summary import Summary, Window, added_up, total_counts
 from teams.models import Team
 
 
@@ -17,36 +18,15 @@ def target_of(team: Team, metric: Metric) -> float:
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """Shows one metric of one team."""
+class Comparison:
+    """Shows one metric's reading beside that of the period before."""
 
-    summary: Summary
     reading: Reading
     before: Reading | None = None
 
     @property
     def metric(self) -> Metric:
         return self.reading.metric
-
-    @property
-    def target(self) -> float:
-        return target_of(self.summary.team, self.metric)
-
-    @property
-    def target_text(self) -> str:
-        return f"{'≥' if self.metric.higher_is_better else '≤'} {self.target * 100:g}%"
-
-    @property
-    def shortfall(self) -> float:
-        """How far the rate misses its target. It is 0 if it meets it, or nothing was counted."""
-        if self.reading.value is None:
-            return 0.0
-        return self._short_of_target(self.reading.value)
-
-    @property
-    def sure_shortfall(self) -> float:
-        """What is left of the shortfall when the sample is read as kindly as its size allows."""
-        return min(map(self._short_of_target, self.reading.interval))
 
     @property
     def change(self) -> float | None:
@@ -71,6 +51,33 @@ class Gauge:
             return "better"
         return "worse"
 
+
+@dataclass(frozen=True, kw_only=True)
+class Gauge(Comparison):
+    """Shows one metric of one team."""
+
+    summary: Summary
+
+    @property
+    def target(self) -> float:
+        return target_of(self.summary.team, self.metric)
+
+    @property
+    def target_text(self) -> str:
+        return f"{'≥' if self.metric.higher_is_better else '≤'} {self.target * 100:g}%"
+
+    @cached_property
+    def shortfall(self) -> float:
+        """How far the rate misses its target. It is 0 if it meets it, or nothing was counted."""
+        if self.reading.value is None:
+            return 0.0
+        return self._short_of_target(self.reading.value)
+
+    @property
+    def sure_shortfall(self) -> float:
+        """What is left of the shortfall when the sample is read as kindly as its size allows."""
+        return min(map(self._short_of_target, self.reading.interval))
+
     @property
     def faults_url(self) -> str:
         """The list of what went wrong or, if nothing did, of all that was counted."""
@@ -80,6 +87,15 @@ class Gauge:
         if faults:
             return self._url(self.metric.faults_figure)
         return self.denominator_url
+
+    @property
+    def misses(self) -> list[tuple[int, str, str]]:
+        """Splits the reruns that didn't reproduce into the team's work and the operator's: a count, a word, a link."""
+        if self.metric.faults_figure != "unreproduced":
+            return []
+        counts = self.summary.counts
+        parts = {"differed": counts["changed"] + counts["failed"], "blocked": counts["blocked"]}
+        return [(count, figure, self._url(figure)) for figure, count in parts.items() if count]
 
     @property
     def numerator_url(self) -> str:
@@ -102,7 +118,7 @@ class Gauge:
 
     @property
     def has_trend(self) -> bool:
-        return len(self._daily_readings()) > 2
+        return len(self._daily_readings) > 2
 
     @property
     def trend_json(self) -> str:
@@ -115,11 +131,12 @@ class Gauge:
                 "small": reading.is_small,
                 "text": f"{reading.percent}, {reading.numerator:,} of {reading.denominator:,}",
             }
-            for day, reading in self._daily_readings().items()
+            for day, reading in self._daily_readings.items()
         ]
         frame = {"from": str(window.first), "to": str(window.last), "target": self.target, "url": self.denominator_url}
         return json.dumps(frame | {"points": points})
 
+    @cached_property
     def _daily_readings(self) -> dict[date, Reading]:
         """Returns the reading of each day on which this metric counted something."""
         readings = {day: self.metric.read(counts) for day, counts in self.summary.by_day.items()}
@@ -133,7 +150,13 @@ class Gauge:
         return max(0.0, excess)
 
     def _url(self, figure: str) -> str:
-        return f"{reverse('figure', args=[self.summary.team.slug, figure])}?{self.summary.window.query}"
+        return f"{_figure_path(self.summary.team.slug, figure)}?{self.summary.window.query}"
+
+
+# A board has hundreds of these links, and working one out takes longer than the query behind it.
+@lru_cache(maxsize=4096)
+def _figure_path(slug: str, figure: str) -> str:
+    return reverse("figure", args=[slug, figure])
 
 
 @dataclass(frozen=True)
@@ -141,14 +164,17 @@ class Scorecard:
     """Holds a team's four gauges."""
 
     summary: Summary
+    counts_before: dict[str, int]
+    """Those of the period before."""
+
+    @property
+    def team(self) -> Team:
+        return self.summary.team
 
     @cached_property
     def gauges(self) -> list[Gauge]:
         summary = self.summary
-        if summary.window.before is None:
-            return [Gauge(summary, reading) for reading in summary.readings]
-        earlier = summarise(summary.team, summary.window.before)
-        return [Gauge(summary, reading, reading.metric.read(earlier.counts)) for reading in summary.readings]
+        return [Gauge(now, now.metric.read(self.counts_before), summary=summary) for now in summary.readings]
 
     @property
     def missed(self) -> int:
@@ -167,3 +193,28 @@ class Scorecard:
             sum(abs(gauge.change or 0) for gauge in self.gauges if gauge.direction == "worse"),
             self.has_data,
         )
+
+
+@dataclass(frozen=True)
+class Total:
+    """Holds the counts of several teams together. Each team has targets of its own, so this has none."""
+
+    counts: dict[str, int]
+    comparisons: list[Comparison]
+
+    @property
+    def has_data(self) -> bool:
+        return any(comparison.reading.denominator for comparison in self.comparisons)
+
+
+def scorecards_of(teams: Sequence[Team], window: Window) -> list[Scorecard]:
+    """Returns a scorecard for each team, without the counts of single days. The tallies must be fresh."""
+    now = total_counts(teams, window)
+    before = total_counts(teams, window.before)
+    return [Scorecard(Summary(team, window, now[team]), before[team]) for team in teams]
+
+
+def total_of(scorecards: Sequence[Scorecard]) -> Total:
+    now = added_up([scorecard.summary.counts for scorecard in scorecards])
+    before = added_up([scorecard.counts_before for scorecard in scorecards])
+    return Total(now, [Comparison(metric.read(now), metric.read(before)) for metric in METRICS])

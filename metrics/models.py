@@ -9,15 +9,38 @@ from django.db.models import Q
 from seals.models import Run
 from teams.models import Team
 
+ALL_BLOCKS = -1
+"""The block whose tallies are the sums of all the others."""
 
-class Tally(models.Model):
-    """Holds what one block of a team's runs adds to one day. `metrics.tallies` can count it again."""
 
-    team = models.ForeignKey(Team, models.CASCADE, related_name="tallies", db_index=False)
+class Detail(models.IntegerChoices):
+    """How finely a tally splits the runs. Each level counts all of them, so a sum takes one level only."""
+
+    NONE = 0
+    ORIGIN = 1, "By repository, branch and agent"
+    MODEL = 2, "By those and by model. A run counts once for each of its models."
+
+
+class ScopedTally(models.Model):
+    """Says which runs a row counts: some of one block's, on one day. `metrics.tallies` can count it again."""
+
     block = models.BigIntegerField()
     day = models.DateField()
     label = models.CharField(max_length=200, blank=True, help_text="Only runs with this label. Empty for all runs.")
+    detail = models.SmallIntegerField(choices=Detail, default=Detail.NONE)
+    repository = models.CharField(max_length=200, blank=True, default="")
+    branch = models.CharField(max_length=200, blank=True, default="")
+    agent = models.CharField(max_length=200, blank=True, default="")
+    model = models.CharField(max_length=200, blank=True, default="")
 
+    class Meta:
+        abstract = True
+
+
+class Tally(ScopedTally):
+    """Holds the counts behind the four metrics."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="tallies", db_index=False)
     runs = models.IntegerField(default=0)
     covered = models.IntegerField(default=0)
     late = models.IntegerField(default=0)
@@ -34,24 +57,23 @@ class Tally(models.Model):
     claims_unsupported = models.IntegerField(default=0, db_default=0)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "block", "day", "label"], name="one_tally")]
-        indexes = [models.Index(fields=["team", "label", "day"], name="tally_day")]
+        indexes = [
+            models.Index(fields=["team", "block", "label", "detail", "day"], name="tally_in_block"),
+            models.Index(fields=["team", "label", "detail", "day"], name="tally_on_day"),
+        ]
 
 
-class CauseTally(models.Model):
-    """Holds a block's count for one cause: the reruns that it spoiled, or the runs whose snapshot has it."""
+class CauseTally(ScopedTally):
+    """Holds one count by its name: the reruns that a cause spoiled, the runs that have it, or the reruns of an age."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="cause_tallies", db_index=False)
-    block = models.BigIntegerField()
-    day = models.DateField()
-    label = models.CharField(max_length=200, blank=True)
     cause = models.CharField(max_length=200)
     count = models.IntegerField()
 
     class Meta:
         indexes = [
-            models.Index(fields=["team", "block"], name="cause_block"),
-            models.Index(fields=["team", "label", "day"], name="cause_day"),
+            models.Index(fields=["team", "block", "label", "detail", "day"], name="cause_in_block"),
+            models.Index(fields=["team", "label", "detail", "day"], name="cause_on_day"),
         ]
 
 

@@ -1,6 +1,7 @@
 """Ranks what spoils a team's metrics across its runs, and says what would fix each."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -9,6 +10,8 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.text import get_text_list
 
+from metrics.definitions import AGE
+from metrics.models import CauseTally
 from metrics.summary import Window
 from sealcase.format.gap_kinds import gap_kind
 from teams.models import Team
@@ -99,15 +102,17 @@ class RankedCause:
 
 
 def rank_causes(
-    team: Team, window: Window, limit: int, kinds: tuple[str, ...] = (), *, by_part: bool = False
+    teams: Sequence[Team], window: Window, limit: int, kinds: tuple[str, ...] = (), *, by_part: bool = False
 ) -> list[RankedCause]:
     """Returns the most frequent causes, or those that start with one of `kinds`. The tallies must be fresh.
 
     A run counts once for all that its snapshot lacks, or `by_part` once for each part.
     """
-    rows = team.cause_tallies.filter(window.tally_filter)
+    by_id = {team.pk: team for team in teams}
+    rows = CauseTally.objects.filter(window.sums_filter(), team__in=list(by_id))
+    rows = rows.exclude(cause__startswith=f"{AGE}:")
     rows = rows.exclude(cause__startswith="snapshot:" if by_part else "lacks:")
     if kinds:
         rows = rows.filter(cause__regex=f"^({'|'.join(kinds)}):")
-    totals = rows.values_list("cause").annotate(total=Sum("count")).order_by("-total", "cause")
-    return [RankedCause(team, window, cause, count) for cause, count in totals[:limit]]
+    totals = rows.values_list("team", "cause").annotate(total=Sum("count")).order_by("-total", "cause", "team")
+    return [RankedCause(by_id[team_id], window, cause, count) for team_id, cause, count in totals[:limit]]

@@ -1,19 +1,20 @@
 """A team's counts over a window of whole UTC days."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from metrics import tallies
 from metrics.definitions import COUNTS, METRICS, Reading
-from metrics.models import Tally
+from metrics.models import ALL_BLOCKS, Detail, Tally
 from sealcase_web.problems import Problem
-from seals.search import labels, terms
+from seals.search import labels, origins, terms
 from teams.models import Team
 
 DEFAULT_DAYS = 30
@@ -22,23 +23,25 @@ MAX_DAYS = 36500
 
 @dataclass(frozen=True)
 class Window:
-    """Picks whole days, both ends included, and with a label, only the runs that have it."""
+    """Picks whole days, both ends included, and with a label or an origin, only the runs that have it."""
 
     first: date
     last: date
     label: str = ""
+    origin: dict[str, str] = field(default_factory=dict)
+    """The value that is asked for, of some of `ORIGINS`."""
     warnings: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, asked: Mapping[str, Any]) -> "Window":
-        """Returns the window for a validated `from`, `to`, `days` and `label`. Without any, it is the board's own."""
+        """Returns the window for a validated `from`, `to`, `days` and filters. Without any, it is the board's own."""
         last = asked.get("to") or timezone.now().date()
         span = timedelta(days=(asked.get("days") or DEFAULT_DAYS) - 1)
         # It can't begin before the calendar does.
         first = asked.get("from") or last - min(span, last - date.min)
         if first > last:
             raise Problem(422, "invalid_field", f"is after the window's last day, {last}", field="from")
-        return cls(first, last, asked.get("label", ""))
+        return cls(first, last, asked.get("label", ""), origins.asked_in(asked))
 
     def among(self, teams: Sequence[Team]) -> "Window":
         """Returns the window with its label as these teams' runs spell it, or with a warning that none has it."""
@@ -59,28 +62,59 @@ class Window:
         """The window of the same length that ends the day before this one, if the calendar has room for it."""
         if (self.first - date.min).days < self.days:
             return None
-        return Window(self.first - timedelta(days=self.days), self.first - timedelta(days=1), self.label)
+        return replace(self, first=self.first - timedelta(days=self.days), last=self.first - timedelta(days=1))
 
     @property
+    def filters(self) -> dict[str, str]:
+        """What a run must have, by the names of the parameters, which are also those of its terms."""
+        if self.label:
+            return {terms.LABEL: self.label, **self.origin}
+        return self.origin
+
+    @property
+    def origin_fields(self) -> list[tuple[str, str]]:
+        """Each of `ORIGINS` with its value, if it has one, for a form."""
+        return [(name, self.origin.get(name, "")) for name in origins.ORIGINS]
+
+    @property
+    def removable_filters(self) -> list[tuple[str, str, str]]:
+        """Each filter's name and value, and the query string without it."""
+        return [(name, value, self._query(without=name)) for name, value in self.filters.items()]
+
+    @cached_property
     def query(self) -> str:
         """The window as a query string. Its days are spelt out, so that a link lists the same tomorrow."""
-        parameters = {"from": self.first, "to": self.last, "label": self.label}
-        return urlencode({name: value for name, value in parameters.items() if value})
+        return self._query()
 
-    @property
-    def tally_filter(self) -> Q:
-        return Q(day__range=(self.first, self.last), label=terms.fitted(self.label))
+    def _query(self, without: str = "") -> str:
+        parameters = {"from": self.first, "to": self.last, **self.filters}
+        parameters.pop(without, None)
+        return urlencode(parameters)
+
+    def tally_filter(self, split_by: str = "") -> Q:
+        """Picks the window's tallies in every block, at the least detail that can be split by one of `ORIGINS`."""
+        detail = Detail.NONE
+        if "model" in (split_by, *self.origin):
+            detail = Detail.MODEL
+        elif split_by or self.origin:
+            detail = Detail.ORIGIN
+        origin = {name: terms.fitted(value) for name, value in self.origin.items()}
+        return Q(day__range=(self.first, self.last), label=terms.fitted(self.label), detail=detail, **origin)
+
+    def sums_filter(self, split_by: str = "") -> Q:
+        """Picks those tallies' sums over all blocks."""
+        return self.tally_filter(split_by) & Q(block=ALL_BLOCKS)
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Holds a team's counts in a window, by day and in all."""
+    """Holds a team's counts in a window, in all and by day."""
 
     team: Team
     window: Window
-    by_day: dict[date, dict[str, int]]
-    """Only the days on which something was counted."""
     counts: dict[str, int]
+    by_day: dict[date, dict[str, int]] = field(default_factory=dict)
+    """Only the days on which something was counted."""
 
     @property
     def readings(self) -> list[Reading]:
@@ -89,9 +123,32 @@ class Summary:
 
 def summarise(team: Team, window: Window) -> Summary:
     """Brings the team's tallies up to date, and adds up those in the window."""
-    tallies.refresh(team)
-    rows = Tally.objects.filter(window.tally_filter, team=team).values("day").order_by("day")
-    sums = rows.annotate(**{f"sum_{name}": Sum(name) for name in COUNTS})
-    by_day = {row["day"]: {name: int(row[f"sum_{name}"]) for name in COUNTS} for row in sums}
-    counts = {name: sum(day[name] for day in by_day.values()) for name in COUNTS}
-    return Summary(team, window, by_day, counts)
+    tallies.refresh([team])
+    by_day = daily_counts([team], window)[team]
+    return Summary(team, window, added_up(by_day.values()), by_day)
+
+
+def added_up(parts: Collection[Mapping[str, int]]) -> dict[str, int]:
+    return {name: sum(part[name] for part in parts) for name in COUNTS}
+
+
+def total_counts(teams: Sequence[Team], window: Window | None) -> dict[Team, dict[str, int]]:
+    """Returns each team's counts. The tallies must be fresh."""
+    found = {}
+    if window:
+        found = {team_id: counts for team_id, *counts in _sums(teams, window, "team")}
+    nothing = [0] * len(COUNTS)
+    return {team: dict(zip(COUNTS, found.get(team.pk, nothing), strict=True)) for team in teams}
+
+
+def daily_counts(teams: Sequence[Team], window: Window) -> dict[Team, dict[date, dict[str, int]]]:
+    """Returns each team's counts on each day that has any. The tallies must be fresh."""
+    found: dict[int, dict[date, dict[str, int]]] = {team.pk: {} for team in teams}
+    for team_id, day, *counts in _sums(teams, window, "team", "day").order_by("day"):
+        found[team_id][day] = dict(zip(COUNTS, counts, strict=True))
+    return {team: found[team.pk] for team in teams}
+
+
+def _sums(teams: Sequence[Team], window: Window, *grouped_by: str) -> QuerySet[Tally, Any]:
+    rows = Tally.objects.filter(window.sums_filter(), team__in=[team.pk for team in teams])
+    return rows.values_list(*grouped_by).annotate(*map(Sum, COUNTS))

@@ -1,15 +1,19 @@
-"""Keeps the tallies true. A block that changed is counted again from its rows, so a tally never drifts."""
+"""Keeps the tallies true. A block that changed is counted again from its rows, so a tally never drifts.
+
+Pages read the sums over all blocks, which are kept as one more block. Those are added up again in the same way.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, Count, ExpressionWrapper, Q, Sum
 
-from metrics.definitions import ARTIFACT_COUNTS, CLAIM_COUNTS, COUNTS, RERUN_COUNTS, RUN_COUNTS, TALLIED
-from metrics.models import CauseTally, Tally
+from metrics.definitions import ARTIFACT_COUNTS, CLAIM_COUNTS, COUNTS, RERUN_COUNTS, RUN_COUNTS, TALLIED, age_name
+from metrics.models import ALL_BLOCKS, CauseTally, Detail, Tally
 from replays.models import Rerun, State
 from sealcase_web.batches import batches
 from seals.changes import BLOCK
@@ -20,11 +24,35 @@ from teams.models import Team
 _Values = tuple[Any, ...]
 
 
-def refresh(team: Team | None = None) -> None:
-    """Brings one team's tallies, or all, up to every write that was committed before this call."""
+class _Scope(NamedTuple):
+    """Says which of a day's runs a tally counts. See `ScopedTally`."""
+
+    label: str
+    detail: int
+    repository: str = ""
+    branch: str = ""
+    agent: str = ""
+    model: str = ""
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Names the columns that tell the rows of a block apart, and those that are added up."""
+
+    model: Any
+    keys: tuple[str, ...]
+    counts: tuple[str, ...]
+
+
+_TALLIES = _Table(Tally, ("day", *_Scope._fields), COUNTS)
+_CAUSES = _Table(CauseTally, ("day", *_Scope._fields, "cause"), ("count",))
+
+
+def refresh(teams: Sequence[Team] | None = None) -> None:
+    """Brings these teams' tallies, or all, up to every write that was committed before this call."""
     changes = PendingRecount.objects.all()
-    if team:
-        changes = changes.filter(team=team)
+    if teams is not None:
+        changes = changes.filter(team__in=[team.pk for team in teams])
     for team_id, block in list(changes.values_list("team", "block").distinct()):
         _recount(team_id, block)
 
@@ -42,38 +70,40 @@ def _recount(team_id: int, block: int) -> None:
     deleted, _ = PendingRecount.objects.filter(team_id=team_id, block=block).delete()
     if not deleted:
         return
-    totals: dict[tuple[date, str], Counter[str]] = defaultdict(Counter)
-    for day, labels, counts in _contributions(team_id, block):
-        # The empty label stands for all runs.
-        for label in ("", *labels):
-            totals[day, label].update(counts)
+    totals: dict[tuple[date, _Scope], Counter[str]] = defaultdict(Counter)
+    for day, scopes, counts in _contributions(team_id, block):
+        for scope in scopes:
+            totals[day, scope].update(counts)
     tallies: set[_Values] = set()
     causes: set[_Values] = set()
-    for (day, label), total in totals.items():
-        tallies.add((day, label, *(total[name] for name in COUNTS)))
-        causes.update((day, label, name, count) for name, count in total.items() if ":" in name)
-    place = {"team_id": team_id, "block": block}
-    _store(Tally.objects.all(), place, ("day", "label", *COUNTS), tallies)
-    _store(CauseTally.objects.all(), place, ("day", "label", "cause", "count"), causes)
+    for (day, scope), total in totals.items():
+        tallies.add((day, *scope, *(total[name] for name in COUNTS)))
+        causes.update((day, *scope, name, count) for name, count in total.items() if ":" in name)
+    for table, wanted in ((_TALLIES, tallies), (_CAUSES, causes)):
+        changed = _store(table, team_id, block, Q(), wanted)
+        _add_up(table, team_id, changed)
 
 
-def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[str], dict[str, int]]]:
-    """Yields what each run and each rerun adds, after its day and its run's labels. A cause's name has a colon."""
+def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[_Scope], dict[str, int]]]:
+    """Yields what each run and each rerun adds, after its day and its run's scopes. A cause's name has a colon."""
     flags = {f"is_{name}": ExpressionWrapper(condition, BooleanField()) for name, condition in RUN_COUNTS.items()}
     rows = Run.objects.filter(TALLIED, team_id=team_id, pk__range=span_of(block))
-    runs: dict[int, Any] = {run["pk"]: run for run in rows.values("pk", "day", "counted", "lacks", **flags)}
+    columns = ("pk", "day", "counted", "lacks", "repository", "branch", "agent", "model_names")
+    runs: dict[int, Any] = {run["pk"]: run for run in rows.values(*columns, **flags)}
     # By row number alone, so that no plan goes through all of a team's rows.
-    of_runs = Q(run__gte=min(runs, default=0), run__lte=max(runs, default=0))
+    of_runs = Q(run__in=list(runs))
     run_terms: dict[tuple[int, str], list[str]] = defaultdict(list)
-    for pk, kind, text in Term.objects.filter(of_runs).values_list("run", "kind", "text"):
+    counted_terms = Term.objects.filter(of_runs, kind__in=(terms.LABEL, terms.GAP))
+    for pk, kind, text in counted_terms.values_list("run", "kind", "text"):
         run_terms[pk, kind].append(text)
+    scopes = {pk: list(_scopes_of(run, run_terms[pk, terms.LABEL])) for pk, run in runs.items()}
     sums = {f"count_{name}": Count("pk", filter=condition or None) for name, condition in ARTIFACT_COUNTS.items()}
     artifacts = {row["run"]: row for row in Artifact.objects.filter(of_runs).values("run").annotate(**sums)}
 
     for pk, run in runs.items():
         counts = {name: int(run[f"is_{name}"]) for name in RUN_COUNTS}
         if not run["counted"]:
-            yield run["day"], run_terms[pk, terms.LABEL], {name: counts[name] for name in CLAIM_COUNTS}
+            yield run["day"], scopes[pk], {name: counts[name] for name in CLAIM_COUNTS}
             continue
         if pk in artifacts:
             counts |= {name: artifacts[pk][f"count_{name}"] for name in ARTIFACT_COUNTS}
@@ -83,19 +113,51 @@ def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[str], 
         if lacks:
             counts[f"snapshot:{','.join(lacks)}"] = 1
         counts |= {f"gap:{kind}": 1 for kind in run_terms[pk, terms.GAP]}
-        yield run["day"], run_terms[pk, terms.LABEL], counts
+        yield run["day"], scopes[pk], counts
 
     reruns = Rerun.objects.filter(of_runs, scheduled=True, state=State.DONE, verdict__in=list(RERUN_COUNTS))
-    for pk, day, verdict, cause in reruns.values_list("run", "day", "verdict", "cause"):
-        if pk in runs and day:
-            yield day, run_terms[pk, terms.LABEL], {name: 1 for name in (verdict, cause) if name}
+    for pk, day, verdict, cause, age in reruns.values_list("run", "day", "verdict", "cause", "age_days"):
+        counts = {verdict: 1}
+        if cause:
+            counts[cause] = 1
+        if age is not None:
+            counts[age_name(age, verdict)] = 1
+        if day and runs[pk]["counted"]:
+            yield day, scopes[pk], counts
 
 
-def _store(table: QuerySet[Any], place: dict[str, int], fields: tuple[str, ...], wanted: set[_Values]) -> None:
-    """Makes a block's rows equal `wanted`, which holds the values of `fields` for each."""
-    rows = table.filter(**place)
+def _scopes_of(run: dict[str, Any], labels: Iterable[str]) -> Iterator[_Scope]:
+    origin = (run["repository"], run["branch"], run["agent"])
+    # The empty label stands for all runs.
+    for label in ("", *labels):
+        yield _Scope(label, Detail.NONE)
+        yield _Scope(label, Detail.ORIGIN, *origin)
+        for model in run["model_names"] or [""]:
+            yield _Scope(label, Detail.MODEL, *origin, model)
+
+
+def _add_up(table: _Table, team_id: int, changed: set[_Values]) -> None:
+    """Adds all blocks up again, for the days and labels of these rows."""
+    labels_by_day: dict[date, set[str]] = defaultdict(set)
+    for day, label, *_ in changed:
+        labels_by_day[day].add(label)
+    sums = [Sum(name) for name in table.counts]
+    for day, labels in labels_by_day.items():
+        for batch in batches(sorted(labels)):
+            # Every level of detail is named, so that the indexes reach as far as the day.
+            part = Q(day=day, label__in=batch, detail__in=Detail.values)
+            blocks = table.model.objects.filter(part, team_id=team_id).exclude(block=ALL_BLOCKS)
+            _store(table, team_id, ALL_BLOCKS, part, set(blocks.values_list(*table.keys).annotate(*sums)))
+
+
+def _store(table: _Table, team_id: int, block: int, part: Q, wanted: set[_Values]) -> set[_Values]:
+    """Makes a part of a block's rows equal `wanted`, and returns the values of the rows that came or went."""
+    place = {"team_id": team_id, "block": block}
+    fields = (*table.keys, *table.counts)
+    rows = table.model.objects
     # Only what differs is written: a label of its own on every run makes thousands of rows in a block.
-    held = {tuple(values): pk for pk, *values in rows.values_list("pk", *fields)}
+    held = {tuple(values): pk for pk, *values in rows.filter(part, **place).values_list("pk", *fields)}
     for batch in batches(pk for values, pk in held.items() if values not in wanted):
         rows.filter(pk__in=batch).delete()
-    rows.bulk_create(rows.model(**place, **dict(zip(fields, values, strict=True))) for values in wanted - held.keys())
+    rows.bulk_create(table.model(**place, **dict(zip(fields, values, strict=True))) for values in wanted - held.keys())
+    return wanted ^ held.keys()

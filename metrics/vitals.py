@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import BigIntegerField, Count, QuerySet, Sum
+from django.db.models import BigIntegerField, Count, Min, OuterRef, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -40,22 +40,25 @@ def vitals(teams: Sequence[Team], limit: int | None = MAX_COUNTED) -> Vitals:
         (queue.retrying(), "created_at"),
         (schedule.due_runs(timezone.now()), "next_rerun_at"),
     ]
-    for team in teams:
-        for rows, field in backlogs:
-            due = rows.filter(team=team).order_by(field).values_list(field, flat=True)
-            count = due[:limit].count()
-            counts.append(count)
-            if count:
-                times += due[:1]
-    return Vitals(sum(counts), limit in counts, min(times, default=None), sum(map(stored_bytes, teams)))
+    team_ids = [team.pk for team in teams]
+    for rows, field in backlogs:
+        counts.append(rows.filter(team__in=team_ids)[:limit].count())
+        if counts[-1]:
+            # An index gives each team's oldest, where one query for all teams would sort their whole backlogs.
+            oldest = rows.filter(team=OuterRef("pk")).order_by(field).values(field)[:1]
+            times.append(Team.objects.filter(pk__in=team_ids).aggregate(time=Min(Subquery(oldest)))["time"])
+    return Vitals(sum(counts), limit in counts, min(filter(None, times), default=None), stored_bytes(teams))
 
 
-def stored_bytes(team: Team) -> int:
-    """Returns what a team stores: exactly for a small team, and for a large one as it was last measured."""
-    few = Blob.objects.filter(team=team).order_by("digest")[:MAX_COUNTED].aggregate(stored=_STORED, count=Count("pk"))
+def stored_bytes(teams: Sequence[Team]) -> int:
+    """Returns what these teams store: exactly if that is little, and otherwise as it was last measured."""
+    team_ids = [team.pk for team in teams]
+    blobs = Blob.objects.filter(team__in=team_ids).order_by("team", "digest")
+    few = blobs[:MAX_COUNTED].aggregate(stored=_STORED, count=Count("pk"))
     if few["count"] < MAX_COUNTED:
         return int(few["stored"])
-    return (Usage.objects.filter(team=team).first() or _measure(team)).size
+    sizes = dict(Usage.objects.filter(team__in=team_ids).values_list("team", "size"))
+    return sum(sizes.values()) + sum(_measure(team).size for team in teams if team.pk not in sizes)
 
 
 def measure_usage() -> None:

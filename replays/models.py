@@ -30,6 +30,7 @@ class Rerun(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, related_name="reruns", db_index=False)
     scheduled = models.BooleanField(help_text="False if someone asked for it, and it then counts in no rate.")
     witness = models.BooleanField(default=False, db_default=False, help_text="See `replays.witness`. Never scheduled.")
+    age_days = models.FloatField(null=True, help_text="The day of the team's schedule that it was queued for.")
     asked_by = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField()
 

@@ -6,13 +6,15 @@ therefore can't finish a job that another has taken over, and no rerun counts tw
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from replays import causes
@@ -88,16 +90,18 @@ def retrying() -> QuerySet[Rerun]:
     return Rerun.objects.filter(state=State.QUEUED, due_at__gt=timezone.now())
 
 
-def latest_error(team: Team) -> Rerun | None:
-    """Returns a job whose last attempt ended in an error, if one waits for the next or was the last to be tried."""
-    jobs = Rerun.objects.filter(team=team).select_related("run__team")
-    waiting_again = jobs.filter(state=State.QUEUED, errors__gt=0).order_by("-due_at").first()
-    if waiting_again:
-        return waiting_again
-    last = jobs.filter(started_at__isnull=False).order_by("-started_at").first()
-    if last and last.body and (last.verdict == Verdict.ERROR or (last.state != State.DONE and last.errors)):
-        return last
-    return None
+def latest_errors(teams: Sequence[Team], limit: int) -> list[Rerun]:
+    """Returns, for some of the teams, a job whose last attempt ended in an error.
+
+    That is one that waits for its next attempt, or else the last that the team's workers tried.
+    """
+    of_team = Rerun.objects.filter(team=OuterRef("pk"))
+    waiting_again = of_team.filter(state=State.QUEUED, errors__gt=0).order_by("-due_at").values("pk")[:1]
+    last = of_team.filter(started_at__isnull=False).order_by("-started_at").values("pk")[:1]
+    latest = Team.objects.filter(pk__in=[team.pk for team in teams]).values_list(Coalesce(waiting_again, last))
+    has_erred = Q(verdict=Verdict.ERROR) | (~Q(state=State.DONE) & Q(errors__gt=0))
+    jobs = Rerun.objects.filter(has_erred, pk__in=[pk for (pk,) in latest if pk], body__isnull=False)
+    return list(jobs.select_related("run__team").order_by("-pk")[:limit])
 
 
 def claim(worker: str, among: QuerySet[Rerun] | None = None) -> Rerun | None:

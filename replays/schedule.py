@@ -70,5 +70,9 @@ def _queue_for(team: Team, now: datetime) -> int:
         run.scheduled_at = now
         run.next_rerun_at = due.next_due(run, team)
     Run.objects.bulk_update(batch, ["scheduled_at", "next_rerun_at"])
-    jobs = [Rerun(run=run, team=team, scheduled=True, created_at=now, due_at=now) for run in batch]
-    return len(Rerun.objects.bulk_create(job for job in jobs if job.run_id not in covered))
+    return len(Rerun.objects.bulk_create(_job_for(run, team, now) for run in batch if run.pk not in covered))
+
+
+def _job_for(run: Run, team: Team, now: datetime) -> Rerun:
+    age_days = due.latest_passed(team.rerun_days, now - (run.complete_at or now))
+    return Rerun(run=run, team=team, scheduled=True, age_days=age_days, created_at=now, due_at=now)

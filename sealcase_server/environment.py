@@ -1,6 +1,7 @@
-"""The settings that take more than reading a variable: the mail server, the data folder and its secret key."""
+"""The settings that take more than reading a variable: the mail server, forges, the data folder and its secret key."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -23,6 +24,21 @@ def mail_server() -> tuple[str, int, str, str, str]:
         if url.hostname:
             return url.hostname, url.port or usual_port, user, password, url.scheme
     raise UsageError("SEALCASE_SMTP_URL must look like smtp+tls://USER:PASSWORD@HOST:587, smtps://… or smtp://….")
+
+
+def forges() -> dict[str, tuple[str, str]]:
+    """Returns the kind and the address of each forge in `SEALCASE_FORGES`, by its host."""
+    found = {}
+    for entry in config.words("FORGES"):
+        match = re.fullmatch(r"(github|gitlab|gitea|bitbucket)=(https?://([\w.-]+)(?::\d+)?)/?", entry.lower())
+        if match is None:
+            raise UsageError(
+                f"SEALCASE_FORGES has {entry!r}. Each entry must look like gitea=https://git.example.com, "
+                "with the kind github, gitlab, gitea or bitbucket."
+            )
+        kind, address, host = match.groups()
+        found[host] = (kind, address)
+    return found
 
 
 def data_dir() -> Path:

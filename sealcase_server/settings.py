@@ -35,6 +35,7 @@ if S3_ENCRYPTION not in _encryptions:
 if S3_ENCRYPTION and not S3_BUCKET:
     raise UsageError("SEALCASE_S3_ENCRYPTION needs SEALCASE_S3_BUCKET. For local files, encrypt their disk.")
 
+FORGES = environment.forges()
 METRICS_TOKEN = config.text("METRICS_TOKEN")
 WEBHOOK_ALLOW = [host.lower() for host in config.words("WEBHOOK_ALLOW")]
 EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD, _mail_scheme = environment.mail_server()
@@ -161,7 +162,6 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "sealcase_web.refusals.form_context",
-                "teams.pages.access.navigation",
             ]
         },
     }

@@ -1,6 +1,6 @@
 """Keeps the damage that `fsck` and the scrub have found, so that the board can show it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -38,6 +38,14 @@ def note_faults(team: Team, faults: Iterable[Fault]) -> None:
 def forget_repaired(team: Team, pass_began: datetime) -> None:
     """Drops the damage that a whole pass over the team's evidence did not find again."""
     Damage.objects.filter(team=team, seen_at__lt=pass_began).delete()
+
+
+def damaged_among(teams: Sequence[Team]) -> list[Team]:
+    """Returns the teams that have any known damage."""
+    team_ids = [team.pk for team in teams]
+    faults = (Damage.objects.all(), Blob.objects.exclude(state=Blob.State.HELD))
+    damaged = {pk for rows in faults for pk in rows.filter(team__in=team_ids).values_list("team", flat=True).distinct()}
+    return [team for team in teams if team.pk in damaged]
 
 
 def known_damage(team: Team, limit: int = 100) -> list[Fault]:

@@ -1,5 +1,6 @@
 """Works out when a run's next scheduled rerun is due. `Team.rerun_days` count from its last file's arrival."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db.models import F, Q
@@ -20,6 +21,11 @@ def next_due(run: Run, team: Team) -> datetime | None:
         # The rerun that was queued last covers every time that had passed by then, so a backlog never doubles.
         times = [time for time in times if time > run.scheduled_at]
     return min(times, default=None)
+
+
+def latest_passed(rerun_days: Iterable[float], age: timedelta) -> float | None:
+    """Returns the last day of a schedule that a run of this age has reached."""
+    return max((days for days in rerun_days if timedelta(days=days) <= age), default=None)
 
 
 def reschedule(team: Team) -> None:

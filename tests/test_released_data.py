@@ -52,6 +52,16 @@ def check_found(lead, expected):
         assert seal_id in [run["id"] for run in lead.get(f"seals?{urlencode({'q': query})}")["results"]], query
 
 
+def check_counted_by_model_and_age(lead, expected):
+    recorded = expected["ids"]["recorded"]
+    (model,) = lead.get(f"seals/{recorded}")["recording"]["models"]
+    assert recorded in [run["id"] for run in lead.get(f"seals?model={model}")["results"]]
+    metrics = lead.get("teams/released/metrics?days=36500&by=model")
+    assert model in [share["value"] for share in metrics["breakdown"]]
+    aged = sum(entry["replay_success_rate"]["denominator"] for entry in metrics["by_age"])
+    assert aged == metrics["replay_success_rate"]["denominator"] > 0
+
+
 def test_a_local_store(stored, expected, tmp_path):
     machine, steady = Machine(tmp_path / "machine", None), expected["ids"]["steady"]
     machine.variables["SEALCASE_HOME"] = str(stored / "store")
@@ -86,6 +96,7 @@ def test_a_database_and_its_objects(stored, expected, tmp_path):
             assert as_of(answer, json.loads(json.dumps(lead.get(route)).replace(server.url, "URL"))) == answer, route
         assert as_of(expected["fsck"], json.loads(server.manage("fsck", "--json"))) == expected["fsck"]
         check_found(lead, expected)
+        check_counted_by_model_and_age(lead, expected)
         assert lead.call("POST", "seals", plain_seal())[0] == 201
         machine = Machine(tmp_path / "machine", lead)
         machine.sealcase("pull", expected["ids"]["recorded"])

@@ -26,7 +26,8 @@ _COLUMNS = (
     *("seal_id", "claim", "command", "exit_code", "conclusion", "trust", "last_verdict", "lacks", "hostname"),
     *("git_head", "finished_at", "received_at", "purged_at"),
 )
-HEADER = (*_COLUMNS, "labels", "uncommitted_changes", "claim_check", "claim_reason")
+_LATER_COLUMNS = ("claim_check", "claim_reason", "repository", "branch", "pull_request", "session", "agent")
+HEADER = (*_COLUMNS, "labels", "uncommitted_changes", *_LATER_COLUMNS, "models")
 _README = """\
 index.csv lists every run that the search found, with its bundle's SHA-256, or the reason that it has none.
 Check the whole archive, or one bundle, offline with:
@@ -41,7 +42,8 @@ That key came with this archive. To rely on it, compare it with one that you got
 def cells(run: Run) -> list[object]:
     """Returns a run's row below `HEADER`."""
     labels = " ".join(f"{name}={value}" for name, value in sorted(run.labels.items()))
-    return [*(getattr(run, name) for name in _COLUMNS), labels, run.dirty, run.claim_check, run.claim_reason]
+    later = [getattr(run, name) for name in _LATER_COLUMNS]
+    return [*(getattr(run, name) for name in _COLUMNS), labels, run.dirty, *later, " ".join(run.model_names)]
 
 
 def table(runs: QuerySet[Run]) -> Rows:

@@ -11,7 +11,8 @@ from archive.export import searches
 from archive.lists.bulk import bulk_context
 from archive.lists.rows import rows_of
 from metrics.figures import FIGURES, Cursor, Listing, figure_of_cause, run_of
-from metrics.pages.board import CAUSES_SHOWN, window_of
+from metrics.pages.board import CAUSES_SHOWN
+from metrics.pages.windows import window_of
 from metrics.ranking import RankedCause, rank_causes
 from sealcase.format.text import printable
 from sealcase_web.problems import not_found
@@ -51,13 +52,14 @@ def figure_list(request: HttpRequest, member: Membership, name: str) -> HttpResp
         "member": member,
         "window": window,
         "listing": listing,
+        "cause": cause,
         "found": shown,
         **bulk_context(request, [run_of(row) for row in shown]),
     }
-    if figure.cause:
+    if not figure.title:
         context["ranked"] = RankedCause(team, window, cause, listing.total)
     if figure.explained_by:
-        context["causes"] = rank_causes(team, window, CAUSES_SHOWN, figure.explained_by)
+        context["causes"] = rank_causes([team], window, CAUSES_SHOWN, figure.explained_by)
     if figure.unit == "run":
         context["rows"] = rows_of(shown)
     if len(found) > _PAGE_SIZE:

@@ -32,7 +32,10 @@ from seals.search.runs import (
 from teams.models import Membership
 from teams.pages.access import record_download, team_page
 
-_FOLDED_FIELDS = ("claim", "command", "commit", "host", "label", "package", "made", "read", "from", "to")
+_FOLDED_FIELDS = (
+    *("repository", "branch", "pull_request", "commit", "agent", "model", "session"),
+    *("claim", "command", "host", "label", "package", "made", "read", "from", "to"),
+)
 
 
 class RunSearchForm(forms.Form):
@@ -52,6 +55,12 @@ class RunSearchForm(forms.Form):
     package = TextField(max_length=MAX_PACKAGE, validators=checked_by(PackageQuery.parse), help_text="pandas>=2,<3")
     trust = forms.ChoiceField(choices={level: level.capitalize() for level in TRUST_LEVELS})
     label = TextField(max_length=MAX_LABEL, help_text="key=value")
+    repository = TextField(max_length=MAX_TEXT, help_text="host/owner/name")
+    branch = TextField(max_length=MAX_TEXT)
+    pull_request = forms.IntegerField(min_value=1, help_text="its number")
+    agent = TextField(max_length=MAX_TEXT)
+    model = TextField(max_length=MAX_TEXT)
+    session = TextField(max_length=MAX_TEXT, help_text="its id")
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)

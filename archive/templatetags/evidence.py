@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from archive.run.colours import coloured
+from archive.run.forge import forge_links
 from sealcase.format.claims.shortening import headline
 from sealcase.format.report import Cause, Output
 from sealcase.format.text import printable
@@ -19,6 +20,7 @@ register = template.Library()
 register.filter("printable", printable)
 register.filter("coloured", coloured)
 register.filter("headline", headline)
+register.filter("forge_links", forge_links)
 
 _TONES = {
     "good": ("verified", "reproduced", "same", "held", "witnessed", "active", "registered", "sent"),
@@ -75,6 +77,11 @@ def ticked(text: str) -> SafeString:
 def prose(text: str) -> str:
     """Shows what a person typed. A note that was logged with a browser's line breaks keeps them for good."""
     return printable(text.replace("\r\n", "\n"))
+
+
+@register.filter
+def without_host(repository: str) -> str:
+    return repository.partition("/")[2] or repository
 
 
 @register.filter

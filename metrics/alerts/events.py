@@ -51,7 +51,7 @@ def announce_crossings() -> None:
             summary = summarise(team, Window.of({}))
             missed = set(team.misses.values_list("metric", flat=True))
             for reading in summary.readings:
-                gauge = Gauge(summary, reading)
+                gauge = Gauge(reading, summary=summary)
                 # A metric with nothing to count stays on the side where it was.
                 if reading.denominator and (gauge.shortfall > 0) != (reading.metric.name in missed):
                     _announce_crossing(team, gauge)

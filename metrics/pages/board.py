@@ -1,101 +1,103 @@
 """The board: the four metrics of each of a person's teams, what to fix first, and the server's health."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from django import forms
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from metrics import tallies
+from metrics.ages import by_age
 from metrics.definitions import COUNTS, METRICS
-from metrics.gauges import Scorecard
+from metrics.gauges import Scorecard, scorecards_of, total_of
+from metrics.pages.windows import window_of
 from metrics.ranking import rank_causes
-from metrics.summary import MAX_DAYS, Window, summarise
+from metrics.summary import Window, daily_counts
 from metrics.vitals import vitals
 from replays import queue
 from replays.health import health
-from sealcase_web.forms import DayField, TextField
 from sealcase_web.pages import private_page
-from sealcase_web.problems import Problem
-from sealcase_web.refusals import refused_form, valid
 from sealcase_web.spreadsheet import Rows, csv_response
-from seals.damage import known_damage
+from seals.damage import damaged_among, known_damage
 from seals.search import labels
-from seals.search.runs import MAX_LABEL
+from seals.search.origins import ORIGINS
 from teams.models import Team
-from teams.pages.access import memberships
+from teams.pages.switcher import named_so, teams_of
 
 CAUSES_SHOWN = 6
+_TEAMS_SHOWN = 10
+_NOTICES_SHOWN = 3
 
 
 @require_safe
 @private_page
 def board(request: HttpRequest) -> HttpResponseBase:
-    teams = [member.team for member in memberships(request)]
-    window = window_of(request, teams)
-    scorecards = [Scorecard(summarise(team, window)) for team in teams]
-    scorecards.sort(key=attrgetter("badness"), reverse=True)
+    own_teams = list(teams_of(request))
+    window = window_of(request, own_teams)
+    tallies.refresh(own_teams)
+    everyones = scorecards_of(own_teams, window)
+    found = sorted(_filtered(everyones, request), key=attrgetter("badness"), reverse=True)
     if "csv" in request.GET:
-        return csv_response("metrics.csv", daily_table(scorecards))
+        return csv_response("metrics.csv", daily_table([scorecard.team for scorecard in found], window))
+    listed = Paginator(found, _TEAMS_SHOWN).get_page(request.GET.get("page"))
+    shown = with_days(list(listed), window)
+    ages = by_age([scorecard.team for scorecard in shown], window)
     context = {
-        "scorecards": scorecards,
+        "team_count": len(own_teams),
+        "off_target_count": sum(scorecard.missed > 0 for scorecard in everyones),
+        "total": total_of(everyones),
+        "listed": listed,
+        "can_filter": len(own_teams) > _TEAMS_SHOWN or len(found) < len(own_teams),
+        "standings": [(scorecard, ages[scorecard.team]) for scorecard in shown],
         "metrics": METRICS,
-        "off_target": [scorecard for scorecard in scorecards if scorecard.missed],
-        "has_trends": any(gauge.has_trend for scorecard in scorecards for gauge in scorecard.gauges),
+        "has_trends": any(gauge.has_trend for scorecard in shown for gauge in scorecard.gauges),
     }
-    return render(request, "board.html", board_context(window, scorecards) | context)
+    return render(request, "board.html", board_context(window, everyones, shown) | context)
 
 
-class WindowForm(forms.Form):
-    """Reads a page's window from the same parameters as the API's `WindowQuery`."""
-
-    def __init__(self, data: Any) -> None:
-        super().__init__(data)
-        # `from` can't name an attribute.
-        self.fields = {
-            "from": DayField(required=False),
-            "to": DayField(required=False),
-            "days": forms.IntegerField(required=False, min_value=1, max_value=MAX_DAYS),
-            "label": TextField(required=False, max_length=MAX_LABEL),
-        }
-
-    def clean(self) -> None:
-        try:
-            Window.of(self.cleaned_data)
-        except Problem as problem:
-            self.add_error(problem.field, f"This {problem.detail}.")
+def _filtered(scorecards: Sequence[Scorecard], request: HttpRequest) -> list[Scorecard]:
+    """Keeps the teams whose names have the words in `teams`, and with `missing`, only those that miss a target."""
+    teams = set(named_so([scorecard.team for scorecard in scorecards], request.GET.get("teams", "")))
+    found = [scorecard for scorecard in scorecards if scorecard.team in teams]
+    if request.GET.get("missing"):
+        return [scorecard for scorecard in found if scorecard.missed]
+    return found
 
 
-def window_of(request: HttpRequest, teams: Sequence[Team]) -> Window:
-    """Returns the window that a page is asked for. After a slip it is the usual one, below the refused form."""
-    # `parts/periods.html` shows it, as `refusal.form`.
-    refused_form(request, WindowForm)
-    return Window.of(valid(WindowForm(request.GET))).among(teams)
+def with_days(scorecards: Sequence[Scorecard], window: Window) -> list[Scorecard]:
+    """Adds each day's counts, which the trends need."""
+    by_day = daily_counts([scorecard.team for scorecard in scorecards], window)
+    return [replace(each, summary=replace(each.summary, by_day=by_day[each.team])) for each in scorecards]
 
 
-def board_context(window: Window, scorecards: Sequence[Scorecard]) -> dict[str, Any]:
-    """Returns what the board and a team's own page both show around the gauges."""
-    teams = [scorecard.summary.team for scorecard in scorecards]
-    causes = [cause for team in teams for cause in rank_causes(team, window, CAUSES_SHOWN)]
+def board_context(window: Window, scorecards: Sequence[Scorecard], shown: Sequence[Scorecard]) -> dict[str, Any]:
+    """Returns what the board and a team's own page both show around the gauges.
+
+    The causes are those of the teams that are `shown`. Health is that of all, since damage must not hide on page 2.
+    """
+    teams = [scorecard.team for scorecard in scorecards]
+    shown_teams = [scorecard.team for scorecard in shown]
     return {
         "window": window,
-        "labels": sorted({label for team in teams for label in labels.recent(team, 50)})[:100],
-        "causes": sorted(causes, key=attrgetter("count"), reverse=True)[:CAUSES_SHOWN],
+        "labels": sorted(labels.recent(shown_teams, 100))[:100],
+        "causes": rank_causes(shown_teams, window, CAUSES_SHOWN),
         "health": health(),
-        "rerun_errors": list(filter(None, map(queue.latest_error, teams))),
+        "rerun_errors": queue.latest_errors(teams, _NOTICES_SHOWN),
         "vitals": vitals(teams),
         "never_rerun": sum(scorecard.summary.counts["never_rerun"] for scorecard in scorecards),
-        "damage": [fault for team in teams for fault in known_damage(team, 1)],
+        "damage": [fault for team in damaged_among(teams) for fault in known_damage(team, 1)],
     }
 
 
-def daily_table(scorecards: Sequence[Scorecard]) -> Rows:
+def daily_table(teams: Sequence[Team], window: Window) -> Rows:
     """Yields a header, and then the rates and counts of each team on each day."""
-    yield "team", "day", "label", *(metric.name for metric in METRICS), *COUNTS
-    for scorecard in scorecards:
-        summary = scorecard.summary
-        for day, counts in summary.by_day.items():
+    yield "team", "day", "label", *(metric.name for metric in METRICS), *COUNTS, *ORIGINS
+    origin = [window.origin.get(name, "") for name in ORIGINS]
+    for team, by_day in daily_counts(teams, window).items():
+        for day, counts in by_day.items():
             rates = (metric.read(counts).value for metric in METRICS)
-            yield summary.team.slug, day, summary.window.label, *rates, *(counts[name] for name in COUNTS)
+            yield team.slug, day, window.label, *rates, *(counts[name] for name in COUNTS), *origin

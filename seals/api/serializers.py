@@ -25,12 +25,15 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         help_text="Its latest witness's verdict; `qualified` if that took software from the seal; or `revoked`.",
     )
     snapshot_lacks = serializers.ListField(child=serializers.CharField())
+    source = serializers.SerializerMethodField(help_text="`{repository, branch, pull_request}`.")  # type: ignore[assignment]
+    session = serializers.SerializerMethodField(help_text="`{id, agent}`.")
+    models = serializers.ListField(source="model_names", child=serializers.CharField())
 
     class Meta:
         model = Run
         fields = (
             *("id", "url", "kind", "claim", "command", "labels", "hostname", "git_head", "dirty", "exit_code"),
-            "outcome",
+            *("outcome", "source", "session", "models"),
             *("conclusion", "flaky", "trust", "witness", "last_verdict", "snapshot_lacks", "why_not_rerunnable"),
             *("claim_check", "claim_reason"),
             *("day", "finished_at", "received_at", "complete_at", "next_rerun_at", "purged_at"),
@@ -40,8 +43,21 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     def get_url(self, run: Run) -> str:
         return str(self.context["request"].build_absolute_uri(run.get_absolute_url()))
 
+    def get_source(self, run: Run) -> dict[str, Any] | None:
+        return _known(repository=run.repository, branch=run.branch, pull_request=run.pull_request)
+
+    def get_session(self, run: Run) -> dict[str, Any] | None:
+        return _known(id=run.session, agent=run.agent)
+
     def to_representation(self, instance: Run) -> dict[str, Any]:
         return {name: None if value == "" else value for name, value in super().to_representation(instance).items()}
+
+
+def _known(**fields: Any) -> dict[str, Any] | None:
+    """Returns the fields with null for each empty one, or null if all are empty."""
+    if not any(fields.values()):
+        return None
+    return {name: value or None for name, value in fields.items()}
 
 
 class SealSerializer(serializers.Serializer[Any]):

@@ -5,14 +5,18 @@ from typing import Any
 
 from django.db import transaction
 
+from sealcase.format.predicate import Predicate, Session, Source
 from sealcase.format.seal import Seal
 from sealcase_web.words import fold
 from seals import changes
 from seals.models import Artifact, Run
 from seals.search import lineage
+from seals.search.terms import fitted
 
 # Lists show this much of a text. The whole of it is in the document.
 _MAX_TEXT = 2000
+# Each multiplies the run's tallies.
+_MAX_MODELS = 8
 
 
 def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
@@ -34,6 +38,7 @@ def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
         # It is indexed, and PostgreSQL refuses a long value there.
         "git_head": _short(receipt.git_head, 200),
         "dirty": receipt.dirty,
+        **origin_columns(predicate),
         "workdir": predicate.env_snapshot.workdir or "",
         "parent": predicate.parent or "",
         "content": predicate.workspace_after.content if predicate.workspace_after else "",
@@ -45,6 +50,20 @@ def columns_of(seal: Seal, received_at: datetime) -> dict[str, Any]:
         "late": finished.date() < received_at.date(),
         "counted": predicate.parent is None and predicate.turn is None,
         "lacks": ",".join(seal.snapshot_lacks),
+    }
+
+
+def origin_columns(predicate: Predicate) -> dict[str, Any]:
+    source = predicate.source or Source()
+    session = predicate.session or Session()
+    models = predicate.recording.models if predicate.recording else ()
+    return {
+        "repository": fitted(source.repository or ""),
+        "branch": fitted(source.branch or ""),
+        "pull_request": source.pull_request,
+        "session": fitted(session.id or ""),
+        "agent": fitted(session.agent or ""),
+        "model_names": [fitted(model) for model in dict.fromkeys(models) if model][:_MAX_MODELS],
     }
 
 

@@ -77,6 +77,13 @@ class Run(models.Model):
     hostname = models.TextField(blank=True)
     git_head = models.TextField(blank=True)
     dirty = models.BooleanField(null=True, help_text="The workspace had uncommitted changes. Null if that is unknown.")
+    # Filters and tallies match these too, so they are cut as `seals.search.terms.fitted` cuts a term.
+    repository = models.CharField(max_length=200, blank=True, default="", db_default="")
+    branch = models.CharField(max_length=200, blank=True, default="", db_default="")
+    pull_request = models.IntegerField(null=True)
+    session = models.CharField(max_length=200, blank=True, default="", db_default="")
+    agent = models.CharField(max_length=200, blank=True, default="", db_default="")
+    model_names = models.JSONField(default=list, db_default=[], blank=True)
     workdir = models.CharField(max_length=64, blank=True)
     content = models.CharField(max_length=64, blank=True, help_text="The workspace as the run left it.")
     parent = models.CharField(max_length=64, blank=True, help_text="The id of the seal that it is a fork of.")

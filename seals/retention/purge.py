@@ -25,6 +25,7 @@ from seals.log import entries
 from seals.models import Blob, ConclusionChange, Document, Run, UnannouncedClaim
 from seals.retention import remains
 from seals.search import terms
+from seals.search.origins import ORIGINS
 from seals.storage.reading import TeamBlobs
 from teams import audit
 from teams.models import Action, Team
@@ -106,12 +107,13 @@ def purge(run: Run, actor: str, why: str) -> None:
         _blank_causes(run)
         for rows in (run.inputs, run.awaited, run.shares, run.reruns.exclude(state="done")):
             rows.all().delete()
-        # Labels and kinds of gap are what its counts are filed under.
-        run.terms.exclude(kind__in=(terms.LABEL, terms.GAP)).delete()
+        # Its counts are filed under these.
+        run.terms.exclude(kind__in=(terms.LABEL, terms.GAP, *ORIGINS)).delete()
         run.reruns.update(body=None)
         run.claim = run.command = run.hostname = run.git_head = ""
-        run.claim_words = run.command_words = run.claim_reason = ""
+        run.claim_words = run.command_words = run.claim_reason = run.session = ""
         run.claim_queued = False
+        run.pull_request = None
         run.purged_at = timezone.now()
         run.next_rerun_at = None
         run.why_not_rerunnable = "It was purged."

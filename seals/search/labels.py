@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sealcase.format.text import printable
 from sealcase_web.words import fold
-from seals.models import Term
+from seals.models import Run, Term
 from seals.search import terms
 from teams.models import Team
 
@@ -24,7 +24,7 @@ def hints(teams: Sequence[Team], label: str) -> list[str]:
     if not label or _is_used(teams, label):
         return []
     hint = f"No run has the label `{printable(label)[:200]}`. A label is `key=value`, in its exact case."
-    known = sorted({text for team in teams for text in recent(team, _RUNS_LOOKED_AT)})
+    known = sorted(recent(teams, _RUNS_LOOKED_AT))
     alike = [text for text in known if fold(label) in fold(text)]
     alike = alike or [text for text in known if fold(text).startswith(f"{fold(label).partition('=')[0]}=")]
     if alike:
@@ -32,11 +32,11 @@ def hints(teams: Sequence[Team], label: str) -> list[str]:
     return [hint]
 
 
-def recent(team: Team, runs: int) -> list[str]:
-    """Returns the labels of the team's latest runs."""
-    newest = list(team.runs.order_by("-pk").values_list("pk", flat=True)[:runs])
-    return list(Term.objects.filter(run__in=newest, kind=terms.LABEL).values_list("text", flat=True))
+def recent(teams: Sequence[Team], runs: int) -> set[str]:
+    """Returns the labels of these teams' latest runs."""
+    newest = list(Run.objects.filter(team__in=teams).order_by("-pk").values_list("pk", flat=True)[:runs])
+    return set(Term.objects.filter(run__in=newest, kind=terms.LABEL).values_list("text", flat=True))
 
 
 def _is_used(teams: Sequence[Team], label: str) -> bool:
-    return any(terms.having(team, terms.LABEL, label).exists() for team in teams)
+    return Term.objects.filter(team__in=teams, kind=terms.LABEL, text=terms.fitted(label)).exists()

@@ -19,7 +19,7 @@ from sealcase_web.problems import Problem, not_found
 from sealcase_web.words import having_words
 from seals import keys
 from seals.models import CLAIM_CHECKS, Conclusion, Run
-from seals.search import labels, lineage, packages, terms
+from seals.search import labels, lineage, origins, packages, terms
 from teams.models import Team
 
 TRUST_LEVELS = ("unsigned", "signed", "witnessed")
@@ -71,6 +71,14 @@ def checked_by(read: Callable[[str], object]) -> list[Callable[[str], None]]:
     return [validate]
 
 
+def origin_fields() -> dict[str, Any]:
+    """Returns the API's fields for `ORIGINS`."""
+    return {
+        name: serializers.CharField(required=False, max_length=MAX_TEXT, help_text=f"Only runs with this {name}.")
+        for name in origins.ORIGINS
+    }
+
+
 class RunQuery(serializers.Serializer[Any]):
     """Reads the API's filters. The run list reads the same ones with `RunSearchForm`."""
 
@@ -100,11 +108,14 @@ class RunQuery(serializers.Serializer[Any]):
         help_text="`pandas`, or with versions as pip takes them: `pandas>=2,<3`.",
     )
     trust = serializers.ChoiceField(TRUST_LEVELS, required=False)
+    pull_request = serializers.IntegerField(required=False, min_value=1, help_text="A pull request's number.")
+    session = serializers.CharField(required=False, max_length=MAX_TEXT, help_text="A session's id.")
 
     def get_fields(self) -> dict[str, Any]:
         # `from` can't name an attribute, and a serializer has a `label` of its own.
         return {
             **super().get_fields(),
+            **origin_fields(),
             "label": serializers.CharField(required=False, max_length=MAX_LABEL, help_text="`key=value`."),
             "from": serializers.DateField(required=False, help_text="The first UTC day."),
             "to": serializers.DateField(required=False, help_text="The last UTC day."),
@@ -116,6 +127,7 @@ class RunSearch:
 
     def __init__(self, team: Team, filters: Mapping[str, Any]) -> None:
         filters = {name: value for name, value in filters.items() if value}
+        filters |= origins.asked_in(filters)
         if "label" in filters:
             filters["label"] = labels.meant([team], filters["label"])
         self.warnings = labels.hints([team], filters.get("label", ""))
@@ -161,8 +173,9 @@ def _meeting(team: Team, filters: Mapping[str, Any]) -> Q:
         condition &= Q(purged_at=None)
     if "trust" in filters:
         condition &= keys.having_trust(team, filters["trust"])
-    if "label" in filters:
-        condition &= _among(terms.having(team, terms.LABEL, filters["label"]))
+    for kind in (terms.LABEL, terms.PULL_REQUEST, terms.SESSION, *origins.ORIGINS):
+        if kind in filters:
+            condition &= _among(terms.having(team, kind, str(filters[kind])))
     if "host" in filters:
         condition &= _among(terms.having(team, terms.HOST, filters["host"].lower()))
     if "commit" in filters:

@@ -1,4 +1,4 @@
-"""Indexes a run's labels, host, commit, gaps, packages and hashes, so that each finds it without a scan.
+"""Indexes a run's labels, host, commit, origin, gaps, packages and hashes, so that each finds it without a scan.
 
 Packages are indexed once for each environment: a run has one term for its whole set of them, and one for those of
 its operating system.
@@ -18,6 +18,8 @@ from teams.models import Team
 LABEL, HOST, COMMIT, GAP, PACKAGES = "label", "host", "commit", "gap", "packages"
 # The hashes of what a run printed, of its standard input, and of its workspace and recording.
 OUTPUT, STDIN, PART = "output", "stdin", "part"
+# These kinds, and those in `ORIGINS`, have the names of their filters.
+PULL_REQUEST, SESSION = "pull_request", "session"
 MAX_LABELS = 50
 _LONGEST = 200
 
@@ -39,8 +41,16 @@ def terms_of(run: Run, seal: Seal) -> list[Term]:
     for packages in (_language_packages(predicate.env_snapshot), system_packages(predicate.env_snapshot)):
         terms.append((PACKAGES, _save_packages(run.team, packages)))
     terms += hashes_of(seal)
+    terms += origin_terms(run)
     distinct = {(kind, fitted(text)) for kind, text in terms if text}
     return [Term(run=run, team=run.team, kind=kind, text=text) for kind, text in distinct]
+
+
+def origin_terms(run: Run) -> list[tuple[str, str]]:
+    """Returns the kind and the text of a term for each column that says where a run comes from."""
+    columns = [(name, getattr(run, name)) for name in ("repository", "branch", "agent", PULL_REQUEST, SESSION)]
+    columns += [("model", name) for name in run.model_names]
+    return [(kind, str(value)) for kind, value in columns if value]
 
 
 def hashes_of(seal: Seal) -> set[tuple[str, str]]:

@@ -18,14 +18,6 @@ def memberships(request: HttpRequest) -> QuerySet[Membership]:
     return Membership.objects.filter(user=request.user).select_related("team", "user").order_by("team__slug")
 
 
-def navigation(request: HttpRequest) -> dict[str, Any]:
-    """Gives every template the teams that its header lists."""
-    # A request that was refused early has no user.
-    if hasattr(request, "user") and request.user.is_authenticated:
-        return {"memberships": memberships(request)}
-    return {}
-
-
 def team_page(view: View) -> View:
     """Makes a view a page that the team's members read. The `team` in its address reaches it as `member`."""
     return require_safe(for_members(view))

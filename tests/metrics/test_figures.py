@@ -23,6 +23,7 @@ from tests.services.samples import plain_seal, signed_seal
 PANDAS = Cause("environment", "pandas", "2.2.3 was sealed, 2.3.0 ran")
 FILES = st.sampled_from([b"a", b"b", b"c"])
 WHICH = st.integers(0, 20)
+ORIGINS = st.sampled_from([{}, {"branch": "a"}, {"branch": "b", "agent": "x"}])
 STEPS = st.one_of(
     st.tuples(st.sampled_from(["plain", "bare", "gap", "fork"]), st.integers(0, 3), st.sampled_from("xy"), FILES),
     st.tuples(st.just("upload"), FILES),
@@ -56,9 +57,10 @@ class Story:
             receipt = Receipt(command="job", exit_code=0, outcome="exited", started_utc=times["finished_utc"], **times)
             return signed_seal(outputs=outputs, labels=labels, receipt=receipt, **own).seal.document
         finished = (self.clock.now - timedelta(days=days_late)).isoformat()
-        return plain_seal(
-            outputs=outputs, labels=labels, finished_utc=finished, **{"env_snapshot": {}} if kind == "bare" else {}
-        )
+        fields = {"source": {"branch": made.decode()}, "session": {"agent": label}}
+        if kind == "bare":
+            fields["env_snapshot"] = {}
+        return plain_seal(outputs=outputs, labels=labels, finished_utc=finished, **fields)
 
     def rerun(self, run, verdict, scheduled):
         run.reruns.create(team=self.team, scheduled=scheduled, created_at=self.clock.now, due_at=self.clock.now)
@@ -85,7 +87,7 @@ def paged(listing):
 
 
 @settings(max_examples=12, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(st.lists(STEPS, min_size=8, max_size=16), st.integers(0, 3), st.sampled_from(["", "job=x"]))
+@given(st.lists(STEPS, min_size=8, max_size=16), st.integers(0, 3), st.sampled_from(["", "job=x"]), ORIGINS)
 @example(
     [
         *[("plain", 0, "x", b"a"), ("upload", b"a"), ("bare", 2, "x", b"b"), ("gap", 0, "x", b"b"), ("look",)],
@@ -93,15 +95,16 @@ def paged(listing):
     ],
     3,
     "job=x",
+    {"branch": "a"},
 )
-def test_each_figure_is_the_length_of_its_list(agent, clock, monkeypatch, steps, days, label):
+def test_each_figure_is_the_length_of_its_list(agent, clock, monkeypatch, steps, days, label, origin):
     for module in (changes, tallies, figures):
         monkeypatch.setattr(module, "BLOCK", 3)
     with transaction.atomic():
         story, team = Story(agent, clock), agent.team
         for step in steps:
             story.take(*step)
-        window = Window(clock.now.date() - timedelta(days=days), clock.now.date(), label)
+        window = Window(clock.now.date() - timedelta(days=days), clock.now.date(), label, origin)
         summary = summarise(team, window)
         shown = {FIGURES[name].title: (FIGURES[name], count) for name, count in summary.counts.items()}
         for reading in summary.readings:
@@ -109,13 +112,15 @@ def test_each_figure_is_the_length_of_its_list(agent, clock, monkeypatch, steps,
             faults = reading.denominator - reading.numerator if metric.higher_is_better else reading.numerator
             shown |= {metric.denominator_figure: (FIGURES[metric.denominator_figure], reading.denominator)}
             shown |= {metric.faults_figure: (FIGURES[metric.faults_figure], faults)}
-        shown |= {each.cause: (figure_of_cause(each.cause), each.count) for each in rank_causes(team, window, 100)}
-        every_block = dict.fromkeys(sorted({run.pk // 3 for run in story.runs}, reverse=True), 0)
+        shown |= {each.cause: (figure_of_cause(each.cause), each.count) for each in rank_causes([team], window, 100)}
+        every_block = sorted({run.pk // 3 for run in story.runs}, reverse=True)
         for name, (figure, count) in shown.items():
             listing = Listing.of(team, window, figure)
             # A list looks only where the tallies point, so it is also read without their help.
-            unaided = Listing(team, window, figure, every_block)
-            assert (listing.total, paged(listing), len(list(unaided.rows()))) == (count,) * 3, name
+            with monkeypatch.context() as patch:
+                patch.setattr(Listing, "blocks", lambda *_: every_block)
+                unaided = len(list(listing.rows()))
+            assert (listing.total, paged(listing), unaided) == (count,) * 3, name
         transaction.set_rollback(True)
 
 
@@ -128,7 +133,7 @@ def test_each_number_on_a_page_opens_that_many_rows(agent, conclude, browse_as):
     assert "<code>pandas 2.3.0</code> changed 2 results" in page
     assert "1 run lacks <code>runtime</code>, <code>deps</code>, <code>workdir</code> and <code>env</code>" in page
     links = re.findall(r'href="([^"]*/figures/[^"]*)">(?:<code>.*?</code>|[^\d])*(\d+)', page)
-    assert len(links) == 19
+    assert len(links) == 23
     for url, number in links:
         assert f'data-total="{number}"' in text_of(client, html.unescape(url))
         assert len(table_of(bytes_of(client, f"{html.unescape(url)}&csv=1"))) == int(number)

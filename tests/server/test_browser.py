@@ -3,6 +3,7 @@ from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
 from sealcase.format.report import Cause, Output
+from teams.models import Team
 from tests.services.browser import browsing, log_in, serious_findings
 
 PANDAS = Cause("environment", "pandas", "2.2.3 was sealed, 2.3.0 ran")
@@ -50,6 +51,30 @@ def test_a_lead_goes_from_a_falling_figure_to_a_resolution(live_server, agent, c
         page.get_by_label("Note").fill("The same.")
         page.get_by_role("button", name="Resolve ticked").click()
         expect(page.locator(".empty")).to_contain_text("Nothing waits for a lead")
+
+
+@pytest.mark.needs("chromium")
+def test_a_person_in_many_teams_switches_by_typing_and_sees_which_agent_holds(live_server, agent, conclude):
+    user = User.objects.create_user("lead", password="a phrase")
+    for team in (agent.team, *(Team.objects.create(slug=f"t{number}", name=f"Shop {number}") for number in range(30))):
+        team.memberships.create(user=user, role="lead")
+    for name, verdict in (("codex", "reproduced"), ("gemini", "changed")):
+        conclude(agent.whole_run(session={"agent": name}), verdict, scheduled=True)
+    with browsing(live_server.url) as page:
+        log_in(page, "lead", "a phrase")
+        page.locator(".switcher summary").click()
+        expect(page.locator(".switcher li")).to_have_count(31)
+        assert findings(page, "dark", 375) == []
+        page.keyboard.type("PRIC")
+        expect(page.locator(".switcher li")).to_have_text(["pricing"])
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+        expect(page.locator("[data-breakdown=agent] tbody tr").first).to_contain_text("codex")
+        assert findings(page, "light", 375) == []
+        page.get_by_role("link", name="gemini").click()
+        expect(page.locator("[data-metric=replay_success_rate] .figure")).to_have_text("0%")
+        page.get_by_role("link", name="agent gemini").click()
+        expect(page.locator("[data-metric=replay_success_rate] .figure")).to_have_text("50.0%")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from django.urls import URLResolver, get_resolver
 from metrics.alerts import events
 from metrics.models import Channel
 from sealcase.format.digest import digest_of
-from sealcase.format.predicate import EnvSnapshot, Gap, Receipt, Recording, Streams
+from sealcase.format.predicate import EnvSnapshot, Gap, Receipt, Recording, Session, Source, Streams
 from sealcase.format.report import Cause, Output
 from sealcase_server.urls import _API
 from seals import keys, sharing
@@ -54,6 +54,7 @@ SETTINGS = {
 READ_BY_MEMBERS = [
     *(TEAM + each for each in ("", "figures/<name>/", "queue/", "runs/", "runs.csv", "runs.zip", "compare/", "audit/")),
     *(f"{TEAM}settings/{name}/" for name in SETTINGS),
+    f"{TEAM}by/<slug:origin>/",
     *(RUN + each for each in OF_A_RUN),
     *(f"{TEAM}files/<sha256>/", "recordings/<id>/", "recordings/<id>/<int:number>/"),
 ]
@@ -67,7 +68,7 @@ POSTED_BY_LEADS = {
     f"{RUN}hold/": {"reason": "A dispute."},
     f"{RUN}purge/": {"reason": "Asked for.", "confirm": "<start>"},
 }
-READ_BY_ANY_LOGIN = ["", "password/"]
+READ_BY_ANY_LOGIN = ["", "password/", "teams/"]
 READ_BY_ANYONE = ["login/", "favicon.ico", "healthz", "api/v1/schema", *(SHARED + each for each in OF_A_RUN)]
 OTHERWISE = ["logout/", "metrics", "api/v1/shared/bundle"]
 
@@ -90,11 +91,13 @@ def filled(agent, team, conclude, clock):
     sample = signed_seal(
         **own,
         labels={MARKUP: MARKUP},
+        source=Source(MARKUP, MARKUP, 1),
+        session=Session(MARKUP, MARKUP),
         gaps=(Gap(MARKUP, MARKUP, MARKUP),),
         receipt=Receipt(command=MARKUP, hostname=MARKUP, git_head=MARKUP, exit_code=0, outcome="exited", **TIMES),
         env_snapshot=EnvSnapshot(runtime=MARKUP, deps={MARKUP: MARKUP}, workdir=workdir, env={MARKUP: MARKUP}),
         streams=Streams(stdout=digest_of(MARKUP.encode())),
-        recording=Recording(recording["sha256"]),
+        recording=Recording(recording["sha256"], 1, (MARKUP,)),
     )
     run, other = agent.push(sample), agent.push(signed_seal())
     channel = Channel.objects.create(team=team, kind="email", address=MARKUP)
@@ -120,6 +123,7 @@ def filled(agent, team, conclude, clock):
         "<sha256>": digest_of(MARKUP.encode()),
         "<int:number>": 1,
         "<name>": "unreproduced",
+        "<slug:origin>": "branch",
         "<area>/": f"artifacts/?path={NAME}",
         "compare/": f"compare/?run={run.seal_id}&run={other.seal_id}",
     }
