@@ -17,4 +17,4 @@ def recount(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("metrics", "0007_origins"), ("replays", "0005_earlier_ages"), ("seals", "0020_earlier_origins")]
-    operations = [migrations.RunPython(recount, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(recount, recount)]
