@@ -8,6 +8,7 @@
 | read history  | `history/`   | `History`          |
 | learn secrets | `secrets.py` | `Secrets`          |
 | store         | `store/`     | `Start`, `Results` |
+| find commands | `agent/`     | `Predicate`        |
 | sign          | `signing.py` | `Seal`             |
 
 Files and streams reach the store through `intake.py`. `run.py` calls `prepare`, runs the command, and calls `seal`.
@@ -91,11 +92,15 @@ def seal(prepared: Prepared, execution: Execution) -> Seal:
     snapshot = screen_snapshot(snapshot, secrets, intake)
     start = store_start(snapshot, observation, history, secrets, intake)
     results = store_results(snapshot, execution, observation, start, intake)
-    predicate = predicate_for(StoredRun(snapshot, execution, observation, start, results, intake))
-    predicate = prepared.recorder.added_to(predicate, intake)
-    if predicate.recording and observation.is_traced:
+    run = StoredRun(snapshot, execution, observation, start, results, intake)
+    predicate = prepared.recorder.added_to(predicate_for(run), intake)
+    if prepared.recorder.recording and observation.is_traced:
+        # Most runs record nothing, and this loads the recording package.
+        from sealcase.capture.agent.story import with_story
+
         dummies = store_dummies(start.inputs, snapshot, intake)
         predicate = structs.replace(predicate, files=structs.replace(predicate.files, dummies=dummies))
+        predicate = with_story(predicate, run, prepared.recorder.recording)
     return sign(predicate, prepared.key, intake)
 
 
@@ -132,4 +137,7 @@ def _trace_settings(snapshot: Snapshot, pack_log: PackLog) -> TraceSettings:
         needs_copy=snapshot.needs_copy,
         pack_log=pack_log.path,
         copy_budget=request.limits.copied_bytes,
+        may_be_own=snapshot.may_be_own,
+        is_as_found=snapshot.is_as_found,
+        is_recorded=request.record,
     )

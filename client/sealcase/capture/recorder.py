@@ -52,6 +52,8 @@ class Recorder:
         self._root = Path(to_os(root))
         self._drop_folder = scratch / f"recording-{os.urandom(8).hex()}"
         self._proxy: Proxy | None = None
+        self.recording: Recording | None = None
+        """What `added_to` stored."""
         self.variables = {DROP_VARIABLE: str(self._drop_folder)}
         """To be set for the command. They are ours, and not part of the environment that is sealed."""
         if request.record:
@@ -96,6 +98,7 @@ class Recorder:
             return predicate
         if predicate.claim is None:
             predicate = structs.replace(predicate, claim=_claim_from(recording, intake))
+        self.recording = recording
         return with_recording(predicate, recording, intake)
 
 

@@ -175,6 +175,9 @@ def _failed(seal: Seal, wanted: Requirement) -> Iterator[Refusal]:
         if any(run.passed and not run.confirmed for run in standing(predicate)):
             reason += " Printed counts are confirmed only if the trace saw that runner load the project's files."
             fix = "Run the tests in the command itself, or have their runner write a JUnit report."
+        elif any(run.passed and not run.printed for run in standing(predicate)):
+            reason += " Counts that only an agent saw don't count, since no rerun can check them."
+            fix = "Seal the tests' own command."
         yield Refusal(Exit.FAILED, reason, fix)
 
 

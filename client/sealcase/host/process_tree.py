@@ -9,7 +9,10 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from sealcase.format.text import from_bytes
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -28,6 +31,11 @@ def adopt_orphans() -> None:
 def signal_when_orphaned(number: int) -> None:
     """Has Linux send this process a signal when its parent ends."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
+def arguments_of(pid: int) -> list[str]:
+    """Returns a process's command line, in portable text. It needs Linux."""
+    return [from_bytes(word) for word in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:-1]]
 
 
 def reap() -> bool:

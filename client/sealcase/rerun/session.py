@@ -12,6 +12,7 @@ from sealcase.errors import SealcaseError
 from sealcase.format.gap_kinds import gap_kind
 from sealcase.format.report import SEALED, Cause, Report, Verdict
 from sealcase.format.seal import Seal
+from sealcase.format.test_counts.runs import printed_totals
 from sealcase.rerun.attempt import Attempt
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.compare.excuses.window import zones_of
@@ -102,7 +103,7 @@ class RerunSession:
             outputs_left_out=dict(Counter(output.status for output in outputs[_MAX_OUTPUTS:])),
             stdout_diff=found.stdout_diff,
             # With the same summaries, the same runs replaced each other.
-            tests=self.run.seal.predicate.tests if result.tests == sealed.tests else result.tests,
+            tests=printed_totals(self.run.seal.predicate) if result.tests == sealed.tests else result.tests,
             rules=tuple(sorted(found.rules)),
             notes=tuple(f"{cause.subject}: {cause.message}" for cause in drift[:20]),
             copied_packages=tuple(name for environment in self._environments for name in environment.copied),

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.trace.runner_watch import RunnerProcess
+from sealcase.capture.trace.timeline import Timeline
 from sealcase.format.predicate import Gap, Outline
 from sealcase.format.tree import Entry
 
@@ -65,6 +66,9 @@ class Observation(Struct, frozen=True, kw_only=True):
     sources: Callable[[str], Set[str]] = lambda _: frozenset()
     """Returns the original files that could have flowed into a touched path."""
     test_runners: Sequence[RunnerProcess] = ()
+    timeline: Timeline = field(default_factory=Timeline)
+    copied: Callable[[int, int], Iterable[bytes]] = lambda *_: ()
+    """Reads the bytes that the tracer copied, given their offset and size."""
     outlines: tuple[Outline, ...] = ()
     remote_addresses: Collection[str] = ()
     """By the host's name, where that is known."""

@@ -78,6 +78,8 @@ def observe_by_trace(
         touched=log.touched,
         sources=log.sources,
         test_runners=trace.test_runners,
+        timeline=trace.timeline,
+        copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
         remote_addresses=trace.sockets.hosts(is_wanted=lambda address: not is_recorded(address)),
         services=tuple(map(snapshot.places.name, services)),

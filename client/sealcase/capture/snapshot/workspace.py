@@ -18,7 +18,8 @@ from sealcase.capture.request import RunRequest, comparison_for, globs_from_root
 from sealcase.capture.snapshot.copies import Copy, copy_within_budget, named_outside
 from sealcase.capture.snapshot.git import RepoSnapshot, snapshot_repo
 from sealcase.errors import SealcaseError
-from sealcase.format.places import Places, glob_matcher
+from sealcase.format.paths import parents
+from sealcase.format.places import Places, glob_matcher, is_never_kept, is_tool_cache
 from sealcase.format.predicate import Comparison, Context
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import Entry
@@ -27,7 +28,7 @@ from sealcase.secrets.scanner import Scanner
 from sealcase.secrets.settings import Origin
 from sealcase.workspace.files import expand
 from sealcase.workspace.scan import Statuses, WorkspaceScan
-from sealcase.workspace.stat_cache import wait_for_tick
+from sealcase.workspace.stat_cache import stamp, wait_for_tick
 
 # The list of outside files that one run leaves in the stat cache, for the next run in the same workspace.
 CREDENTIAL_FILES = "credentials outside"
@@ -64,6 +65,21 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def is_artifact(self, path: str) -> bool:
         """Tells whether a change to this path counts as a result of the run."""
         return self.places.is_artifact(path, tracked=self.places.name(path) in self.files)
+
+    def may_be_own(self, path: str) -> bool:
+        """Tells whether a file is one of the workspace's own, or would be unless git ignores it."""
+        name = self.places.name(path)
+        if name in self.files:
+            return True
+        if name.startswith("/") or is_never_kept(name) or is_tool_cache(name) or "/node_modules/" in f"/{name}":
+            return False
+        steps = (name, *parents(name))
+        return self.scan.ignored.isdisjoint(steps) and self.scan.unwalked.isdisjoint(steps)
+
+    def is_as_found(self, path: str, status: os.stat_result) -> bool:
+        """Tells whether one of the workspace's own files has not been touched since the snapshot."""
+        name = self.places.name(path)
+        return name in self.files and stamp(self.scan.statuses[name]) == stamp(status)
 
     def needs_copy(self, path: str) -> bool:
         """Tells whether a tracer must copy a file that the run is about to destroy, if its bytes matter."""

@@ -9,7 +9,8 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.observation import Observation
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
-from sealcase.capture.store.counted_tests import printed_runs, report_runs
+from sealcase.capture.store.counted_tests import CountedTests, standing_totals
+from sealcase.capture.store.file_history import WITHHELD_AS
 from sealcase.capture.store.start import Start, files_among, store_inputs_tree
 from sealcase.format import test_counts
 from sealcase.format.digest import EMPTY
@@ -20,7 +21,6 @@ from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD
 # A seal spells out this many inputs, for one artifact and for all. Past either, it names a tree of them.
 _INLINE_SOURCES_EACH = 1000
 _INLINE_SOURCES = 20_000
-_WITHHELD_AS = {WITHHELD: "secret", TOO_LARGE: "too_large", UNREAD: "unreadable"}
 
 
 class Results(Struct, frozen=True):
@@ -30,6 +30,8 @@ class Results(Struct, frozen=True):
     test_runs: tuple[TestRun, ...] | None
     gaps: list[Gap]
     """The artifacts that could not be stored."""
+    summaries: tuple[TestCounts, ...] = ()
+    """Each one in a traced run's streams."""
 
 
 def store_results(
@@ -45,22 +47,9 @@ def store_results(
     tails = [execution.spools[name].tail(test_counts.TAIL_BYTES) for name in ("stdout", "stderr")]
     if not observation.is_traced:
         return Results(artifacts, streams, test_counts.count_tests(tails, map(intake.store.read, reports)), None, gaps)
-    summaries = list(test_counts.summaries_in(tails))
-    runs = printed_runs(summaries, observation.test_runners, lambda path: intake.mask_path(snapshot.places.name(path)))
-    runs += report_runs(_reports(artifacts, intake))
-    tests = test_counts.totals(run.counts for run in runs if run.has_counts and not run.replaced)
-    return Results(artifacts, streams, tests, tuple(runs), gaps)
-
-
-def _reports(artifacts: Iterable[Artifact], intake: Intake) -> dict[str, tuple[str, TestCounts]]:
-    """Returns the digest and the counts of each JUnit report, by its path."""
-    reports = {}
-    for artifact in artifacts:
-        for digest in test_counts.junit_candidates([artifact]):
-            counts = test_counts.report_counts(intake.store.read(digest))
-            if counts:
-                reports[artifact.path] = (digest, counts)
-    return reports
+    summaries = tuple(test_counts.summaries_in(tails))
+    runs = CountedTests(snapshot, observation, artifacts, intake).runs(summaries, observation.test_runners)
+    return Results(artifacts, streams, standing_totals(runs), runs, gaps, summaries)
 
 
 def artifact_for(name: str, entry: Entry, digest: str | None, sources: tuple[FileRef, ...], intake: Intake) -> Artifact:
@@ -69,7 +58,7 @@ def artifact_for(name: str, entry: Entry, digest: str | None, sources: tuple[Fil
         target = intake.name_scanner.mask(to_bytes(entry.ref))
         return Artifact(name, intake.writer.put(target), len(target), sources, link=True)
     executable = bool(entry.mode & stat.S_IXUSR)
-    withheld = _WITHHELD_AS.get(entry.kind)
+    withheld = WITHHELD_AS.get(entry.kind)
     return Artifact(name, digest or EMPTY, entry.size, sources, executable=executable, withheld=withheld)
 
 

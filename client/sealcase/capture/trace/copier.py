@@ -59,19 +59,27 @@ class Copier:
 
     def _copy(self, path: str, earlier: Earlier) -> None:
         size = earlier.status.st_size
-        if self._size + size > self._budget:
+        if size > self._budget:
             earlier.is_too_large = True
             return
+        earlier.copy_offset = self.append(path, size)
+        if earlier.copy_offset is not None:
+            self._budget -= size
+
+    def append(self, path: str, size: int) -> int | None:
+        """Copies a file whatever the budget. Returns where its bytes start, or None if they could not be copied."""
+        start = self._size
         try:
             with open_plain_file(path) as file:
-                os.lseek(self._descriptor, self._size, os.SEEK_SET)
+                os.lseek(self._descriptor, start, os.SEEK_SET)
                 left = size
                 while left and (count := os.sendfile(self._descriptor, file.fileno(), None, left)):
                     left -= count
         except OSError:
             # A full disk must not disturb the command. The seal gets a gap for the lost bytes.
-            os.ftruncate(self._descriptor, self._size)
-            return
-        if not left:
-            earlier.copy_offset = self._size
-            self._size += size
+            os.ftruncate(self._descriptor, start)
+            return None
+        if left:
+            return None
+        self._size += size
+        return start

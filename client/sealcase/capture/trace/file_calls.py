@@ -20,6 +20,7 @@ from sealcase.capture.trace.follower import FlowFollower, Process
 from sealcase.capture.trace.paths import PathResolver, Resolved
 from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import AT_FDCWD, Arguments, Handler, Thread
+from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import to_os
 
@@ -81,6 +82,7 @@ class FileCalls:
         is_system: Callable[[str], bool],
         bytecode_folder: str | None,
         runners: RunnerWatch,
+        timeline: TimelineWriter,
     ) -> None:
         self.resolver = PathResolver(trace.files)
         self.changing: set[Thread] = set()
@@ -95,6 +97,7 @@ class FileCalls:
         self._is_system = is_system
         self._bytecode_folder = bytecode_folder
         self._runners = runners
+        self._timeline = timeline
 
     def handlers(self) -> dict[str, Handler]:
         return {"openat": self._openat, "open": self._open_in_cwd, "creat": self._creat, "openat2": self._openat2} | {
@@ -181,6 +184,8 @@ class FileCalls:
         creates = bool(flags & os.O_CREAT) and status is None
         if writes:
             self._copier.before_write(expected, status, empties=empties)
+        if writes or creates:
+            self._before_change(thread, (expected, status))
 
         def opened(descriptor: int) -> None:
             path = thread.opened(descriptor)
@@ -200,7 +205,9 @@ class FileCalls:
             else:
                 self.read(thread, path)
 
-        self._await_result(thread, opened, (expected, status), is_change=creates)
+        self._await_result(thread, opened, (expected, status))
+        if creates:
+            self.changing.add(thread)
 
     def _open_pipe(self, process: Process, spelled: str, name: str, reads: bool) -> None:
         is_the_runs = self._follower.open_pipe(process, name, reads=reads)
@@ -243,7 +250,7 @@ class FileCalls:
 
     def _make(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._resolve(name, thread, arguments)
-        self._await_result(thread, lambda _: self._log.make(path), (path, status))
+        self._await_change(thread, lambda _: self._log.make(path), (path, status))
 
     def _remove(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._resolve(name, thread, arguments)
@@ -253,7 +260,7 @@ class FileCalls:
             self._log.remove(path)
             self._forget_ways_through(status)
 
-        self._await_result(thread, removed, (path, status))
+        self._await_change(thread, removed, (path, status))
 
     def _rename(self, old: _Name, new: _Name, thread: Thread, arguments: Arguments) -> None:
         source, moving = self._resolve(old, thread, arguments)
@@ -263,6 +270,8 @@ class FileCalls:
             return
         self._copier.before_change(source, moving)
         self._copier.before_removal(target, replaced)
+        if moving and stat.S_ISDIR(moving.st_mode):
+            self._timeline.before_folder_move(source, target, *_author(thread))
 
         def moved(_: int) -> None:
             if replaced is None:
@@ -270,7 +279,7 @@ class FileCalls:
             self._move(source, target, moving)
             self._forget_ways_through(replaced)
 
-        self._await_result(thread, moved, (source, moving), (target, replaced))
+        self._await_change(thread, moved, (source, moving), (target, replaced))
 
     def _rename_or_exchange(self, old: _Name, new: _Name, thread: Thread, arguments: Arguments) -> None:
         if not arguments[4] & _RENAME_EXCHANGE:
@@ -288,7 +297,7 @@ class FileCalls:
             self._move(second, first, second_status)
             self._move(aside, second, first_status)
 
-        self._await_result(thread, exchanged, (first, first_status), (second, second_status))
+        self._await_change(thread, exchanged, (first, first_status), (second, second_status))
 
     def _move(self, source: str, target: str, status: os.stat_result | None) -> None:
         is_folder = status is not None and stat.S_ISDIR(status.st_mode)
@@ -314,24 +323,25 @@ class FileCalls:
             else:
                 self._follower.name_file(thread.process, target)
 
-        self._await_result(thread, linked, (source, status), (target, in_the_way))
+        self._await_change(thread, linked, (source, status), (target, in_the_way))
 
     def _truncate(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._resolve(name, thread, arguments)
         self._copier.before_write(path, status, empties=False)
-        self._await_result(thread, lambda _: self._log.open(path, writes=True), (path, status))
+        self._await_change(thread, lambda _: self._log.open(path, writes=True), (path, status))
 
     def _alter(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         """Reads a change of a file's mode or times."""
         path, status = self._resolve(name, thread, arguments)
         if status:
             self._copier.before_alteration(path, status)
-            self._await_result(thread, lambda _: self._log.open(path, writes=True), (path, status))
+            self._await_change(thread, lambda _: self._log.open(path, writes=True), (path, status))
 
     def _annotate(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         """Reads a change of a file's owner or attributes. A seal holds neither, but the file's ctime moves."""
         path, status = self._resolve(name, thread, arguments)
         self._copier.before_change(path, status)
+        self._before_change(thread, (path, status))
         self._note(path, status)
 
     def _resolve(self, name: _Name, thread: Thread, arguments: Arguments) -> Resolved:
@@ -342,9 +352,16 @@ class FileCalls:
             spelled = spelled.rstrip("/") or "/"
         return self.resolver.resolve(spelled, thread.tid, follow=follow)
 
-    def _await_result(
-        self, thread: Thread, on_success: Callable[[int], object], *named: Resolved, is_change: bool = True
-    ) -> None:
+    def _before_change(self, thread: Thread, *named: Resolved) -> None:
+        for path, status in named:
+            self._timeline.before_change(path, status, *_author(thread))
+
+    def _await_change(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
+        self._before_change(thread, *named)
+        self._await_result(thread, on_success, *named)
+        self.changing.add(thread)
+
+    def _await_result(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
         """Has `on_success` take a call's result. From a failure, the run learns only about the `named` paths."""
 
         def on_return(result: int) -> None:
@@ -358,8 +375,12 @@ class FileCalls:
                 self._log.list_folder(named[-1][0])
 
         thread.on_return = on_return
-        if is_change:
-            self.changing.add(thread)
+
+
+def _author(thread: Thread) -> tuple[int | None, int | None]:
+    """Returns the launch and the test runner for which a thread acts."""
+    state = thread.process.tests
+    return state.launch, state.within.number if state.within else None
 
 
 def _is_readable(path: str, status: os.stat_result) -> bool:

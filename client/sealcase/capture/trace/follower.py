@@ -59,7 +59,7 @@ class FlowFollower:
         if parent is None:
             return child
         child.program = parent.program
-        child.tests.within = parent.tests.within
+        child.tests = RunnerState(parent.tests.launch, parent.tests.within)
         self._flow.end(self._flow.connect(parent.node, child.node))
         # The child may make one of its parent's latest files its standard input or output.
         for path in islice(reversed(parent.opened), _FILES_INHERITED):

@@ -17,9 +17,11 @@ from msgspec import Struct
 from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.file_calls import AT_EMPTY_PATH, FileCalls
 from sealcase.capture.trace.follower import FlowFollower
+from sealcase.capture.trace.output_calls import OUTPUT_RULES, OutputCalls
 from sealcase.capture.trace.process_calls import ProcessCalls
 from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
+from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
 from sealcase.host.ptrace import seccomp, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
@@ -59,6 +61,11 @@ class TraceSettings(Struct, frozen=True, kw_only=True):
     """Tells whether a file's bytes must be copied before the run destroys them."""
     copy_budget: int
     pack_log: Path | None = None
+    may_be_own: Callable[[str], bool] = lambda _: False
+    """Tells whether a file may be one of the workspace's own, whose changes go into the timeline."""
+    is_as_found: Callable[[str, os.stat_result], bool] = lambda *_: False
+    """Tells whether such a file is still as the snapshot has it."""
+    is_recorded: bool = False
 
 
 class Supervisor:
@@ -75,21 +82,35 @@ class Supervisor:
         """The threads that we met before their parent told of them."""
         self._follower = FlowFollower(trace.files)
         copier = Copier(trace.files, copies, settings.copy_budget, settings.needs_copy)
-        self._runners = RunnerWatch(trace.test_runners, settings.root)
+        self._timeline = timeline = TimelineWriter(
+            trace.timeline, copier, settings.may_be_own, settings.is_as_found, is_recorded=settings.is_recorded
+        )
+        self._runners = RunnerWatch(trace.test_runners, settings.root, timeline)
         threads = self._threads.values()
         self._files = FileCalls(
-            trace, self._follower, copier, threads, settings.is_system, settings.bytecode_folder, self._runners
+            trace,
+            self._follower,
+            copier,
+            threads,
+            settings.is_system,
+            settings.bytecode_folder,
+            self._runners,
+            timeline,
         )
         self._processes = ProcessCalls(trace, self._follower, self._files, settings.pack_log)
         self._handlers_by_name: dict[str, Handler] = self._files.handlers() | self._processes.handlers()
         for call in ("bind", "listen", "connect", "sendto"):
             self._handlers_by_name[call] = partial(self._on_socket_call, call)
+        self._exceptions: tuple[Rule, ...] = _EXCEPTIONS
+        if settings.is_recorded:
+            self._handlers_by_name |= OutputCalls(self._runners).handlers()
+            self._exceptions += OUTPUT_RULES
         numbers = architecture.numbers
         self._handlers = {numbers[call]: each for call, each in self._handlers_by_name.items() if call in numbers}
 
     def filter(self) -> bytes:
         """Returns the seccomp filter that stops the command at the calls that we read."""
-        rules = (*_EXCEPTIONS, *(Rule(call, TRACE) for call in self._handlers_by_name))
+        rules = (*self._exceptions, *(Rule(call, TRACE) for call in self._handlers_by_name))
         return seccomp.build_filter(self._architecture, rules, foreign=TRACE)
 
     def seize(self, pid: int) -> None:
@@ -107,6 +128,7 @@ class Supervisor:
                 return
             if not os.WIFSTOPPED(status):
                 self._runners.on_end(tid, status)
+                self._timeline.on_end(tid, status)
                 self._on_end(tid)
                 continue
             thread = self._threads.get(tid)
@@ -181,8 +203,10 @@ class Supervisor:
             self._on_end(caller.tid)
         self._drop_call(thread)
         thread.close()
+        state = thread.process.tests
+        state.launch = self._timeline.on_exec(thread.pid, state.launch)
         self._processes.on_exec(thread)
-        self._runners.on_exec(thread.pid, thread.process.tests, thread.process.program)
+        self._runners.on_exec(thread.pid, state, thread.process.program)
 
     def _on_birth(self, tid: int) -> None:
         if tid in self._born_early:

@@ -5,11 +5,13 @@ from msgspec import Struct, field
 from sealcase.capture.trace.file_log import FileLog
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.socket_log import SocketLog
+from sealcase.capture.trace.timeline import Timeline
 
 
 class Trace(Struct):
     files: FileLog = field(default_factory=FileLog)
     sockets: SocketLog = field(default_factory=SocketLog)
+    timeline: Timeline = field(default_factory=Timeline)
     executed: dict[str, None] = {}
     """Programs in the order of their first start, as the run spelled them."""
     births: list[int] = []

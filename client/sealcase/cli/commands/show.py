@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Sequence
 
+from sealcase.cli.agent_commands import describe_outcome
 from sealcase.cli.terminal import counted, one_line, show, show_json, size, table
 from sealcase.format.predicate import Artifact, FileRef
 from sealcase.format.seal import Seal
@@ -46,6 +47,11 @@ def _described(seal: Seal) -> Iterator[str]:
     predicate = seal.predicate
     yield from table((name, value) for name, value in _facts(seal) if value)
     yield from _section("Gaps", [(gap.kind, gap.subject, gap.message) for gap in predicate.gaps], seal.gap_count)
+    commands = [
+        (f"step {command.step}", one_line(command.command, 48), describe_outcome(command))
+        for command in predicate.commands or ()
+    ]
+    yield from _section("The agent's commands", commands)
     yield from _section("Artifacts", list(map(_artifact_row, predicate.artifact_seal)))
     outside = [(file.path or "", (file.sha256 or "")[:12]) for file in predicate.outside]
     yield from _section("Read outside the workspace", outside)

@@ -19,7 +19,8 @@ def standing(predicate: Predicate) -> list[TestRun]:
 
 
 def confirmed_passes(predicate: Predicate) -> int:
-    confirmed = [run for run in standing(predicate) if run.confirmed]
+    """Counts the passes that satisfy a policy. A rerun can't bear out counts that were never printed."""
+    confirmed = [run for run in standing(predicate) if run.confirmed and run.printed]
     # A JUnit file repeats what its runner printed, so the two are not added up.
     in_files = sum(run.passed for run in confirmed if run.runner == JUNIT)
     printed = sum(run.passed for run in confirmed if run.runner != JUNIT)
@@ -41,6 +42,13 @@ def as_printed(predicate: Predicate) -> tuple[TestCounts, ...]:
     return totals(run.counts for run in predicate.test_runs if run.has_counts and run.printed)
 
 
+def printed_totals(predicate: Predicate) -> tuple[TestCounts, ...]:
+    """Returns a seal's `tests`, less the counts that never reached its streams."""
+    if predicate.test_runs is None:
+        return predicate.tests
+    return totals(run.counts for run in standing(predicate) if run.has_counts and run.printed)
+
+
 def describe_tests(predicate: Predicate) -> str:
     """Words a seal's counts, and says which of them no trace bears out."""
     runs = [run for run in standing(predicate) if run.has_counts]
@@ -48,7 +56,7 @@ def describe_tests(predicate: Predicate) -> str:
     unconfirmed = totals(run.counts for run in runs if not run.confirmed)
     parts += [f"{describe_counts([each])} (unconfirmed)" for each in unconfirmed]
     described = "; ".join(parts) or describe_counts(())
-    replaced = sum(run.replaced and run.runner != JUNIT for run in predicate.test_runs or ())
+    replaced = sum(run.replaced and run.folder is not None for run in predicate.test_runs or ())
     if replaced:
         described += f"; {replaced:,} earlier {'run' if replaced == 1 else 'runs'} replaced"
     return described

@@ -110,6 +110,7 @@ _NUMBERS = {
     "utimensat": (280, 88),
     "utimes": (235, None),
     "write": (1, 64),
+    "writev": (20, 66),
 }
 
 

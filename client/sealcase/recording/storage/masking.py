@@ -42,7 +42,7 @@ _OPAQUE_KEYS = _of_any_provider("opaque_keys")
 _BINARY_HOLDERS = _of_any_provider("binary_holders")
 _BASE64 = re.compile(r"[\w+/=-]+", re.ASCII)
 _DATA_URL = re.compile(r"data:[\w/+.-]+;base64,[A-Za-z0-9+/=]+")
-_LEFT_ALONE = re.compile(r"(\[secret:[^\]\s]{1,200}\]|\[masked\])")
+MASKS = re.compile(r"(\[secret:[^\]\s]{1,200}\]|\[masked\])")
 _REST_OF_KEY = re.compile(rb'[^"\\\n]{0,200}"\s*:')
 _HALF_PAIR = re.compile("([\ud800-\udfff]+)")
 
@@ -118,7 +118,7 @@ class Masker:
     def _by_patterns(self, text: str) -> str:
         for pattern in self._patterns:
             # An agent sends a masked reply back in its next request, where masking it again must change nothing.
-            pieces = _LEFT_ALONE.split(text)
+            pieces = MASKS.split(text)
             try:
                 pieces[::2] = [pattern.sub(_mask, piece, timeout=PATTERN_SECONDS) for piece in pieces[::2]]
             except TimeoutError:
