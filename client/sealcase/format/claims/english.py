@@ -7,7 +7,7 @@ _NUMBER = r"\b(?:[1-9][\d,]*|one|two|three|four|five|six|seven|eight|nine|ten|se
 # "The test passes a clock to the scheduler" is another verb, so only these may follow.
 _NO_OBJECT = r"""(?=\s?(?:$|[^\sa-z-]|-\s)|\s(?:\w+ly|now|again|too|fine|clean|green|ok|here|still|all|both|with|without
     |on|in|for|under|across|after|against|and|as\s(?:well|expected|before|of|is|does|do)|at|since|unchanged|unmodified
-    |except|if|when|once|before|until|unless|including|via|using|this\stime|every\stime|end|twice)\b)"""
+    |except|if|when|once|before|until|unless|including|via|using|this\stime|every\stime|end|twice|overall|together)\b)"""
 _PASS = rf"""(?:\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed|ing)?|green|ok|successful){_NO_OBJECT}
     |\b(?:runs?|ran|running|completed?|completes|finish(?:ed|es)?|came\sback|comes\sback|executed?|is|are)
         \s(?:successfully|clean(?:ly)?|without\s(?:any\s)?(?:errors?|failures?))\b)"""
@@ -17,8 +17,12 @@ _BE = r"(?:\s(?:is|are|was|were|has|have|been|all|both|now|still|also|do|does|di
 
 ENGLISH = Phrases(
     tests=_TESTS,
+    other_checks=r"""
+        ^(?!.*(?:\d\s(?:passed|failed)|everything)).*\b(?:lint\w*|builds?|ci|jobs?|mypy|ruff|typecheck|type\scheck)\b
+        | ^\W*code\s?[-—:→(] | ^\W*code\spass
+    """,
     passes=rf"""
-        {_TESTS}(?!\s(?:for\spassing|plan|data|fixtures?|helpers?|runner\b(?!\sreports))).{{0,70}}?(?<!\sfor\s){_PASS}
+        {_TESTS}(?!-\w|\s(?:for\spassing|plan|data|fixtures?|helpers?|runner\b(?!\sreports))).{{0,70}}?(?<!\sfor\s){_PASS}
         | \bpass(?:es|ed|ing)?\s(?:all|every|the|its|both|our|your)\s(?:[\w-]+\s){{0,3}}{_TESTS}(?!\s[a-z]+\sto\b)
         | \b[1-9][\d,]*\s(?:passed|passing){_NO_OBJECT} | \b[1-9][\d,]*\spassing\stests
         | \b[1-9]\d*\s(?:examples?|tests?),?\s0\sfailures
@@ -26,8 +30,9 @@ ENGLISH = Phrases(
         | {_TESTS}[\s:|-]*[✅✓✔] | [✅✓✔]\s?(?:\w+\s)?tests\W*$
     """,
     they_pass=rf"""
-        (?:\b(?:they|everything|all|both|it|which|all\sof\sthem|all\s\d+|\d+/\d+|\d+\s(?:out\s)?of\s\d+)
-            |^(?:\W*results?:)?\W*){_BE}\s?{_PASS}
+        (?:^|:|\b(?:and|now|then|that|confirmed|verified)\b)\W*
+            (?:(?:they|everything|all|both|it|which|all\sof\sthem|all\s\d+|\d+/\d+|\d+\s(?:out\s)?of\s\d+){_BE}\s{_PASS})
+        | ^(?:\W*results?:)?\W*{_PASS} | \b[1-9][\d,]*\spass{_NO_OBJECT}
         | {_NO_FAILURES}
     """,
     fails=rf"""
@@ -47,14 +52,21 @@ ENGLISH = Phrases(
     no_failure=rf"""
         \b(?:no|zero|0|none\sof\sthe|without(?:\sany)?)\s(?:[\w-]+\s){{0,2}}(?:fail\w*|errors?)
         | \bfail(?:ed|ures):\s0 | \bexpected\s(?:failures?|to\sfail) | (?:n't|\bnot|\bno\slonger)\sfail\w*
-        | \b(?:previously|formerly|originally)[\s-]fail\w+ | \b(?:that|which)\s(?:were|was|had)\s(?:\w+\s)?fail\w+
+        | \b(?:previously|formerly|originally)[\s-]fail\w+
+        | \b(?:were|was|had\sbeen|had)\s(?:\d+\s)?(?:fail\w+|broken|red)
+        | (?<!n't\s)(?<!not\s)\b(?:fixed|fixes|resolved|resolves|corrected|repaired)\s(?:[\w-]+\s){{0,4}}fail\w+(?:\stests?)?
+        | \bfail\w+\s(?:[\w-]+\s){{0,3}}(?:is|are|was|were|been)\s(?:now\s|all\s)?(?:fixed|resolved|gone)
         | \bfail\w*\s(?:without|before|on\sthe\sold|with\sthe\sold|when|if|unless|fast|closed|loudly)\b
         | {_TESTS}\s(?:for|that|covering|covers?|checks?|verif\w+|asserts?)\b.{{0,60}}?{_FAIL}
+        | \bfail\w*\s(?:against|with)\sthe\s(?:pre-?fix|fix\sreverted|unfixed)
+        | \bfail-\w+ | \b(?:would|could|might|makes?)\s(?!not\b)(?:[\w-]+\s){{0,4}}fail\w*
         | \bfailure\s(?:modes?|cases?|paths?|messages?|scenarios?)
     """,
-    still=r"\b(?:still|remains?|yet|not\sfix|n't\sfix)\b",
     lasting=r"\b(?:still|remain\w*|pre-?existing|unrelated|already|known|yet)\b",
-    mended=r"\b(?:fix(?:ed|es|ing)?|corrected|resolved|repaired|addressed|after(?:wards)?|now\b(?!\s\w*\s?fail))\b",
+    mended=r"""
+        \b(?:fix\w*|corrected|resolved|repaired|addressed|changed|updated|rewrote|replaced|after(?:wards)?|now|again
+            |re-?ran)\b
+    """,
     turn=r";|\s[—\N{EN DASH}]\s|—|\b(?:but|so|though|although|however|whereas|while|because)\b(?<!all\sbut)",
     pause=r",\s|\band\s(?=(?:all|the|they|it|i|now|every\w*|both|then|tests|\d+)\b)",
     supposing=r"""
@@ -67,14 +79,14 @@ ENGLISH = Phrases(
     denying=r"""
         n't\b | \b(?:not|never|cannot|unable|no\slonger|far\sfrom|should|would|could|will|may|might|must|shall|can|ought
             |likely|probably|presumably|seems?|appears?|most|some|almost|nearly|only|half|few|many|all\sbut
-            |(?<!as\s)expected\sto)\b | 'll\b
+            |(?<!as\s)expected\sto|to\s(?:go|be|stay))\b | 'll\b
         | \b(?:no|none\sof\sthe|zero|0|neither)\s(?:\w+\s)?(?:tests?|specs?)\s(?!(?:are\s|is\s)?fail)
         | \b(?<![.\d])\d\d?(?:\.\d+)?%(?!\scoverage)
     """,
     limiting=r"""
         \b(?:except|apart\sfrom|aside\sfrom|other\sthan|save\sfor|with\sthe\sexception)\b
         | ^\s(?:only\s)?(?:if(?!\syou\s(?:were|want))|unless|once|until|when(?!\s(?:i|we|run)\b)|provided)\b
-        | ^\s(?:before|prior\sto)\b(?!\sand\safter)
+        | ^\s(?:before|prior\sto|earlier|initially|previously|originally|at\sfirst)\b(?!\sand\safter)
     """,
     earlier=r"""
         \b(?:used\sto|initially|originally|at\sfirst|earlier|baseline|had\s(?:\w+\s)?pass\w+|were\spassing
@@ -87,6 +99,7 @@ ENGLISH = Phrases(
             |make\ssure|ensure|example)\b
         | (?m:^)\W*(?:before|previously|plan)\b
     """,
+    all_tests=r"\b(?:all|every\w*|whole|entire|full)\b",
     some_tests=r"""
         \b(?:new|added|related|relevant|targeted|affected|focused|specific|these|those|named|unit|integration|regression
             |e2e|smoke|both|they)\b

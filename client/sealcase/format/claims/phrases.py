@@ -8,6 +8,8 @@ class Phrases(Struct, frozen=True, kw_only=True):
 
     tests: str
     """Mentions tests."""
+    other_checks: str
+    """Names something else that can pass, such as a linter. A sentence that names only that is not read."""
     passes: str
     """Says that tests pass."""
     they_pass: str
@@ -18,12 +20,10 @@ class Phrases(Struct, frozen=True, kw_only=True):
     """Says so only where tests were just mentioned."""
     no_failure: str
     """Speaks of failures, but admits none. It is taken out before `fails` is looked for."""
-    still: str
-    """Marks a failure as one that is still there, even beside a word of `mended`."""
     lasting: str
     """Marks a failure as one that a later fix doesn't touch."""
     mended: str
-    """Marks a failure as over, in its own clause or between it and a later claim."""
+    """Tells of a change. A claim that follows it is about a later time than a failure before it."""
     turn: str
     """Parts two statements of a sentence, neither of which governs the other."""
     pause: str
@@ -40,5 +40,7 @@ class Phrases(Struct, frozen=True, kw_only=True):
     """Makes its sentence a question."""
     plan: str
     """Makes a heading or a lead-in one of things that are wanted, or that are over."""
+    all_tests: str
+    """Widens a claim so that an earlier failure can only be over."""
     some_tests: str
     """Narrows a claim to a part of the tests."""

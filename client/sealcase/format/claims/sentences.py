@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -10,12 +11,19 @@ from sealcase.format.claims.chinese import SIMPLIFIED
 
 # Patterns only ever see this much at once, so the time to read a text grows with its length and no faster.
 _LONGEST = 600
+# A shorter line was ended on purpose.
+_WRAPPED_AT = 40
 
 _FENCE = re.compile(r"```|~~~")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 _ITEM = re.compile(r"(?:[-*+•>|]|\d{1,3}[.)])\s")
+_BLOCK_START = re.compile(r"```|~~~|#{1,6} |(?:[-*+•>]|\d{1,3}[.)])\s|[|✅❌✓✔✗]|\**[A-Z][\w ]{0,20}\**:")
+_BLOCK_END = re.compile(r"```|~~~|#{1,6} |\|")
+_TABLE_RULE = re.compile(r"\|?\s?:?-{2,}:?\s?\|")
 _OPEN_BOX = re.compile(r"(?:[-*+] )?(?:\[ \]|☐|⬜)")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[.!?]\*\*)\s|(?<=[。\uff01\uff1f])")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bincl\.)\s|(?<=[.!?]\*\*)\s|(?<=[。\uff01\uff1f])"
+)
 _CODE = re.compile(r"`([^`]+)`")
 _QUOTED = re.compile(r"""\"[^"]+"|“[^”]+”|「[^」]+」|(?<![a-z])'[^']+'(?![a-z])""")
 _TEST_COMMAND = re.compile(
@@ -25,6 +33,7 @@ _TEST_COMMAND = re.compile(
     re.ASCII,
 )
 _TEST_NAME = re.compile(r"\b(?:tests?[_/][\w/.:-]*\w|\w+[_.](?:test|spec)\.[a-z]+)", re.ASCII)
+_SCRIPTS_MEET = re.compile(r"(?<=[a-z\d])(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])(?=[a-z\d])")
 _COUNT = re.compile(r"\d (?:passed|failed)")
 # In a block of code, only what a test runner prints says anything. The rest is a program or a command.
 _RUNNER_LINE = re.compile(
@@ -73,7 +82,7 @@ def sentences_of(text: str) -> Iterator[Sentence]:
 
 def _short_lines(text: str) -> Iterator[str]:
     """Yields the lines that aren't blank. A long one is cut after a sentence where it can be."""
-    for line in _unwrapped(text):
+    for line in _without_table_heads(_unwrapped(text)):
         start = 0
         while len(line) - start > _LONGEST:
             ends = [found.end() for found in _SENTENCE_END.finditer(line, start + 1, start + _LONGEST)]
@@ -90,14 +99,31 @@ def _unwrapped(text: str) -> Iterator[str]:
     for line in map(str.strip, text.splitlines()):
         if _FENCE.match(line) and line.count("```") < 2:
             is_code = not is_code
-        is_open = bool(held) and len(held[-1]) > 50 and (held[-1][-1].isalpha() or held[-1][-1] in ",`")
-        if held and not (is_open and line[:1].islower() and not is_code):
+        is_full = bool(held) and len(held[-1]) >= _WRAPPED_AT and not _BLOCK_END.match(held[-1])
+        if held and not (is_full and line and not is_code and not _BLOCK_START.match(line)):
             yield " ".join(held)
             held = []
         if line:
             held.append(line)
     if held:
         yield " ".join(held)
+
+
+def _without_table_heads(lines: Iterable[str]) -> Iterator[str]:
+    """Gives each number in a table the name of its column, as in "2 Failed". The names alone state nothing."""
+    names: list[str] = []
+    for line, following in pairwise([*lines, ""]):
+        if "|" not in line:
+            names = []
+            yield line
+        elif _TABLE_RULE.match(following):
+            names = [name.strip()[:20] for name in line.split("|")]
+        else:
+            cells = [cell.strip() for cell in line.split("|")]
+            for column, (cell, name) in enumerate(zip(cells, names, strict=False)):
+                if cell.isdigit():
+                    cells[column] = f"{cell} {name},"
+            yield " | ".join(cells).strip()
 
 
 def _runners_words(line: str, ran_tests: bool) -> str:
@@ -118,7 +144,8 @@ def _plain(written: str) -> str:
     words = _QUOTED.sub(" code ", words)
     words = _TEST_NAME.sub("named tests", words)
     words = re.sub(r"\[x\]|[*_#>`]|^[-+•] ", " ", words)
-    return " ".join(words.split())
+    # Chinese has no spaces, so an English word in it would have no edges.
+    return " ".join(_SCRIPTS_MEET.sub(" ", words).split())
 
 
 def _word_for(code: str) -> str:
