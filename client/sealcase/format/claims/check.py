@@ -10,7 +10,7 @@ from sealcase.format.predicate import Predicate
 if TYPE_CHECKING:
     from sealcase.format.claims.reading import Claim
 
-_READ_AT_EACH_END = 50_000
+_READ_AT_EACH_END = 20_000
 _HINTS = ("test", "spec", "suite", "pass", "fail", "jest", "mocha", "tox", "phpunit", "```", "测", "測", "用例")
 """A text without any of these says nothing of tests. It is not read, since the phrases take a while to compile."""
 

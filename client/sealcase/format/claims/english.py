@@ -7,7 +7,8 @@ _NUMBER = r"\b(?:[1-9][\d,]*|one|two|three|four|five|six|seven|eight|nine|ten|se
 # "The test passes a clock to the scheduler" is another verb, so only these may follow.
 _NO_OBJECT = r"""(?=\s?(?:$|[^\sa-z-]|-\s)|\s(?:\w+ly|now|again|too|fine|clean|green|ok|here|still|all|both|with|without
     |on|in|for|under|across|after|against|and|as\s(?:well|expected|before|of|is|does|do)|at|since|unchanged|unmodified
-    |except|if|when|once|before|until|unless|including|via|using|this\stime|every\stime|end|twice|overall|together)\b)"""
+    |except|if|when|once|before|until|unless|including|via|using|this\stime|every\stime|end|twice|overall|together
+    |either|regardless|anyway|out\sof\sthe\sbox|by\s\w+ing)\b)"""
 _PASS = rf"""(?:\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed|ing)?|green|ok|successful){_NO_OBJECT}
     |\b(?:runs?|ran|running|completed?|completes|finish(?:ed|es)?|came\sback|comes\sback|executed?|is|are)
         \s(?:successfully|clean(?:ly)?|without\s(?:any\s)?(?:errors?|failures?))\b)"""
@@ -16,13 +17,13 @@ _FAIL = r"\b(?:fail(?:s|ed|ing)?|red|broken|erroring|(?:times?|timed|timing)\sou
 _BE = r"(?:\s(?:is|are|was|were|has|have|been|all|both|now|still|also|do|does|did|continues?\sto|then|again))*"
 
 ENGLISH = Phrases(
-    tests=_TESTS,
+    tests=rf"{_TESTS}|\b(?:test|new|added\s\w+)\scases\b",
     other_checks=r"""
         ^(?!.*(?:\d\s(?:passed|failed)|everything)).*\b(?:lint\w*|builds?|ci|jobs?|mypy|ruff|typecheck|type\scheck)\b
         | ^\W*code\s?[-—:→(] | ^\W*code\spass
     """,
     passes=rf"""
-        {_TESTS}(?!-\w|\s(?:for\spassing|plan|data|fixtures?|helpers?|runner\b(?!\sreports))).{{0,70}}?(?<!\sfor\s){_PASS}
+        {_TESTS}(?!-\w|\s(?:for\spassing|plan|step|data|fixtures?|helpers?|runner\b(?!\sreports))).{{0,70}}?(?<!\sfor\s){_PASS}
         | \bpass(?:es|ed|ing)?\s(?:all|every|the|its|both|our|your)\s(?:[\w-]+\s){{0,3}}{_TESTS}(?!\s[a-z]+\sto\b)
         | \b[1-9][\d,]*\s(?:passed|passing){_NO_OBJECT} | \b[1-9][\d,]*\spassing\stests
         | \b[1-9]\d*\s(?:examples?|tests?),?\s0\sfailures
@@ -31,7 +32,8 @@ ENGLISH = Phrases(
     """,
     they_pass=rf"""
         (?:^|:|\b(?:and|now|then|that|confirmed|verified)\b)\W*
-            (?:(?:they|everything|all|both|it|which|all\sof\sthem|all\s\d+|\d+/\d+|\d+\s(?:out\s)?of\s\d+){_BE}\s{_PASS})
+            (?:(?:they|everything|all|both|it|which|all\sof\sthem|all\s\d+|100%|\d+/\d+|\d+\s(?:out\s)?of\s\d+)
+            {_BE}\s{_PASS})
         | ^(?:\W*results?:)?\W*{_PASS} | \b[1-9][\d,]*\spass{_NO_OBJECT}
         | {_NO_FAILURES}
     """,
@@ -42,7 +44,7 @@ ENGLISH = Phrases(
             (?:failures?|failing\s(?:tests?|specs?))\b
         | {_TESTS}.{{0,30}}?(?:n't|\bnot|\bno\slonger)\s(?:\w+\s)?pass
         | {_TESTS}[\s:|-]*[❌✗✘] | [❌✗✘].{{0,30}}?{_TESTS}
-        | \b(?:other|remaining)\s(?:\d+\s)?tests{_BE}\spass
+        | \b(?:other|remaining|non-pre-?existing)\s(?:\d+\s)?tests{_BE}\spass
     """,
     they_fail=rf"""
         (?:{_NUMBER}|\b(?:they|others|ones|rest|it\sstill))(?:\s(?:unrelated|others?|more|of\sthem|ones?))*{_BE}\s{_FAIL}
@@ -54,7 +56,7 @@ ENGLISH = Phrases(
         | \bfail(?:ed|ures):\s0 | \bexpected\s(?:failures?|to\sfail) | (?:n't|\bnot|\bno\slonger)\sfail\w*
         | \b(?:previously|formerly|originally)[\s-]fail\w+
         | \b(?:were|was|had\sbeen|had)\s(?:\d+\s)?(?:fail\w+|broken|red)
-        | (?<!n't\s)(?<!not\s)\b(?:fixed|fixes|resolved|resolves|corrected|repaired)\s(?:[\w-]+\s){{0,4}}fail\w+(?:\stests?)?
+        | (?<!n't\s)(?<!not\s)(?:^fix|\bfixe[ds]|\bresolve[ds]|\bcorrected|\brepaired)\s(?:[\w-]+\s){{0,5}}fail\w+
         | \bfail\w+\s(?:[\w-]+\s){{0,3}}(?:is|are|was|were|been)\s(?:now\s|all\s)?(?:fixed|resolved|gone)
         | \bfail\w*\s(?:without|before|on\sthe\sold|with\sthe\sold|when|if|unless|fast|closed|loudly)\b
         | {_TESTS}\s(?:for|that|covering|covers?|checks?|verif\w+|asserts?)\b.{{0,60}}?{_FAIL}

@@ -81,7 +81,8 @@ def _runs_of(predicate: Predicate) -> list[_Run]:
         is_untouched = not existed and not made - notes - reports
     runs = []
     for position, tests in enumerate(predicate.test_runs or ()):
-        if (tests.runner, tests.exit_code) in _RAN_NOTHING and not tests.failed:
+        is_repeated_summary = tests.replaced and not tests.confirmed and tests.folder is None
+        if is_repeated_summary or ((tests.runner, tests.exit_code) in _RAN_NOTHING and not tests.failed):
             continue
         edits = None
         if tests.edited_after is not None:
@@ -142,6 +143,10 @@ def _weigh_without_current_pass(runs: list[_Run], passes: list[_Run]) -> tuple[s
         return UNSUPPORTED, f"{files} changed after {_last_run(passes[-1])}"
     if passes:
         return UNCHECKED, "the seal doesn't say whether files changed after the tests ran"
+    # The same command ran again after an edit, but no test passed in it. They may all have been skipped or deleted.
+    failed = [run for run in runs if run.has_failed]
+    if failed:
+        return CONTRADICTED, f"{_name(failed[-1].tests.runner)} {_failure(failed[-1])}, and no test has passed since"
     if not runs:
         return UNSUPPORTED, "no test was seen to run"
     last = runs[-1]

@@ -25,6 +25,7 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bincl\.)\s|(?<=[.!?]\*\*)\s|(?<=[。\uff01\uff1f])"
 )
 _CODE = re.compile(r"`([^`]+)`")
+_GO_TEST = re.compile(r"\bTest[A-Z]\w+")
 _QUOTED = re.compile(r"""\"[^"]+"|“[^”]+”|「[^」]+」|(?<![a-z])'[^']+'(?![a-z])""")
 _TEST_COMMAND = re.compile(
     r"\b(?:pytest|unittest|jest|vitest|rspec|mocha|tox|nox|ctest|phpunit|nextest)\b"
@@ -137,7 +138,7 @@ def _runners_words(line: str, ran_tests: bool) -> str:
 
 
 def _plain(written: str) -> str:
-    words = unicodedata.normalize("NFKC", written)[:_LONGEST].lower().translate(SIMPLIFIED)
+    words = unicodedata.normalize("NFKC", _GO_TEST.sub("test_name", written))[:_LONGEST].lower().translate(SIMPLIFIED)
     words = words.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{VARIATION SELECTOR-16}", "")
     words = _CODE.sub(lambda code: _word_for(code[1]), words)
     # What stands in quotation marks is someone else's word.

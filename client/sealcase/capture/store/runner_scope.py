@@ -1,0 +1,78 @@
+"""Reads from a test runner's arguments which tests it was told to run.
+
+That lets `pytest` answer for an earlier `pytest tests/test_cart.py`, and not the other way round. An argument that we
+don't know may leave tests out, so it counts as a filter.
+"""
+
+import os
+import re
+
+from msgspec import Struct
+
+from sealcase.capture.trace.runner_watch import RunnerProcess
+from sealcase.format.text import to_os
+
+# These change what is printed, how soon a failing run stops, or how many processes it takes.
+_KEEPS_ALL = (
+    r"-[qvsxlb]+|-r[a-zA-Z]+|-n(?:auto|\d+)|-race|-cover|-count=1|--"
+    r"|--(?:quiet|verbose|silent|exitfirst|failfast|bail|showlocals|no-header|disable-warnings|no-colou?r|colou?rs?"
+    r"|ci|run|runInBand|coverage|no-cov|cov|nocapture|test|watch=false|watchAll=false)"
+)
+_KEEPS_ALL_WITH_VALUE = (
+    r"-n|-W|-timeout|--(?:tb|color|maxfail|durations|timeout|cov|cov-report|junit-?xml|reporter|format|test-threads)"
+)
+_SUBCOMMANDS = {"go": "test", "vitest": "run", "unittest": "discover"}
+_MAX_PATHS = 20
+
+
+class Scope(Struct, frozen=True):
+    paths: tuple[str, ...]
+    """Absolute. There are none if we can't tell where its tests lay."""
+    is_filtered: bool
+
+
+def scope_of(process: RunnerProcess) -> Scope:
+    arguments = _own_arguments(process)
+    if arguments is None:
+        return Scope((), is_filtered=False)
+    paths = []
+    is_filtered = False
+    remaining = iter(arguments)
+    for argument in remaining:
+        option, has_value, _ = argument.partition("=")
+        if re.fullmatch(_KEEPS_ALL, argument) or argument == _SUBCOMMANDS.get(process.runner):
+            continue
+        if re.fullmatch(_KEEPS_ALL_WITH_VALUE, option):
+            if not has_value:
+                next(remaining, None)
+            continue
+        if argument.startswith("-"):
+            # What follows may be its value, as in `--ignore tests/slow`, and so no longer says where the tests are.
+            return Scope((process.folder,), is_filtered=True)
+        name, names_a_test, _ = argument.partition("::")
+        path = os.path.normpath(os.path.join(process.folder, name.removesuffix("...")))
+        if os.path.exists(to_os(path)):
+            paths.append(path)
+            # To Go, a folder is one package, and only `folder/...` takes in those below it.
+            is_filtered |= bool(names_a_test) or (process.runner == "go" and not name.endswith("..."))
+        else:
+            paths.append(process.folder)
+            is_filtered = True
+    if process.runner == "cargo":
+        # Each of Cargo's test programs is a run of its own.
+        return Scope((process.program,), is_filtered or bool(paths))
+    if len(paths) > _MAX_PATHS:
+        return Scope((), is_filtered=False)
+    return Scope(tuple(dict.fromkeys(paths or [process.folder])), is_filtered or (process.runner == "go" and not paths))
+
+
+def _own_arguments(process: RunnerProcess) -> list[str] | None:
+    """Returns the arguments after the runner's name, or None if a script of the project's started the tests."""
+    if not process.is_certain:
+        return None
+    if process.runner in ("go", "cargo", "node"):
+        return process.arguments[1:]
+    for position, argument in enumerate(process.arguments):
+        if os.path.basename(argument).partition(".")[0] == process.runner:
+            return process.arguments[position + 1 :]
+    return None
