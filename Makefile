@@ -43,6 +43,7 @@ bench: | $(UV)
 	$(RUN) --group bench python -m benchmarks.client
 	$(RUN) --group bench python -m benchmarks.sealed_system
 	$(RUN) --group bench python -m benchmarks.comparing
+	$(RUN) --group bench python -m benchmarks.claim_rates
 	$(RUN) --group bench python -m benchmarks.server
 	$(RUN) --group bench python -m benchmarks.pages
 

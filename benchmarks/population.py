@@ -77,6 +77,7 @@ def addresses() -> dict[str, str]:
         "Behind a figure: artifacts": f"{team}figures/unmatched/",
         "Behind a cause": f"{team}figures/cause/?is=lacks:deps",
         "Queue": f"{team}queue/",
+        "Behind a figure: claims": f"{team}figures/claims_contradicted/",
         "Run": newest[2].get_absolute_url(),
         "Compare": f"{team}compare/?run={newest[0].seal_id}&run={newest[1].seal_id}",
         "Runs": f"{team}runs/",
@@ -92,6 +93,8 @@ def addresses() -> dict[str, str]:
         "Search: session": f"{team}runs/?session=session-7",
         "Search: package": f"{team}runs/?package=pandas%3D%3D2.2",
         "Search: trust": f"{team}runs/?trust=witnessed",
+        "Search: claim check": f"{team}runs/?claim_check=contradicted",
+        "Search: a claim check that none has": f"{team}runs/?claim_check=unsupported",
         "Search: an old date": f"{team}runs/?to={old.day}",
     }
 
@@ -118,6 +121,10 @@ def _seed(team: Team, number: int, draw: random.Random) -> None:
     seal["session"] = {"id": f"session-{number}", "agent": agent}
     seal["recording"] = {"sha256": digest_of(_SCRIPT), "models": [_AGENTS[agent]]}
     run, now = ingest(team, json.dumps(seal).encode()).run, timezone.now()
+    if number % 50 == 25:
+        # A plain seal has no test counts, so its row is given what a signed one's would have.
+        reason = "says that tests pass; pytest's last run had 30 failures"
+        Run.objects.filter(pk=run.pk).update(claim_check="contradicted", claim_reason=reason, claim_queued=True)
     run.reruns.create(team=team, scheduled=True, age_days=draw.choice(team.rerun_days), created_at=now, due_at=now)
     report = Report(id="", seal="", verdict="reproduced", exit_code=0)
     if draw.random() < 0.08:

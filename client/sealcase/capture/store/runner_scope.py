@@ -16,11 +16,12 @@ from sealcase.format.text import to_os
 _KEEPS_ALL = (
     r"-[qvsxlb]+|-r[a-zA-Z]+|-n(?:auto|\d+)|-race|-cover|-count=1|--"
     r"|--(?:quiet|verbose|silent|exitfirst|failfast|bail|showlocals|no-header|disable-warnings|no-colou?r|colou?rs?"
-    r"|ci|run|runInBand|coverage|no-cov|cov|nocapture|test|watch=false|watchAll=false)"
+    r"|ci|run|runInBand|coverage|no-cov|nocapture|test|watch=false|watchAll=false)"
 )
 _KEEPS_ALL_WITH_VALUE = (
-    r"-n|-W|-timeout|--(?:tb|color|maxfail|durations|timeout|cov|cov-report|junit-?xml|reporter|format|test-threads)"
+    r"-n|-p|-W|-timeout|--(?:tb|color|maxfail|durations|timeout|cov|cov-report|junit-?xml|reporter|format|test-threads)"
 )
+_FILTERS_WITH_VALUE = r"-[kmt]|-run|--(?:grep|deselect|ignore|testNamePattern|test-name-pattern)"
 _SUBCOMMANDS = {"go": "test", "vitest": "run", "unittest": "discover"}
 _MAX_PATHS = 20
 
@@ -37,18 +38,23 @@ def scope_of(process: RunnerProcess) -> Scope:
         return Scope((), is_filtered=False)
     paths = []
     is_filtered = False
-    remaining = iter(arguments)
-    for argument in remaining:
+    takes_value = False
+    for argument in arguments:
+        # Some values may be left out, as that of `--cov`.
+        is_value = takes_value and not argument.startswith("-")
+        takes_value = False
         option, has_value, _ = argument.partition("=")
-        if re.fullmatch(_KEEPS_ALL, argument) or argument == _SUBCOMMANDS.get(process.runner):
+        if is_value or re.fullmatch(_KEEPS_ALL, argument) or argument == _SUBCOMMANDS.get(process.runner):
             continue
-        if re.fullmatch(_KEEPS_ALL_WITH_VALUE, option):
-            if not has_value:
-                next(remaining, None)
+        if re.fullmatch(f"{_KEEPS_ALL_WITH_VALUE}|{_FILTERS_WITH_VALUE}", option):
+            is_filtered |= bool(re.fullmatch(_FILTERS_WITH_VALUE, option))
+            takes_value = not has_value
             continue
         if argument.startswith("-"):
-            # What follows may be its value, as in `--ignore tests/slow`, and so no longer says where the tests are.
-            return Scope((process.folder,), is_filtered=True)
+            # What follows may be its value, as in `--rootdir tests`, and so no longer says where the tests are.
+            paths = []
+            is_filtered = True
+            break
         name, names_a_test, _ = argument.partition("::")
         path = os.path.normpath(os.path.join(process.folder, name.removesuffix("...")))
         if os.path.exists(to_os(path)):
@@ -61,9 +67,10 @@ def scope_of(process: RunnerProcess) -> Scope:
     if process.runner == "cargo":
         # Each of Cargo's test programs is a run of its own.
         return Scope((process.program,), is_filtered or bool(paths))
+    is_filtered |= process.runner == "go" and not paths
     if len(paths) > _MAX_PATHS:
         return Scope((), is_filtered=False)
-    return Scope(tuple(dict.fromkeys(paths or [process.folder])), is_filtered or (process.runner == "go" and not paths))
+    return Scope(tuple(dict.fromkeys(paths or [process.folder])), is_filtered)
 
 
 def _own_arguments(process: RunnerProcess) -> list[str] | None:

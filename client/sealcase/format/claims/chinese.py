@@ -14,7 +14,8 @@ _TESTS = r"(?:测试|单测|用例|\b(?:tests?|pytest|unittest|jest|vitest)\b)"
 _SOME = r"(?:[1-9]\d*|[一二两三四五六七八九十几]+)\s?[个项条]?"
 # 通过 also means "by way of", and then an object follows. 通过率 is a rate, and 通过后 a condition.
 _NO_OBJECT = r"(?=[了啦的]?\s?(?:$|[^\sa-z\u4e00-\u9fff])|了|[且并但共无]|验证\W*$)"
-_PASS = rf"(?:(?:通过|跑通|成功|全过|都过|全绿|变绿|\bpass(?:ed)?\b){_NO_OBJECT}|通过率\W?[为是达]?\s?100\s?%)"
+_BORROWED = r"(?<=[\u4e00-\u9fff]\s)(?:all\s)?pass(?:ed)?\b"
+_PASS = rf"(?:(?:通过|跑通|成功|全过|都过|全绿|变绿|{_BORROWED}){_NO_OBJECT}|通过率\W?[为是达]?\s?100\s?%)"
 _FAIL = r"(?:失败|报错|未通过|不通过|没有?通过|没过|未能通过|无法通过|挂了|超时)"
 _NO_FAILURES = r"(?:没有|无|零|未发现|未出现|(?<!\d)0\s?[个项条]?)(?:任何)?(?:测试|用例)?\s?(?:失败|报错)"
 
@@ -36,7 +37,7 @@ CHINESE = Phrases(
         | {_FAIL}(?:时|场景|路径|分支|情况|重试|处理)
     """,
     lasting=r"仍|依然|还有|还是|无关|既有|遗留|已知|尚",
-    mended=r"修复|修正|修好|解决|修改|改为|改成|改后|调整|更新|重新|现在",
+    mended=r"(?:修复|修正|修好|解决|修改|调整|更新)(?!之?前)|改为|改成|改后|重新|现在",
     turn=r"但是?|不过|然而|所以|因此",
     pause=r",(?!\d{3})",
     supposing=r"""
