@@ -14,7 +14,7 @@ from sealcase.format.text import to_os
 
 # These change what is printed, how soon a failing run stops, or how many processes it takes.
 _KEEPS_ALL = (
-    r"-[qvsxlb]+|-r[a-zA-Z]+|-n(?:auto|\d+)|-race|-cover|-count=1|--"
+    r"-[qvsxlb]+|-r[fEsxXpPaAw]+|-n(?:auto|\d+)|-race|-cover|-count=1|--"
     r"|--(?:quiet|verbose|silent|exitfirst|failfast|bail|showlocals|no-header|disable-warnings|no-colou?r|colou?rs?"
     r"|ci|run|runInBand|coverage|no-cov|nocapture|test|watch=false|watchAll=false)"
 )
