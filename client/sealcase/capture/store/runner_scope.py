@@ -36,7 +36,7 @@ def scope_of(process: RunnerProcess) -> Scope:
     arguments = _own_arguments(process)
     if arguments is None:
         return Scope((), is_filtered=False)
-    paths = []
+    paths: list[str] = []
     is_filtered = False
     takes_value = False
     for argument in arguments:
