@@ -14,6 +14,7 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.observation import Observation
 from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.capture.store.file_history import FileHistory
+from sealcase.capture.store.runner_scope import scope_of
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.format.predicate import Artifact, TestCounts, TestRun
 from sealcase.format.test_counts import junit_candidates, report_counts, totals
@@ -67,13 +68,16 @@ class CountedTests:
         runs = {}
         replacing = set()
         for process in reversed(ran):
+            scope = scope_of(process)
             run = TestRun(
                 **structs.asdict(pairs.get(process, TestCounts(process.runner))),
                 has_counts=process in pairs,
                 printed=process not in unprinted,
                 confirmed=_is_confirmed(process),
                 replaced=_identity(process) in replacing,
-                folder=self._intake.mask_path(self._snapshot.places.name(process.folder)),
+                folder=self._name(process.folder),
+                scope=tuple(map(self._name, scope.paths)),
+                is_filtered=scope.is_filtered,
                 # A script may have failed at something other than its tests.
                 exit_code=process.exit_code if process.is_certain and process.loaded else None,
                 command=None if process.launch is None else command_of(process.launch, process.started_ns),
@@ -113,6 +117,9 @@ class CountedTests:
                 command=command_of(None, first_ns[digest]),
                 edited_after=self._listed([name for name in edited if name not in reports]),
             )
+
+    def _name(self, path: str) -> str:
+        return self._intake.mask_path(self._snapshot.places.name(path))
 
     def _listed(self, names: Sequence[str]) -> tuple[str, ...]:
         """Returns some names as a seal lists them. Tracked files come first, so that a long list keeps those."""

@@ -16,6 +16,7 @@ _RAN_NOTHING = {("pytest", 4), ("pytest", 5), ("unittest", 5)}
 """The exit codes for a wrong command line, and for finding no test."""
 # Each failure is held against this many of the last passing runs, so that a huge seal is judged in linear time.
 _LAST_PASSES = 50
+_MAX_SCOPE = 20
 
 
 class _Run(Struct, frozen=True):
@@ -122,7 +123,13 @@ def _covers(later: TestRun, earlier: TestRun) -> bool:
         return False
     if later.passed < earlier.passed + earlier.failed:
         return False
-    return all(any(wider == "." or is_within(path, wider) for wider in later.scope) for path in earlier.scope)
+    return all(any(_is_within(path, wider) for wider in later.scope[:_MAX_SCOPE]) for path in earlier.scope)
+
+
+def _is_within(name: str, folder: str) -> bool:
+    if folder == ".":
+        return not name.startswith("/")
+    return is_within(name, folder)
 
 
 def _weigh_open_fault(run: _Run) -> tuple[str, str]:
