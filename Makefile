@@ -6,6 +6,7 @@ RUN := $(UV) run --frozen
 SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/archive tests/maintenance tests/faults/test_races.py)
 # These start whole deployments, and would take `make test` well past ten minutes.
 SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py installed.py services.py witness.py) tests/faults/test_outages.py
+SLOW_TESTS += $(addprefix tests/client/recording/proxy/test_,https.py loopback.py)
 PYTEST := $(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 
 # Tests start Python hundreds of times, and each start would compile its imports again.

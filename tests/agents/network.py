@@ -5,13 +5,14 @@ import socket
 import subprocess
 import sys
 
-# It keeps the namespace alive, and answers each port number with a socket that listens there.
+# It keeps the namespace alive, and answers each host and port with a socket that listens there.
 _HOLDER = """
 import socket, sys
 with socket.socket(fileno=int(sys.argv[1])) as line:
     line.send(b"ready")
-    while port := line.recv(16):
-        with socket.create_server(("127.0.0.1", int(port)), backlog=128) as listener:
+    while address := line.recv(64):
+        host, port = address.decode().split()
+        with socket.create_server((host, int(port)), backlog=128) as listener:
             socket.send_fds(line, [b"."], [listener.fileno()])
 """
 # Agents start login shells, which would otherwise pick up this machine's own variables.
@@ -42,9 +43,9 @@ class Network:
         if not as_root:
             self._enter += ["--user", "--preserve-credentials"]
 
-    def listen(self, port=0):
+    def listen(self, port=0, host="127.0.0.1"):
         """A socket that listens on the namespace's loopback, for a server in this process."""
-        self._line.send(str(port).encode())
+        self._line.send(f"{host} {port}".encode())
         _, (descriptor,), _, _ = socket.recv_fds(self._line, 1, 1)
         return socket.socket(fileno=descriptor)
 

@@ -65,14 +65,15 @@ def prepare(
     context = current_context(request.environ)
     with (
         Intake(store, context, request.limits.max_file_bytes, progress) as intake,
-        closing(Recorder(request, store.folder / "tmp", context.root)) as recorder,
+        closing(Recorder(request, store.folder / "tmp", context.root, is_traced=is_traced)) as recorder,
         closing(PackLog(store.folder / "tmp")) as pack_log,
         ExitStack() as stack,
     ):
         snapshot = take_snapshot(request, context, intake, is_traced=is_traced)
         tracer = None
         if is_traced:
-            tracer = stack.enter_context(closing(Tracer(_trace_settings(snapshot, pack_log), store.folder / "tmp")))
+            settings = _trace_settings(snapshot, pack_log, recorder)
+            tracer = stack.enter_context(closing(Tracer(settings, store.folder / "tmp")))
         key = store.signing_key()
         yield Prepared(program, snapshot, unmatched_inputs(snapshot), key, intake, recorder, pack_log, tracer)
 
@@ -88,7 +89,7 @@ def seal(prepared: Prepared, execution: Execution) -> Seal:
         observation = observe_by_scan(snapshot, prepared.program, execution.started_ns, intake)
     history = read_history(snapshot, observation, prepared.pack_log.offsets(), intake)
     observation = history.without_object_files(observation)
-    secrets = learn_secrets(snapshot, observation, history)
+    secrets = learn_secrets(snapshot, observation, history, prepared.recorder.learnt_secrets())
     snapshot = screen_snapshot(snapshot, secrets, intake)
     start = store_start(snapshot, observation, history, secrets, intake)
     results = store_results(snapshot, execution, observation, start, intake)
@@ -126,7 +127,7 @@ def store_without_running(
     return structs.replace(start, files=structs.replace(start.files, dummies=dummies))
 
 
-def _trace_settings(snapshot: Snapshot, pack_log: PackLog) -> TraceSettings:
+def _trace_settings(snapshot: Snapshot, pack_log: PackLog, recorder: Recorder) -> TraceSettings:
     request = snapshot.request
     bytecode_folder = request.environ.get("PYTHONPYCACHEPREFIX")
     return TraceSettings(
@@ -139,5 +140,6 @@ def _trace_settings(snapshot: Snapshot, pack_log: PackLog) -> TraceSettings:
         copy_budget=request.limits.copied_bytes,
         may_be_own=snapshot.may_be_own,
         is_as_found=snapshot.is_as_found,
-        is_recorded=request.record,
+        is_recorded=recorder.tracer_line is not None,
+        proxy_line=recorder.tracer_line,
     )

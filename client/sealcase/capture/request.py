@@ -39,6 +39,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     trace: bool = True
     git_history: bool = False
     record: bool = False
+    record_hosts: tuple[str, ...] = ()
+    """Globs for the hosts whose traffic is recorded beside the providers'."""
     team_patterns: Callable[[], Sequence[str]] = tuple
     """Returns what else to mask in a recording. It may ask a server, so it is called only if there is a recording."""
     own_files: tuple[str, ...] = ()

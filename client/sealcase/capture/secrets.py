@@ -1,6 +1,7 @@
 """Stage 4 of sealing: learns the secrets that only the run brought to light, from credential files that it used."""
 
 import os
+from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
@@ -29,12 +30,15 @@ class Secrets(Struct, frozen=True):
     inputs: Scanner
     """Adds those that it wrote and read."""
     results: Scanner
-    """Adds all that it wrote."""
+    """Adds all that it wrote, and what its recorded traffic held."""
     found_files: list[str]
     """The credential files that the run found and read."""
 
 
-def learn_secrets(snapshot: Snapshot, observation: Observation, history: History) -> Secrets:
+def learn_secrets(
+    snapshot: Snapshot, observation: Observation, history: History, in_traffic: Mapping[str, str] | None = None
+) -> Secrets:
+    """`in_traffic` holds the keys, cookies and tokens that the recording proxy saw."""
     read = [path for path in observation.read if may_hold_credentials(path) and not observation.is_excluded(path)]
     found = [path for path in read if not observation.touched(path)]
     in_history = secrets_in_history(history, snapshot)
@@ -47,7 +51,9 @@ def learn_secrets(snapshot: Snapshot, observation: Observation, history: History
             found.append(path)
     for_snapshot = snapshot.scanner.knowing(in_history | in_changed | in_found)
     for_inputs = for_snapshot.knowing(secrets_in_files(filter(observation.touched, read), snapshot.not_secret))
-    for_results = for_inputs.knowing(secrets_in_files(observation.changes, snapshot.not_secret))
+    for_results = for_inputs.knowing(secrets_in_files(observation.changes, snapshot.not_secret)).knowing(
+        in_traffic or {}
+    )
     return Secrets(for_snapshot, for_inputs, for_results, found)
 
 

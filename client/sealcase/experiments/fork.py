@@ -15,9 +15,9 @@ from sealcase.experiments.variants import Behaviour, behaviour_of
 from sealcase.format.report import HOST, Cause
 from sealcase.format.seal import Seal
 from sealcase.recording.calls import LIVE, Recording
+from sealcase.recording.live_routes import require_live_routes
 from sealcase.recording.replay.changes import check_changes
 from sealcase.recording.replay.plan import Fork, LiveBudget, Replay
-from sealcase.recording.variables import require_keys
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.compare.results import last_words
 from sealcase.rerun.options import RerunOptions
@@ -63,7 +63,7 @@ class Forker(Struct, frozen=True):
         if self.parent.kind != "signed":
             raise UsageError(f"seal {self.parent.id[:12]} is a plain seal, and holds too little to seal a fork of it.")
         check_changes(self.recording, fork.at, fork.changes)
-        require_keys({step.request.provider for step in self.recording.steps[fork.at - 1 :]}, self.environ)
+        require_live_routes(self.recording.steps[fork.at - 1 :], self.environ)
         options = self._with_a_system(with_time_for_live_calls(self.options))
         playback = Playback(Replay(recording=self.recording, fork=fork, budget=budget), self.environ)
         leaving = threading.Event()

@@ -47,6 +47,8 @@ class Request(Struct, frozen=True):
     """The path and query, as at the provider's own address."""
     headers: Headers = ()
     body: bytes | Fields = b""
+    origin: str = ""
+    """The server that the client asked for, such as `https://host`. A base URL variable of ours names none."""
 
     @property
     def path(self) -> str:
@@ -143,11 +145,32 @@ class Step(Struct, frozen=True, kw_only=True):
         return self.sent or self.request
 
 
+class Transport(Struct, frozen=True, kw_only=True):
+    """Tells how a run's clients found their servers, so that a rerun can put the recording in the same places."""
+
+    redirected: tuple[str, ...] = ()
+    """The base URL variables that led to the proxy."""
+    named_hosts: tuple[str, ...] = ()
+    configured_hosts: tuple[str, ...] = ()
+    is_diverted: bool = False
+    """Whether a tracer brought the connections to loopback, which otherwise had to come through the proxy variables."""
+    direct: tuple[str, ...] = ()
+    """The origins that a client reached without asking a proxy."""
+    settings: dict[str, str] = {}
+    """The variables from which clients built their addresses."""
+    keys: tuple[str, ...] = ()
+    """The names of the variables that clients sent as keys."""
+
+
 class Recording(Struct, frozen=True, kw_only=True):
     """Holds a run's model calls and its calls under `@sealcase.tool`, each in the order in which they began."""
 
     steps: tuple[Step, ...] = ()
     tools: tuple[Step, ...] = ()
+    exchanges: tuple[Step, ...] = ()
+    """The recorded HTTP requests that are no model calls. Each has its origin as its provider."""
+    transport: Transport | None = None
+    """None if all base URL variables led to the proxy, and nothing else did."""
     started_ms: int | None = None
     """Unix time. Without it, no date is taken for the run's own."""
     duration_ms: int = 0

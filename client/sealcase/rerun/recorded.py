@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct, structs
 
@@ -14,9 +16,11 @@ from sealcase.recording.display.view import StepView
 from sealcase.recording.providers import PROVIDERS
 from sealcase.recording.proxy.server import Proxy
 from sealcase.recording.replay.plan import Findings, Pause, Replay, Resume
+from sealcase.recording.scope import Scope
 from sealcase.recording.storage.files import load_recording
 from sealcase.rerun.attempt import Attempt
 from sealcase.rerun.diagnosis import Judged, diagnosed
+from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.result import Result
 from sealcase.rerun.session import RerunSession
 
@@ -66,10 +70,13 @@ def play(session: RerunSession, playback: Playback, *, sealed_clock: bool = Fals
     if playback.ask and playback.pause_at:
         ask = partial(playback.ask, attempt.isolation.writer.real_path(root))
         replay = structs.replace(replay, pause=Pause(playback.pause_at, ask))
-    with Proxy(playback.environ, replay=replay) as proxy:
+    with TemporaryDirectory(prefix="sealcase-") as scratch, Proxy(playback.environ, replay=replay) as proxy:
+        trust = _open_recorded_hosts(proxy, replay.recording, attempt.isolation, Path(scratch, "trust"))
         port = attempt.isolation.connect(proxy)
         names = session.run.seal.predicate.env_snapshot.env_names
-        variables = _masked_variables(replay.recording, names) | proxy.environment(port, _key_names(replay, names))
+        variables = (
+            _masked_variables(replay.recording, names) | proxy.environment(port, _key_names(replay, names)) | trust
+        )
         try:
             result = attempt.run(variables, secrets=proxy.dummy_keys, halted=proxy.stopped.is_set)
         except SealcaseError:
@@ -79,6 +86,16 @@ def play(session: RerunSession, playback: Playback, *, sealed_clock: bool = Fals
     if proxy.stopped.is_set():
         raise Halted(proxy.findings())
     return Played(attempt, result, proxy.findings(), proxy, moved, frozenset(variables))
+
+
+def _open_recorded_hosts(proxy: Proxy, recording: Recording, isolation: Isolation, folder: Path) -> dict[str, str]:
+    """Has the proxy serve the hosts that the recorded run's did. Returns the variables by which it is trusted."""
+    transport = recording.transport
+    if transport is None:
+        return {}
+    scope = Scope(transport.named_hosts, transport.configured_hosts)
+    proxy.open_hosts(scope, transport.redirected, folder, diverts=transport.is_diverted)
+    return proxy.trust_variables(isolation.share(folder))
 
 
 def judge_as_recorded(session: RerunSession) -> Report:
@@ -141,7 +158,7 @@ def _halted_report(seal: Seal, findings: Findings) -> Report:
 
 def _key_names(replay: Replay, names: tuple[str, ...]) -> list[str]:
     """Returns the run's variables, and the keys that it must have had from elsewhere, such as `.env`."""
-    used = {step.request.provider for step in replay.recording.steps}
+    used = {step.request.provider for step in replay.recording.steps if not step.request.origin}
     needed = [provider.key_variables for provider in PROVIDERS if provider.name in used]
     return [*names, *(variables[0] for variables in needed if set(variables).isdisjoint(names))]
 

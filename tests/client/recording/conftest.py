@@ -4,6 +4,7 @@ import pytest
 
 from sealcase.recording.proxy.server import Proxy
 from sealcase.recording.replay.plan import Replay
+from tests.client.recording.internet import internet, online  # noqa: F401
 from tests.client.recording.standin import StandIn
 from tests.client.recording.wire import call, stored
 

@@ -13,6 +13,7 @@ import struct
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+from sealcase.capture.trace.diversion import Diverter, listeners
 from sealcase.capture.trace.host_names import names_in_hosts_file, proxy_target, read_dns_message
 from sealcase.capture.trace.paths import PathResolver
 from sealcase.capture.trace.socket_log import ANY_PORT, DNS_PORT
@@ -36,8 +37,16 @@ _VECTOR_IN_MESSAGE = 16
 
 class SocketCalls:
     def __init__(
-        self, trace: Trace, resolver: PathResolver, architecture: Architecture, environ: Mapping[str, str]
+        self,
+        trace: Trace,
+        resolver: PathResolver,
+        architecture: Architecture,
+        environ: Mapping[str, str],
+        proxy_line: int | None,
     ) -> None:
+        self._diverter = None if proxy_line is None else Diverter(proxy_line)
+        self._has_resolved = False
+        """Whether the run has asked anyone for a host's address."""
         self._files = trace.files
         self._log = trace.sockets
         self._resolver = resolver
@@ -71,11 +80,22 @@ class SocketCalls:
             if own is None:
                 if if_unknown:
                     self._log.bound.add(if_unknown)
+                elif self._diverter:
+                    # The run's own servers must never be diverted, so here a slower way is worth its time.
+                    inode = os.stat(f"/proc/{thread.tid}/fd/{as_int(descriptor)}").st_ino
+                    self._log.bound.update(str(each.port) for each in listeners(thread.tid) if each.inode == inode)
             elif own.family in (socket.AF_INET, socket.AF_INET6):
                 self._log.bound.add(str(own.getsockname()[1]))
 
     def connect(self, thread: Thread, arguments: Arguments) -> None:
-        self._reach(thread, as_int(arguments[0]), self._address(thread, arguments[1], arguments[2]))
+        address = self._address(thread, arguments[1], arguments[2])
+        self._reach(thread, as_int(arguments[0]), address)
+        if self._diverter and isinstance(address, tuple):
+            host, port = address
+            is_own = _is_loopback(host) and str(port) in self._log.bound
+            if port not in (0, DNS_PORT, *self._proxy_ports) and not is_own:
+                name = self._log.host_names.get(host, "" if self._has_resolved else None)
+                self._diverter.divert(thread, arguments, host, port, name)
 
     def sendto(self, thread: Thread, arguments: Arguments) -> None:
         address = self._address(thread, arguments[4], arguments[5])
@@ -85,6 +105,8 @@ class SocketCalls:
 
     def _reach(self, thread: Thread, descriptor: int, address: str | tuple[str, int] | None) -> None:
         if isinstance(address, str):
+            if address.startswith(_OPTIONAL) and os.path.exists(address):
+                self._has_resolved = True
             if not address.startswith(_OPTIONAL) and address not in self._files.written:
                 thread.on_return = lambda result: self._note_local(address) if result >= 0 else None
             return
@@ -93,6 +115,7 @@ class SocketCalls:
         host, port = address
         text = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         if port == DNS_PORT:
+            self._has_resolved = True
             self._watch(thread, descriptor, self._note_dns)
         elif port in self._proxy_ports:
             self._watch(thread, descriptor, lambda request: self._note_proxied(thread, text, request))

@@ -36,19 +36,23 @@ class SocketLog(Struct):
     def hosts(self, is_wanted: Callable[[str], bool]) -> list[str]:
         """Returns where on the network the run reached, by name where it is known. `is_wanted` judges addresses."""
         hosts: list[str] = []
+        unwanted = []
         name_servers = []
-        for address in filter(is_wanted, self.remote):
+        for address in self.remote:
             host, _, port = address.rpartition(":")
-            if int(port) == DNS_PORT:
+            named = f"{self.host_names.get(host.strip('[]'), host)}:{port}"
+            if not (is_wanted(address) and is_wanted(named)):
+                unwanted.append(named)
+            elif int(port) == DNS_PORT:
                 name_servers.append(address)
             elif address not in self.proxied:
-                hosts.append(f"{self.host_names.get(host.strip('[]'), host)}:{port}")
+                hosts.append(named)
         for proxy, targets in self.proxied.items():
             if is_wanted(proxy) and not self._is_own(proxy):
                 hosts += targets
         if name_servers:
-            hosts += self._only_looked_up({host.rpartition(":")[0] for host in hosts})
-        return list(dict.fromkeys(hosts or name_servers))
+            hosts += self._only_looked_up({host.rpartition(":")[0] for host in (*hosts, *unwanted)})
+        return list(dict.fromkeys(hosts if hosts or unwanted else name_servers))
 
     def _only_looked_up(self, reached: set[str]) -> list[str]:
         """Returns the names whose lookup led nowhere, without the variants that a resolver's search list makes."""

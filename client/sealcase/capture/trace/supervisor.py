@@ -66,6 +66,8 @@ class TraceSettings(Struct, frozen=True, kw_only=True):
     is_as_found: Callable[[str, os.stat_result], bool] = lambda *_: False
     """Tells whether such a file is still as the snapshot has it."""
     is_recorded: bool = False
+    proxy_line: int | None = None
+    """Of a recorded run: the socket on which its proxy says which connections to divert."""
 
 
 class Supervisor:
@@ -77,6 +79,7 @@ class Supervisor:
         """Once it is false, calls go by unread."""
         self._architecture = architecture
         self._environ = settings.environ
+        self.proxy_line = settings.proxy_line
         self._threads: dict[int, Thread] = {}
         self._born_early: set[int] = set()
         """The threads that we met before their parent told of them."""
@@ -193,7 +196,7 @@ class Supervisor:
         # It is slow to load, and most commands use no socket.
         from sealcase.capture.trace.socket_calls import SocketCalls
 
-        return SocketCalls(self.trace, self._files.resolver, self._architecture, self._environ)
+        return SocketCalls(self.trace, self._files.resolver, self._architecture, self._environ, self.proxy_line)
 
     def _on_exec(self, thread: Thread) -> None:
         # Whichever thread made the call has taken over the id of the process's first.

@@ -109,7 +109,7 @@ class Tracer:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._copies)
 
         signal.signal(_REPORT_NOW, lambda *_: send_report(is_still_running=True))
-        _step_aside(keep=(from_command, to_command, report, self._copies))
+        _step_aside(keep=(from_command, to_command, report, self._copies, supervisor.proxy_line))
         try:
             os.write(to_command, b"%d" % os.getpid())
             os.read(from_command, 1)
@@ -145,7 +145,7 @@ class Tracer:
                 os.waitpid(self.pid, os.WNOHANG)
 
 
-def _step_aside(keep: tuple[int, ...]) -> None:
+def _step_aside(keep: tuple[int | None, ...]) -> None:
     """Leaves the caller's session, folder and descriptors behind, but for those to `keep`."""
     os.setsid()
     os.chdir("/")

@@ -12,6 +12,7 @@ import msgspec
 
 from sealcase.capture.process.execution import Ending
 from sealcase.capture.process.program import CannotStart
+from sealcase.capture.recorder import host_glob, why_no_calls
 from sealcase.capture.request import RunRequest
 from sealcase.capture.run import RunResult, run_and_seal
 from sealcase.cli import OWN_FAILURE, explained
@@ -41,6 +42,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timeout", metavar="SECONDS", type=_seconds, help="stop the command after this long, and exit 124")
     add("--receipt", metavar="FILE", type=Path, help="write the receipt, with its signed envelope, to this file")
     add("--record", action="store_true", help="record the command's model calls, so that it reruns without them")
+    add(
+        "--record-host",
+        metavar="GLOB",
+        action="append",
+        default=[],
+        type=_host,
+        help="record this host's HTTP and HTTPS too; implies --record",
+    )
     add("--no-trace", action="store_true", help="scan before and after instead of tracing")
     add("--git-history", action="store_true", help="seal all of git's history, not only what the run reads")
     add("--no-push", action="store_true", help="leave the seal for a later `sealcase push`")
@@ -89,6 +98,13 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number of seconds above zero, got {text!r}")
 
 
+def _host(text: str) -> str:
+    try:
+        return host_glob(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _request(arguments: argparse.Namespace) -> RunRequest:
     command = arguments.command
     if command[:1] == ["--"]:
@@ -118,6 +134,7 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
         trace=not arguments.no_trace,
         git_history=arguments.git_history,
         record=arguments.record,
+        record_hosts=tuple(arguments.record_host),
         team_patterns=_team_patterns,
         own_files=tuple(os.path.realpath(path) for path in (arguments.id_file, arguments.receipt) if path),
         limits=_limits(),
@@ -167,7 +184,7 @@ def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress
         say(f"NOT SEALED: {explained(seal, verbose=arguments.verbose)}")
         return
     if not arguments.json:
-        _summarise(seal, result.untraced_because)
+        _summarise(seal, result.untraced_because, wants_calls=arguments.record)
         for glob in result.unmatched_inputs:
             say(f"--input {one_line(glob)} matched no file.")
         for glob in result.unmatched_outputs:
@@ -190,7 +207,7 @@ def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress
         Path(arguments.id_file).write_text(f"{seal.id}\n")
 
 
-def _summarise(seal: Seal, untraced_because: str | None) -> None:
+def _summarise(seal: Seal, untraced_because: str | None, *, wants_calls: bool) -> None:
     predicate = seal.predicate
     gaps = predicate.gaps
     ending = predicate.receipt.outcome
@@ -202,11 +219,10 @@ def _summarise(seal: Seal, untraced_because: str | None) -> None:
         say(f"CLAIM {check.result.upper()}: it {one_line(check.reason)}.")
     elif check.reason:
         say(f"claim {check.result}: it {one_line(check.reason)}.")
-    if predicate.recording:
-        message = f"recorded {counted(predicate.recording.steps, 'model call')}"
-        if not predicate.recording.steps:
-            message += ". Only clients that read their provider's base URL variable are recorded."
-        say(message)
+    if predicate.recording and predicate.recording.steps:
+        say(f"recorded {counted(predicate.recording.steps, 'model call')}")
+    elif predicate.recording and wants_calls:
+        say(f"NO MODEL CALL WAS RECORDED. {why_no_calls(predicate)}")
     if untraced_because:
         say(f"not traced, since {untraced_because}. Files outside the workspace are not sealed.")
     for gap in gaps[:_GAPS_SHOWN]:

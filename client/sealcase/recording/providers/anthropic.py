@@ -29,6 +29,10 @@ class Messages(Dialect):
         "refusal": "filter",
     }
 
+    def serves(self, path: str) -> bool:
+        # A base URL that includes the version leaves only this of the path.
+        return path == "/messages" or super().serves(path)
+
     def message(self, item: Object) -> Message:
         calls, results, thoughts = [], [], []
         shown_elsewhere = {"thinking", "redacted_thinking"}
@@ -110,6 +114,7 @@ class Anthropic(Provider):
 
     name = "anthropic"
     address = "https://api.anthropic.com"
+    hosts = ("api.anthropic.com",)
     base_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL")
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     dialects = (Messages(),)

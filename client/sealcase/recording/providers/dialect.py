@@ -24,6 +24,12 @@ class Dialect(ABC):
     stop_reasons: Mapping[str, str] = {}
     """The API's words in lower case, each with ours: `end`, `length`, `tool_calls` or `filter`."""
 
+    def serves(self, path: str) -> bool:
+        return path.endswith(self.endpoints)
+
+    def reads(self, request: Request) -> bool:
+        return self.serves(request.path)
+
     @abstractmethod
     def message(self, item: Object) -> Message:
         """Reads one item of a request's history."""

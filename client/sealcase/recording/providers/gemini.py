@@ -142,7 +142,10 @@ class Gemini(Provider):
 
     name = "gemini"
     address = "https://generativelanguage.googleapis.com"
+    hosts = ("generativelanguage.googleapis.com",)
     base_variables = ("GOOGLE_GEMINI_BASE_URL",)
+    # Gemini CLI takes that variable for another way of logging in.
+    may_preset_base = False
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     dialects = (GenerateContent(),)
     client_class = ("google.genai._api_client", "BaseApiClient")

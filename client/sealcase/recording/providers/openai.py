@@ -164,6 +164,7 @@ class OpenAI(Provider):
 
     name = "openai"
     address = "https://api.openai.com"
+    hosts = ("api.openai.com", "*.api.openai.com")
     version = "/v1"
     base_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
     key_variables = ("OPENAI_API_KEY",)

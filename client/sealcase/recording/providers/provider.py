@@ -19,9 +19,15 @@ class Provider(ABC):
     """Names the provider's route at the proxy, and is stored with each step."""
     address: str
     """Gets the calls when no variable names another upstream."""
+    hosts: tuple[str, ...] = ()
+    """Globs for the hosts that are the provider's alone. They are opened, and may be sent its key."""
+    tenant_hosts: tuple[str, ...] = ()
+    """Globs for the hosts that its customers get. They are opened too, but anyone may own one."""
     version = ""
     """The part of a path that the provider's clients expect in their base URL."""
     base_variables: tuple[str, ...]
+    may_preset_base = True
+    """Whether its clients behave the same when a base URL variable is set for them."""
     key_variables: tuple[str, ...]
     """The usual one comes first."""
     dialects: tuple[Dialect, ...] = ()

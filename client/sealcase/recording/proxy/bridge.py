@@ -1,6 +1,6 @@
 """Lets a command inside a sandbox without a network reach the proxy, and nothing else.
 
-A socket stays in the network namespace where it was made. So while bubblewrap holds the command back, a listener is
+A socket stays in the network namespace where it was made. So while bubblewrap holds the command back, listeners are
 made on the sandbox's own loopback and handed out over a Unix socket. No program of ours runs inside.
 """
 
@@ -8,22 +8,31 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
 from sealcase.errors import SealcaseError
+from sealcase.recording.origins import Origin, is_ip_address
 
 PORT: Final = 28417
 """Every sandbox has its own loopback, so all use one port, below the range that the kernel gives out."""
+OWN: Final = Origin("http", "127.0.0.1", PORT)
 _SECONDS = 30
 
 
-def listener_in(pid: int) -> socket.socket:
-    """Makes a socket that listens on 127.0.0.1 in the network namespace of `pid`, a process in a sandbox of ours."""
-    ours, theirs = socket.socketpair()
+def stand_in_address(origin: Origin) -> Origin:
+    """Returns where in a sandbox the proxy listens in a server's place. Every host's name leads to loopback there."""
+    return Origin("http", origin.host if is_ip_address(origin.host) else "127.0.0.1", origin.port)
+
+
+def listeners_in(pid: int, addresses: Sequence[Origin]) -> list[socket.socket]:
+    """Makes sockets that listen in the network namespace of `pid`, a process in a sandbox of ours."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours, theirs:
         script = Path(__file__).with_name("bridge_listener.py")
-        command = [sys.executable, "-I", "-S", str(script), str(pid), str(PORT), str(theirs.fileno())]
+        command = [sys.executable, "-I", "-S", str(script), str(pid), str(theirs.fileno())]
+        command += [f"{address.host}:{address.port}" for address in addresses]
         try:
             done = subprocess.run(
                 command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
@@ -33,6 +42,7 @@ def listener_in(pid: int) -> socket.socket:
         if done.returncode:
             reason = done.stderr.decode(errors="replace").strip()
             raise SealcaseError(f"the recording can't be served in the sandbox: {reason}")
-        _, (descriptor,), _, _ = socket.recv_fds(ours, 16, 1)
-    os.set_inheritable(descriptor, False)
-    return socket.socket(fileno=descriptor)
+        _, descriptors, _, _ = socket.recv_fds(ours, 16, len(addresses))
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return [socket.socket(fileno=descriptor) for descriptor in descriptors]

@@ -1,6 +1,6 @@
-"""Runs as a program of its own, to make a loopback listener in a sandbox's network namespace for its parent.
+"""Runs as a program of its own, to make listeners in a sandbox's network namespace for its parent.
 
-    python -I -S bridge_listener.py PID PORT CHANNEL_FD
+    python -I -S bridge_listener.py PID CHANNEL_FD HOST:PORT...
 
 Only a process with one thread may enter a user namespace, and it can never leave. No file of the sandbox is used.
 """
@@ -10,10 +10,13 @@ import errno
 import fcntl
 import os
 import socket
+import struct
 import sys
 import time
+from contextlib import suppress
 
 _NS_GET_USERNS = 0xB701
+_SIOCSIFADDR = 0x8916
 
 
 def _enter(namespace: int) -> None:
@@ -21,7 +24,7 @@ def _enter(namespace: int) -> None:
         raise OSError(ctypes.get_errno(), f"setns: {os.strerror(ctypes.get_errno())}")
 
 
-def _listen(pid: int, port: int) -> socket.socket:
+def _enter_network(pid: int) -> None:
     network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
     if os.path.samestat(os.fstat(network), os.stat("/proc/self/ns/net")):
         raise OSError("the sandbox shares this machine's network")
@@ -30,10 +33,30 @@ def _listen(pid: int, port: int) -> socket.socket:
     if not os.path.samestat(os.fstat(owner), os.stat("/proc/self/ns/user")):
         _enter(owner)
     _enter(network)
+
+
+def _add_address(host: str) -> None:
+    """Gives the sandbox's loopback device a further address, at which the run knew a server."""
+    if ":" in host:
+        family = socket.AF_INET6
+        request = struct.pack("16sIi", socket.inet_pton(family, host), 128, socket.if_nametoindex("lo"))
+    else:
+        family = socket.AF_INET
+        packed = socket.inet_aton(host)
+        request = struct.pack("16sH2x4s16x", f"lo:{packed.hex()}".encode(), family, packed)
+    with socket.socket(family, socket.SOCK_DGRAM) as control, suppress(FileExistsError):
+        fcntl.ioctl(control, _SIOCSIFADDR, request)
+
+
+def _listen(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    if not host.startswith("127.") and host not in ("::1", "::", "0.0.0.0"):
+        _add_address(host)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     deadline = time.monotonic() + 10
     while True:
         try:
-            return socket.create_server(("127.0.0.1", port), backlog=512)
+            return socket.create_server((host, int(port)), family=family, backlog=512)
         except OSError as error:
             # bubblewrap names its child before that child has brought loopback up.
             if error.errno != errno.EADDRNOTAVAIL or time.monotonic() > deadline:
@@ -43,7 +66,8 @@ def _listen(pid: int, port: int) -> socket.socket:
 
 if __name__ == "__main__":
     try:
-        listener = _listen(int(sys.argv[1]), int(sys.argv[2]))
+        _enter_network(int(sys.argv[1]))
+        listeners = [_listen(address) for address in sys.argv[3:]]
     except OSError as failure:
         sys.exit(str(failure))
-    socket.send_fds(socket.socket(fileno=int(sys.argv[3])), [b"listener"], [listener.fileno()])
+    socket.send_fds(socket.socket(fileno=int(sys.argv[2])), [b"listeners"], [each.fileno() for each in listeners])

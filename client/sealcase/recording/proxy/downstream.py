@@ -2,6 +2,7 @@
 
 import select
 import socket
+import ssl
 import threading
 import time
 from contextlib import suppress
@@ -39,7 +40,10 @@ class Downstream:
     def present(self) -> bool:
         """Tells whether the client still waits. A closed connection is readable, and gives no byte."""
         try:
-            return not self._readable(0) or bool(self._connection.recv(1, socket.MSG_PEEK))
+            if not self._readable(0):
+                return True
+            # TLS can't be peeked at, and its clients send nothing while they wait but their farewell.
+            return not isinstance(self._connection, ssl.SSLSocket) and bool(self._connection.recv(1, socket.MSG_PEEK))
         except OSError:
             return False
 
@@ -71,6 +75,9 @@ class Downstream:
         lines += [f"{name}: {value}" for name, value in end_to_end(headers)]
         if status in (204, 304):
             self._bodiless = True
+        elif self._bodiless and header(headers, "content-length"):
+            # The answer to HEAD states the length of a body that it doesn't have.
+            lines.append(f"content-length: {header(headers, 'content-length')}")
         elif length is not None:
             lines.append(f"content-length: {length}")
         elif not self._http_1_0:

@@ -9,13 +9,16 @@ from http.client import HTTPException
 
 from sealcase.errors import FormatError
 from sealcase.recording.calls import ABANDONED, COMPLETE, CUT, Headers, Reply, header
-from sealcase.recording.proxy.codings import Decoder
+from sealcase.recording.proxy.codings import MAX_BODY, Decoder, too_large
 from sealcase.recording.proxy.downstream import Downstream, end_to_end
 from sealcase.recording.proxy.upstream import PIECE_BYTES, LiveReply
 
 
-def relay_live(live: LiveReply, client: Downstream) -> tuple[Reply, str | None]:
-    """Passes each piece on as it arrives. Returns the reply and, if we could not record it whole, why."""
+def relay_live(live: LiveReply, client: Downstream, *, is_download: bool = False) -> tuple[Reply, str | None]:
+    """Passes each piece on as it arrives. Returns the reply and, if we could not record it whole, why.
+
+    A download that is too large to record still reaches its client.
+    """
     waited = last = client.waited_ms()
     if not client.present():
         return Reply(waited_ms=waited, ending=ABANDONED), None
@@ -25,10 +28,15 @@ def relay_live(live: LiveReply, client: Downstream) -> tuple[Reply, str | None]:
         problem = "the reply was not recorded: we can't read its encoding"
     headers = end_to_end(live.headers)
     length = live.length
+    if length == 0 and header(live.headers, "content-length") not in ("", "0"):
+        headers += (("content-length", header(live.headers, "content-length")),)
+    is_kept = decoder.readable
+    size = 0
     if decoder.decompresses:
         headers = end_to_end(headers, "content-encoding")
         length = None
-    pieces, chunks = [], []
+    pieces: list[bytes] = []
+    chunks: list[tuple[int, int]] = []
     ending = ABANDONED
     # Writing to a client that has left raises an `OSError`.
     with suppress(OSError):
@@ -36,7 +44,15 @@ def relay_live(live: LiveReply, client: Downstream) -> tuple[Reply, str | None]:
         while True:
             try:
                 data = next(live.pieces, b"")
-                piece = decoder.feed(data)
+                size += len(data)
+                if is_download and size > MAX_BODY and not decoder.decompresses:
+                    problem = f"the reply was not recorded: {too_large()}"
+                    is_kept = False
+                    pieces.clear()
+                    chunks.clear()
+                    piece = data
+                else:
+                    piece = decoder.feed(data)
             except (OSError, HTTPException, FormatError, ValueError) as error:
                 if isinstance(error, FormatError):
                     problem = f"the proxy cut the reply off: {error}"
@@ -49,7 +65,7 @@ def relay_live(live: LiveReply, client: Downstream) -> tuple[Reply, str | None]:
                 break
             if not client.present():
                 break
-            if piece and decoder.readable:
+            if piece and is_kept:
                 now = client.waited_ms()
                 pieces.append(piece)
                 chunks.append((now - last, len(piece)))

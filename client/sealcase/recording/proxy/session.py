@@ -1,5 +1,6 @@
 """Holds the state of one recorded or replayed run, which the proxy's threads share."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,26 +9,52 @@ from msgspec.structs import replace
 
 from sealcase.errors import SealcaseError
 from sealcase.format.predicate import Gap
-from sealcase.recording.calls import ABANDONED, LIVE, RECORDED, REFUSED, TOOL, Parts, Recording, Reply, Request, Step
+from sealcase.recording.calls import (
+    ABANDONED,
+    LIVE,
+    RECORDED,
+    REFUSED,
+    TOOL,
+    Parts,
+    Recording,
+    Reply,
+    Request,
+    Step,
+    Transport,
+)
+from sealcase.recording.origins import origin_of
 from sealcase.recording.providers import error_reply
+from sealcase.recording.providers.hosted import LOGIN_HOSTS
+from sealcase.recording.proxy.exchanges import RecordedExchanges, subject_of
+from sealcase.recording.proxy.traffic import Traffic
 from sealcase.recording.proxy.upstream import Upstreams
 from sealcase.recording.replay.plan import Findings, Replay
 from sealcase.recording.replay.replayer import Decision, GoLive, Refuse, Replayer, Serve
+from sealcase.recording.storage import credentials
+from sealcase.recording.storage.blob import MAX_DIRECT
 from sealcase.recording.storage.masking import Masker, keys_in
 from sealcase.recording.storage.storing import masked_for_storing
+from sealcase.recording.transport import address_settings
 from sealcase.recording.variables import DummyKeys, routes
 from sealcase.secrets.scanner import Scanner, secret_values
 
 # An agent that retries a miss for ever is stopped after 256 small ones, or fewer large ones.
 _REFUSAL_BYTES = 1 << 20
 _MAX_REFUSED_BYTES = 256 << 20
+_MAX_UNSENT = 10
+_LOGIN_PATH = re.compile(r"/oauth2?/.*token|^/token(?:info)?\Z")
 
 
 class Session:
     """Notes each call of a run under one lock, and in a replay has the `Replayer` decide it."""
 
     def __init__(self, environ: Mapping[str, str], patterns: Sequence[str], replay: Replay | None) -> None:
+        self.environ = environ
         self.routes = routes(environ)
+        self.traffic = Traffic()
+        self.redirected: tuple[str, ...] = ()
+        """The base URL variables that lead to the proxy, if the command has it for its HTTP proxy too."""
+        self.is_diverted = False
         self.upstreams = Upstreams(environ)
         self.dummies = DummyKeys(environ)
         self.stopped = threading.Event()
@@ -35,13 +62,18 @@ class Session:
         self._parts = Parts()
         self.replayer = Replayer(replay, self._parts) if replay else None
         self._replayed = replay.recording if replay else Recording()
-        replayed_calls = (*self._replayed.steps, *self._replayed.tools)
+        self._recorded_exchanges = RecordedExchanges(self._replayed.exchanges, replay.moved if replay else {})
+        replayed_calls = (*self._replayed.steps, *self._replayed.tools, *self._replayed.exchanges)
         self._masked_parts = {part for step in replayed_calls for part in step.request.parts()}
         self._patterns = tuple(dict.fromkeys([*self._replayed.patterns, *patterns]))
         self._use_scanner(Scanner(secret_values(environ)))
         self._lock = threading.RLock()
         self._steps: list[Step] = []
         self._tools: list[Step] = []
+        self._exchanges: list[Step] = []
+        self._sent_keys: set[str] = set()
+        self.learnt: dict[str, str] = {}
+        """The secrets that only the traffic brought to light, each with the name for its mask."""
         self._gaps: dict[Gap, None] = {}
         self._started = time.time()
         self._clock = time.monotonic()
@@ -53,11 +85,8 @@ class Session:
         # A recorder takes a model call's body apart once the client has its reply, so that nobody waits for that.
         if self.replayer or request.provider == TOOL:
             request = self._split(request)
-        keys = keys_in(request.target, request.headers)
         with self._lock:
-            scanner = self._scanner.knowing(keys | self.dummies.issued)
-            if scanner is not self._scanner:
-                self._use_scanner(scanner)
+            self._learn_from(request)
             decision = self._decide(request, present)
             step = Step(request=request, reply=Reply(ending=ABANDONED), started_ms=self._milliseconds())
             if isinstance(decision, Serve):
@@ -81,8 +110,33 @@ class Session:
         with self._lock:
             step = replace(self._steps[index], request=request, reply=reply)
             self._steps[index] = step
+            self._learn(credentials.in_headers(reply.headers))
             if self.replayer:
                 self.replayer.note_live_reply(index + 1, step, self._masker.text)
+
+    def begin_exchange(self, request: Request) -> tuple[int, Decision]:
+        """Does as `begin`, for a request that is no model call. In a replay, it never goes live."""
+        found = credentials.in_request(request)
+        if _is_login(request):
+            request = replace(request, body=b"")
+        request = self._split(request)
+        with self._lock:
+            self._learn(found)
+            self._learn_from(request)
+            decision = self._decide_exchange(request)
+            if isinstance(decision, Refuse):
+                return -1, decision
+            step = Step(request=request, reply=Reply(ending=ABANDONED), started_ms=self._milliseconds())
+            if isinstance(decision, Serve):
+                step = replace(step, reply=decision.step.reply, source=RECORDED)
+            self._exchanges.append(step)
+            return len(self._exchanges) - 1, decision
+
+    def end_exchange(self, index: int, reply: Reply) -> None:
+        found = credentials.in_headers(reply.headers) | credentials.in_reply(reply)
+        with self._lock:
+            self._exchanges[index] = replace(self._exchanges[index], reply=reply)
+            self._learn(found)
 
     def end_tool(self, index: int, reply: Reply) -> None:
         """Notes the outcome of a tool that really ran."""
@@ -117,27 +171,100 @@ class Session:
 
     def findings(self) -> Findings:
         with self._lock:
-            if self.replayer:
-                return self.replayer.findings()
-            return Findings(live_calls=len(self._steps))
+            if self.replayer is None:
+                return Findings(live_calls=len(self._steps))
+            findings = self.replayer.findings()
+            exchanges = self._recorded_exchanges
+            if findings.faithful and not self.replayer.fork:
+                unsent = tuple(cause for request, cause in exchanges.unsent() if self._is_named(request))
+                findings = replace(findings, causes=unsent[:_MAX_UNSENT])
+            return replace(findings, masked=tuple(sorted({*findings.masked, *exchanges.masked})))
+
+    def recorded_origins(self) -> set[str]:
+        """Returns the servers whose traffic is kept. A loopback service that was never asked for a model is not one."""
+        with self._lock:
+            origins = {step.request.origin for step in self._steps}
+            for text in {exchange.request.origin for exchange in self._exchanges}:
+                origin = origin_of(text)
+                if origin and self.traffic.scope and self.traffic.scope.opens(origin):
+                    origins.add(text)
+            return origins
 
     def recording(self, scanner: Scanner | None) -> Recording:
         """Gives the run's calls, masked with all that this session and `scanner` know."""
         with self._lock:
             known = (scanner or self._scanner).knowing(self._scanner.values).knowing(self.dummies.issued)
+            origins = self.recorded_origins()
+            exchanges = tuple(exchange for exchange in self._exchanges if exchange.request.origin in origins)
             raw = Recording(
                 steps=tuple(replace(step, request=self._split(step.request)) for step in self._steps),
                 tools=tuple(self._tools),
+                exchanges=exchanges,
+                transport=self._transport(origins, exchanges),
                 started_ms=int(self._started * 1000),
                 duration_ms=self._duration_ms,
                 utc_offset=time.localtime(self._started).tm_gmtoff,
                 patterns=self._patterns,
-                gaps=tuple(self._gaps),
+                gaps=(*self._gaps, *self.traffic.gaps()),
             )
             if self.replayer and self.replayer.fork:
                 fork = self.replayer.fork
                 raw = replace(raw, forked_at=fork.at, changes=tuple(change.typed for change in fork.changes))
         return masked_for_storing(raw, known)
+
+    def _transport(self, origins: set[str], exchanges: tuple[Step, ...]) -> Transport | None:
+        scope = self.traffic.scope
+        if self.replayer or scope is None:
+            return self._replayed.transport
+        settings = address_settings((*self._steps, *exchanges), self.environ)
+        keys = [name for name, value in self.environ.items() if value.strip() in self._sent_keys]
+        # Amazon's clients send a signature, and never the key itself.
+        if "AWS_ACCESS_KEY_ID" in keys:
+            keys.append("AWS_SECRET_ACCESS_KEY")
+        return Transport(
+            redirected=self.redirected,
+            named_hosts=scope.named,
+            configured_hosts=scope.configured,
+            is_diverted=self.is_diverted,
+            direct=self.traffic.direct(origins)[:MAX_DIRECT],
+            settings={name: value for name, value in settings.items() if name not in self.redirected},
+            keys=tuple(keys),
+        )
+
+    def _learn_from(self, request: Request) -> None:
+        keys = keys_in(request.target, request.headers)
+        self._sent_keys.update(keys)
+        self._learn(keys | credentials.in_headers(request.headers))
+
+    def _learn(self, values: dict[str, str]) -> None:
+        self.learnt = values | self.learnt
+        scanner = self._scanner.knowing(values | self.dummies.issued)
+        if scanner is not self._scanner:
+            self._use_scanner(scanner)
+
+    def _is_named(self, request: Request) -> bool:
+        """Tells whether a request is for a host of `--record-host`, and so is the run's own work."""
+        origin = origin_of(request.origin)
+        scope = self.traffic.scope
+        return bool(origin and scope and origin.matches(scope.named)) and not _is_login(request)
+
+    def _decide_exchange(self, request: Request) -> Decision:
+        if self.replayer is None:
+            return GoLive()
+        masked = self._masker_for_matching.request(request, self._masked_parts)
+        exchanges = self._recorded_exchanges
+        is_named = self._is_named(request)
+        step = exchanges.same(masked, self.replayer.excuses())
+        if step is None and not is_named:
+            step = exchanges.similar(masked)
+        if step:
+            return Serve(step)
+        # Once a model has answered live, the run is no longer expected to keep to the recording.
+        if is_named and not self.replayer.findings().live_calls:
+            return self.replayer.miss(subject_of(masked), exchanges.why_not(masked))
+        if is_named:
+            self.gap("network", subject_of(masked), "It is not in the recording, and only model calls go live.")
+        return Refuse("the recording doesn't hold this request")
 
     def _split(self, request: Request) -> Request:
         if isinstance(request.body, bytes):
@@ -166,3 +293,9 @@ class Session:
 
     def _milliseconds(self) -> int:
         return int((time.monotonic() - self._clock) * 1000)
+
+
+def _is_login(request: Request) -> bool:
+    """Tells whether a request asks for a token. All that it sends is a credential, so its body is never kept."""
+    origin = origin_of(request.origin)
+    return bool(origin and origin.host in LOGIN_HOSTS) or _LOGIN_PATH.search(request.path) is not None

@@ -82,7 +82,7 @@ class Replayer:
         """Decides a model call. It is matched in its `masked` form, and `present` tells if its client still waits."""
         if self.stopped:
             return _STOPPED
-        excuses = self._excuses()
+        excuses = self.excuses()
         match = self._steps.find(masked, excuses)
         if any(fnmatchcase(model_asked(request), pattern) for pattern in self._plan.live_models):
             if match:
@@ -105,12 +105,12 @@ class Replayer:
         # Once anything has gone live the world is no longer the recorded one, so tools really run.
         if self._live_calls:
             return GoLive()
-        match = self._tools.find(masked, self._excuses())
+        match = self._tools.find(masked, self.excuses())
         if match is None:
             if self._plan.live_misses or (self.fork and not self._unasked()):
                 self._problem(f"tool {masked.target}", "the recording doesn't hold this call, so the tool really ran")
                 return GoLive()
-            miss = self._tools.explain(masked, self._excuses())
+            miss = self._tools.explain(masked, self.excuses())
             return self.miss(f"tool call {miss.index + 1} ({masked.target})", miss.message)
         step = self._recording.tools[match.index]
         self._tools.take(match.index)
@@ -251,7 +251,7 @@ class Replayer:
         if cause not in self._problems and len(self._problems) < _MAX_CAUSES:
             self._problems.append(cause)
 
-    def _excuses(self) -> Excuses:
+    def excuses(self) -> Excuses:
         offsets = (0, self._recording.utc_offset, time.localtime().tm_gmtoff)
         now = Window(self._started - SLACK, time.time() + 1, offsets)
         return Excuses(window_of(self._recording), now, self._plan.edits)

@@ -10,15 +10,18 @@ from typing import Annotated, Final
 import msgspec
 import zstandard
 from msgspec import Meta, Raw, Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from sealcase.errors import FormatError
 from sealcase.format import predicate
 from sealcase.format.digest import digest_of
-from sealcase.recording.calls import COMPLETE, LIVE, Member, Recording, Reply, Request, Step
+from sealcase.recording.calls import COMPLETE, LIVE, Member, Recording, Reply, Request, Step, Transport
+from sealcase.recording.origins import origin_of
 
 MAGIC: Final = b"SEALREC"
 HEADER: Final = MAGIC + b"\x01"
+_HEADER_WITH_ORIGINS: Final = MAGIC + b"\x02"
+"""Of a recording whose calls name their servers, which a reader of version 1 would not serve."""
 MAX_BYTES: Final = 1 << 30
 MAX_STEPS: Final = 200_000
 MAX_PATTERNS: Final = 200
@@ -28,6 +31,10 @@ _PAIR = struct.Struct(">II")
 _WINDOW_LOG = 27
 # What one small Python object costs, roughly.
 _OBJECT = 100
+_CALLS = ("steps", "tools", "exchanges")
+_MAX_HOSTS = 1000
+# A sandbox listens for each, and hands all its listeners out in one message.
+MAX_DIRECT: Final = 200
 
 _Number = Annotated[int, Meta(ge=0, lt=2**32)]
 # A replay writes these headers to a client, so none may hold a line break.
@@ -45,6 +52,7 @@ class _Request(Struct, omit_defaults=True):
     headers: _Headers = ()
     body: _Number | None = None
     fields: Annotated[tuple[tuple[str, _Number | bytes], ...], Meta(max_length=100_000)] = ()
+    origin: str = ""
 
 
 class _Step(Struct, omit_defaults=True, kw_only=True):
@@ -77,6 +85,8 @@ class _Document(Struct, omit_defaults=True, kw_only=True):
     parts: Annotated[tuple[bytes, ...], Meta(max_length=4_000_000)] = ()
     steps: Annotated[tuple[Raw, ...], Meta(max_length=MAX_STEPS)] = ()
     tools: Annotated[tuple[Raw, ...], Meta(max_length=MAX_STEPS)] = ()
+    exchanges: Annotated[tuple[Raw, ...], Meta(max_length=MAX_STEPS)] = ()
+    transport: Transport | None = None
 
 
 def encode(recording: Recording) -> bytes:
@@ -86,12 +96,14 @@ def encode(recording: Recording) -> bytes:
         for part in step.request.parts():
             writer.number(part)
     fields = asdict(recording)
-    fields.update(steps=tuple(map(writer.step, recording.steps)), tools=tuple(map(writer.step, recording.tools)))
+    fields.update({name: tuple(map(writer.step, fields[name])) for name in _CALLS})
     packed = msgspec.msgpack.encode(_Document(**fields, parts=tuple(writer.numbers)))
     settings = zstandard.ZstdCompressionParameters.from_level(
         6, source_size=len(packed), window_log=_WINDOW_LOG, enable_ldm=True, write_checksum=True
     )
-    return HEADER + zstandard.ZstdCompressor(compression_params=settings).compress(packed)
+    names_servers = any(call.request.origin for call in (*recording.steps, *recording.exchanges))
+    header = _HEADER_WITH_ORIGINS if names_servers else HEADER
+    return header + zstandard.ZstdCompressor(compression_params=settings).compress(packed)
 
 
 def reference(recording: Recording, blob: bytes) -> predicate.Recording:
@@ -103,8 +115,8 @@ def decode(blob: bytes, max_bytes: int = MAX_BYTES) -> Recording:
     """Reads a blob, or raises `FormatError`. What it holds may take up about `max_bytes` of memory."""
     if not blob.startswith(MAGIC) or len(blob) <= len(HEADER):
         raise _invalid("this is not a recording")
-    if not blob.startswith(HEADER):
-        problem = f"this recording has version {blob[len(MAGIC)]}, and this Sealcase reads version 1; upgrade Sealcase"
+    if not blob.startswith((HEADER, _HEADER_WITH_ORIGINS)):
+        problem = f"this recording has version {blob[len(MAGIC)]}, and this Sealcase reads 1 and 2; upgrade Sealcase"
         raise FormatError(problem, code="unknown_version")
     frame = memoryview(blob)[len(HEADER) :]
     reader = _Reader(max_bytes)
@@ -118,7 +130,9 @@ def decode(blob: bytes, max_bytes: int = MAX_BYTES) -> Recording:
         document = msgspec.msgpack.decode(unpacker.decompress(frame, allow_extra_data=False), type=_Document)
         fields = asdict(document)
         reader.parts = fields.pop("parts")
-        fields.update(steps=tuple(map(reader.step, document.steps)), tools=tuple(map(reader.step, document.tools)))
+        fields.update({name: tuple(map(reader.step, fields[name])) for name in _CALLS})
+        if document.transport:
+            _check_transport(document.transport)
         return Recording(**fields)
     except IndexError:
         raise _invalid("the recording names a part that it doesn't hold") from None
@@ -146,7 +160,7 @@ class _Writer:
         return Raw(msgspec.msgpack.encode(_Step(**fields)))
 
     def _request(self, request: Request) -> _Request:
-        stored = _Request(*request.endpoint, request.headers)
+        stored = _Request(*request.endpoint, request.headers, origin=request.origin)
         if isinstance(request.body, bytes):
             stored.body = self.number(request.body)
         else:
@@ -197,7 +211,9 @@ class _Reader:
         self.charge(2 * _OBJECT * (len(stored.headers) + len(stored.fields)))
         fields = tuple((name, self._member(value)) for name, value in stored.fields)
         body = fields if stored.body is None else self.parts[stored.body]
-        request = Request(stored.provider, stored.method, stored.target, stored.headers, body)
+        if stored.origin and origin_of(stored.origin) is None:
+            raise _invalid("a request's origin is no http:// or https:// address")
+        request = Request(stored.provider, stored.method, stored.target, stored.headers, body, stored.origin)
         # Parts are shared, so a body that repeats them is small only until it is joined.
         if sum(map(len, request.parts())) > self._limit:
             raise self._too_large()
@@ -216,6 +232,13 @@ class _Reader:
 
     def _too_large(self) -> FormatError:
         return FormatError(f"the recording unpacks to more than the limit of {self._limit:,} bytes", code="too_large")
+
+
+def _check_transport(transport: Transport) -> None:
+    if max(len(value) for value in astuple(transport) if not isinstance(value, bool)) > _MAX_HOSTS:
+        raise _invalid(f"the recording names more than {_MAX_HOSTS:,} hosts or variables")
+    if len(transport.direct) > MAX_DIRECT or not all(map(origin_of, transport.direct)):
+        raise _invalid(f"the recording's servers must be at most {MAX_DIRECT} http:// or https:// addresses")
 
 
 def _invalid(problem: str) -> FormatError:

@@ -1,7 +1,7 @@
 """Keeps secrets out of a recording. Requests are masked the same way before they are matched, so it still replays."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Final
 from urllib.parse import unquote
@@ -29,10 +29,14 @@ def _of_any_provider(attribute: str) -> frozenset[str]:
 
 
 # Only these headers are stored. Any other may hold a key or a cookie.
-_REQUEST_HEADERS = re.compile("|".join(["content-type|user-agent", *_of_any_provider("kept_request_headers")]))
+_REQUEST_HEADERS = re.compile("|".join(["content-type|user-agent|range", *_of_any_provider("kept_request_headers")]))
 _USUAL_REPLY_HEADERS = (
     r"content-(?:type|disposition)|location|retry-after(?:-ms)?|x-should-retry|(?:x-)?request-id"
     r"|x-ratelimit-[a-z-]{1,60}"
+    # What the clients of a download or of an API act on.
+    r"|content-(?:length|range)|accept-ranges|etag|last-modified|cache-control|vary|link|allow|www-authenticate"
+    r"|x-amzn-(?:errortype|requestid)|x-amzn-bedrock-[a-z-]{1,60}|docker-content-digest|x-linked-(?:etag|size)"
+    r"|x-repo-commit|x-total-count"
 )
 _REPLY_HEADERS = re.compile("|".join([_USUAL_REPLY_HEADERS, *_of_any_provider("kept_reply_headers")]))
 _KEY_HEADERS = _of_any_provider("key_headers")
@@ -40,6 +44,7 @@ _KEY_PARAMETERS = _of_any_provider("key_parameters")
 _SECRET_PARAMETER = re.compile(r"(?:api[_-]?)?key|(?:access_)?token|sig(?:nature)?|x-(?:amz|goog)-.*", re.IGNORECASE)
 _OPAQUE_KEYS = _of_any_provider("opaque_keys")
 _BINARY_HOLDERS = _of_any_provider("binary_holders")
+_SIGNER = re.compile(r"^AWS4-\S+ Credential=([^/,\s]+)/")
 _BASE64 = re.compile(r"[\w+/=-]+", re.ASCII)
 _DATA_URL = re.compile(r"data:[\w/+.-]+;base64,[A-Za-z0-9+/=]+")
 MASKS = re.compile(r"(\[secret:[^\]\s]{1,200}\]|\[masked\])")
@@ -65,6 +70,15 @@ class Masker:
             reply=self.reply(step.reply),
             model=self.text(step.model),
         )
+
+    def exchange(self, step: Step) -> Step:
+        """Masks a request that is no model call. Its reply may be a file, so every other byte of that stays."""
+        if step.reply.streamed:
+            return self.step(step)
+        text = self._scanner.mask(step.reply.body).decode("utf-8", "surrogateescape")
+        reply = with_body(step.reply, self._by_patterns(text).encode("utf-8", "surrogateescape"))
+        reply = replace(reply, headers=self._headers(reply.headers, _REPLY_HEADERS))
+        return replace(step, request=self.request(step.request), reply=reply)
 
     def request(self, request: Request, clean: Container[bytes] = ()) -> Request:
         """Masks a request. `clean` holds parts that are known to be masked already."""
@@ -156,10 +170,12 @@ def compile_patterns(patterns: Sequence[str]) -> "list[regex.Pattern[str]]":
     return compiled
 
 
-def keys_in(target: str, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+def keys_in(target: str, headers: Headers) -> dict[str, str]:
     """Finds the credentials that a request carries, each with the name for its mask."""
     # The last word, since a scheme such as `Bearer` may come first.
     values = [value.split()[-1] for name, value in headers if value.strip() and _is_key_header(name)]
+    # Amazon's signature comes after the id of its key.
+    values += [found for name, value in headers if _is_key_header(name) for found in _SIGNER.findall(value)]
     parameters = [parameter.partition("=") for parameter in target.partition("?")[2].split("&")]
     values += [unquote(value) for name, _, value in parameters if name in _KEY_PARAMETERS]
     # A word such as `not-needed` or `ollama` only stands in for a key.
@@ -183,8 +199,8 @@ def _is_secret_parameter(name: str) -> bool:
 @lru_cache(maxsize=1024)
 def _is_key_header(name: str) -> bool:
     lower = name.lower()
-    # `Idempotency-Key` and `Sec-WebSocket-Key` are no credentials.
-    return lower in _KEY_HEADERS or (looks_secret(name) and "idempotency" not in lower and "websocket" not in lower)
+    # `Idempotency-Key` and `Sec-WebSocket-Key` are no credentials, and a header of cookies holds more than one value.
+    return lower in _KEY_HEADERS or (looks_secret(name) and not re.search("idempotency|websocket|cookie", lower))
 
 
 def _check_repeats(pattern: str) -> None:

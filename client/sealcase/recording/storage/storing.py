@@ -1,6 +1,6 @@
 """Prepares a recording for storing: masks it, joins it with others of the same run, and undoes a move of folders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -22,9 +22,9 @@ def masked_for_storing(raw: Recording, scanner: Scanner) -> Recording:
     plain = Masker(scanner)
     gaps = [Gap(gap.kind, plain.text(gap.subject), plain.text(gap.message)) for gap in raw.gaps]
 
-    def masked(label: str, step: Step) -> Step:
+    def masked(label: str, step: Step, mask: Callable[[Step], Step] = masker.step) -> Step:
         try:
-            return masker.step(step)
+            return mask(step)
         except (SealcaseError, RecursionError) as error:
             gaps.append(Gap("recording", label, f"left out, because it could not be masked: {error}"))
             request = Request(step.request.provider, step.request.method, "/")
@@ -38,8 +38,19 @@ def masked_for_storing(raw: Recording, scanner: Scanner) -> Recording:
 
     steps = tuple(masked(f"step {number}", _with_model_and_ending(step)) for number, step in enumerate(raw.steps, 1))
     tools = tuple(masked(f"tool call {number}", step) for number, step in enumerate(raw.tools, 1))
+    exchanges = tuple(
+        masked(f"request {number}", step, masker.exchange) for number, step in enumerate(raw.exchanges, 1)
+    )
     changes = tuple(map(masked_change, raw.changes))
-    return replace(raw, steps=steps, tools=tools, gaps=tuple(gaps), changes=changes)
+    transport = raw.transport
+    if transport:
+        settings = {
+            name: masked_change(f"{name}={value}").partition("=")[2] for name, value in transport.settings.items()
+        }
+        transport = replace(transport, settings=settings)
+    return replace(
+        raw, steps=steps, tools=tools, exchanges=exchanges, transport=transport, gaps=tuple(gaps), changes=changes
+    )
 
 
 def joined(recordings: Sequence[Recording]) -> Recording:

@@ -84,6 +84,10 @@ class Isolation(ABC):
     def connect(self, proxy: "Proxy") -> int:
         """Lets the next command reach a proxy, and returns the port on 127.0.0.1 at which it will find it."""
 
+    def share(self, folder: Path) -> str:
+        """Lets the next command read a folder of ours, which is no part of its result. Returns its path there."""
+        return str(folder)
+
     @abstractmethod
     def start(self, command: list[str], variables: dict[str, str], streams: Streams) -> Child:
         """Starts a command in the copy, in the sealed run's working folder."""

@@ -63,6 +63,9 @@ class PlainFolder(Isolation):
             for number, call in tool_calls(replay.recording)
             if _names_root(call.arguments, recorded_root)
         ]
+        if replay.recording.transport:
+            reason = "Its client asks no proxy, so it would reach the real server."
+            problems += [("model", origin, reason) for origin in replay.recording.transport.direct]
         _refuse(problems)
 
     def add_software(self) -> None:

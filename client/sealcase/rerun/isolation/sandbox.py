@@ -3,11 +3,14 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sealcase.errors import SealcaseError
-from sealcase.format.text import to_bytes, to_os
+from sealcase.format.text import from_os, to_bytes, to_os
+from sealcase.host.files import open_plain_file
 from sealcase.host.ptrace import seccomp
 from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.rerun.isolation.bubblewrap import SandboxedChild, probe
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
     from sealcase.recording.proxy.server import Proxy
     from sealcase.recording.replay.plan import Replay
 
+# Nothing in /dev is restored or compared.
+_SHARED = "/dev/sealcase"
 _PROCESSORS = "/sys/devices/system/cpu"
 # A sandbox has only one user, so the real call would fail, and with it root's `tar`, `cp -p` and `install -o`.
 _CHOWN_DOES_NOTHING = [seccomp.Rule(call, seccomp.ERRNO) for call in ("chown", "fchown", "lchown", "fchownat")]
@@ -41,6 +46,7 @@ class Sandbox(Isolation):
     protects_environments = True
     can_set_clock = True
     _serve_proxy_in: Callable[[int], None] | None = None
+    _shared_folder: Path | None = None
 
     @staticmethod
     def require_fair_run(run: SealedRun, source: BlobSource) -> None:
@@ -73,9 +79,34 @@ class Sandbox(Isolation):
         # Sockets are slow to load, and only a recorded seal needs them.
         from sealcase.recording.proxy import bridge
 
-        # The listener can be made only once the sandbox's network exists.
-        self._serve_proxy_in = lambda pid: proxy.adopt(bridge.listener_in(pid))
+        proxy.go_offline()
+        origins = proxy.direct_origins
+        self._add_host_names([origin.host for origin in origins if bridge.stand_in_address(origin).host != origin.host])
+        servers = [server for server in dict.fromkeys(map(bridge.stand_in_address, origins)) if server != bridge.OWN]
+
+        def serve_in(pid: int) -> None:
+            own, *others = bridge.listeners_in(pid, [bridge.OWN, *servers])
+            proxy.adopt(own)
+            for listener, server in zip(others, servers, strict=True):
+                proxy.adopt(listener, in_place_of=server)
+
+        # The listeners can be made only once the sandbox's network exists.
+        self._serve_proxy_in = serve_in
         return bridge.PORT
+
+    def share(self, folder: Path) -> str:
+        self._shared_folder = folder
+        return _SHARED
+
+    def _add_host_names(self, names: list[str]) -> None:
+        """Leads these names to loopback. Resolvers take the first line that has a name."""
+        if names and not self.is_taken("/etc/hosts"):
+            lines = "".join(f"127.0.0.1 {name}\n" for name in dict.fromkeys([*names, "localhost"]))
+            earlier = b""
+            self.writer.make_folder("/etc")
+            with suppress(OSError), open_plain_file(from_os(self.writer.real_path("/etc/hosts"))) as file:
+                earlier = file.read()
+            self.writer.write_file("/etc/hosts", [to_bytes(lines), earlier], replace=True)
 
     def start(self, command: list[str], variables: dict[str, str], streams: Streams) -> Child:
         set_back_ns = self._set_back_ns()
@@ -125,6 +156,8 @@ class Sandbox(Isolation):
             # As root could in the sealed run, it may pass over the modes of its own files.
             words += ["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
         words += ["--bind", top, "/", "--proc", "/proc", "--dev", "/dev", "--bind", f"{top}/dev/shm", "/dev/shm"]
+        if self._shared_folder:
+            words += ["--ro-bind", str(self._shared_folder), _SHARED]
         words += ["--remount-ro", "/dev"]
         # Runtimes count the processors here. It tells no more of this machine than /proc does.
         words += ["--ro-bind-try", _PROCESSORS, _PROCESSORS]

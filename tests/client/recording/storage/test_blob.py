@@ -39,7 +39,7 @@ def test_the_history_is_stored_once_and_comes_back_whole(record):
     ("content", "code"),
     [
         (b"", "invalid_recording"),
-        (b"SEALREC\x02x", "unknown_version"),
+        (b"SEALREC\x03x", "unknown_version"),
         (blob.HEADER + zstandard.compress(bytes(1 << 22)), "too_large"),
         (packed({"parts": PARTS, "steps": [step(b"\0\0\0\0\0\0\0\3" * 50_000)]}), "too_large"),
         (packed({"parts": [*PARTS[:2], bytes(100_000)], "steps": [step()] * 20}), "too_large"),
