@@ -23,7 +23,7 @@ from benchmarks.measuring import side_by_side
 from tests.services import backends
 
 FEW = 10_000
-RUNS_OF_MANY_TEAMS = 100_000
+RUNS_OF_MANY_TEAMS = 50_000
 BOARDS = {"Board of many teams": "/", "Board of many teams, one agent": "/?agent=codex"}
 
 

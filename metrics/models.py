@@ -14,11 +14,11 @@ ALL_BLOCKS = -1
 
 
 class Detail(models.IntegerChoices):
-    """How finely a tally splits the runs. Each level counts all of them, so a sum takes one level only."""
+    """How finely a tally splits the runs. The first two levels each count all of them, so a sum takes only one."""
 
     NONE = 0
-    ORIGIN = 1, "By repository, branch and agent"
-    MODEL = 2, "By those and by model. A run counts once for each of its models."
+    ORIGIN = 1, "By repository, branch, agent and first model"
+    LATER_MODEL = 2, "The same again, for each further model of a run"
 
 
 class ScopedTally(models.Model):

@@ -93,13 +93,13 @@ class Window:
 
     def tally_filter(self, split_by: str = "") -> Q:
         """Picks the window's tallies in every block, at the least detail that can be split by one of `ORIGINS`."""
-        detail = Detail.NONE
+        details = [Detail.NONE]
+        if split_by or self.origin:
+            details = [Detail.ORIGIN]
         if "model" in (split_by, *self.origin):
-            detail = Detail.MODEL
-        elif split_by or self.origin:
-            detail = Detail.ORIGIN
+            details.append(Detail.LATER_MODEL)
         origin = {name: terms.fitted(value) for name, value in self.origin.items()}
-        return Q(day__range=(self.first, self.last), label=terms.fitted(self.label), detail=detail, **origin)
+        return Q(day__range=(self.first, self.last), label=terms.fitted(self.label), detail__in=details, **origin)
 
     def sums_filter(self, split_by: str = "") -> Q:
         """Picks those tallies' sums over all blocks."""

@@ -15,6 +15,7 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Q, Sum
 from metrics.definitions import ARTIFACT_COUNTS, CLAIM_COUNTS, COUNTS, RERUN_COUNTS, RUN_COUNTS, TALLIED, age_name
 from metrics.models import ALL_BLOCKS, CauseTally, Detail, Tally
 from replays.models import Rerun, State
+from sealcase_web import plain_sql
 from sealcase_web.batches import batches
 from seals.changes import BLOCK
 from seals.models import Artifact, PendingRecount, Run, Term
@@ -128,12 +129,13 @@ def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[_Scope
 
 def _scopes_of(run: dict[str, Any], labels: Iterable[str]) -> Iterator[_Scope]:
     origin = (run["repository"], run["branch"], run["agent"])
+    first_model, *later_models = run["model_names"] or [""]
     # The empty label stands for all runs.
     for label in ("", *labels):
         yield _Scope(label, Detail.NONE)
-        yield _Scope(label, Detail.ORIGIN, *origin)
-        for model in run["model_names"] or [""]:
-            yield _Scope(label, Detail.MODEL, *origin, model)
+        yield _Scope(label, Detail.ORIGIN, *origin, first_model)
+        for model in later_models:
+            yield _Scope(label, Detail.LATER_MODEL, *origin, model)
 
 
 def _add_up(table: _Table, team_id: int, changed: set[_Values]) -> None:
@@ -152,12 +154,12 @@ def _add_up(table: _Table, team_id: int, changed: set[_Values]) -> None:
 
 def _store(table: _Table, team_id: int, block: int, part: Q, wanted: set[_Values]) -> set[_Values]:
     """Makes a part of a block's rows equal `wanted`, and returns the values of the rows that came or went."""
-    place = {"team_id": team_id, "block": block}
     fields = (*table.keys, *table.counts)
     rows = table.model.objects
     # Only what differs is written: a label of its own on every run makes thousands of rows in a block.
-    held = {tuple(values): pk for pk, *values in rows.filter(part, **place).values_list("pk", *fields)}
+    held = {tuple(values): pk for pk, *values in rows.filter(part, team_id=team_id, block=block).values_list("pk", *fields)}
     for batch in batches(pk for values, pk in held.items() if values not in wanted):
         rows.filter(pk__in=batch).delete()
-    rows.bulk_create(table.model(**place, **dict(zip(fields, values, strict=True))) for values in wanted - held.keys())
+    new = ((team_id, block, *values) for values in wanted - held.keys())
+    plain_sql.insert_values(table.model, ("team_id", "block", *fields), new)
     return wanted ^ held.keys()

@@ -82,6 +82,15 @@ def insert_absent(rows: Iterable[Model]) -> int:
     return inserted
 
 
+def insert_values(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Stands for `bulk_create`, without an object for each row. Values must be numbers, texts or dates."""
+    names = ", ".join(f'"{column}"' for column in columns)
+    with connection.cursor() as cursor:
+        for batch in batches(rows, _ROWS_AT_ONCE):
+            placeholders = ", ".join([_placeholders(columns)] * len(batch))
+            cursor.execute(f"INSERT INTO {model._meta.db_table} ({names}) VALUES {placeholders}", list(chain(*batch)))
+
+
 def _insert_statement(rows: Sequence[Model]) -> tuple[str, list[Any]]:
     database = connections[DEFAULT_DB_ALIAS]
     meta = rows[0]._meta

@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='causetally',
             name='detail',
-            field=models.SmallIntegerField(choices=[(0, 'None'), (1, 'By repository, branch and agent'), (2, 'By those and by model. A run counts once for each of its models.')], default=0),
+            field=models.SmallIntegerField(choices=[(0, 'None'), (1, 'By repository, branch, agent and first model'), (2, 'The same again, for each further model of a run')], default=0),
         ),
         migrations.AddField(
             model_name='causetally',
@@ -63,7 +63,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='tally',
             name='detail',
-            field=models.SmallIntegerField(choices=[(0, 'None'), (1, 'By repository, branch and agent'), (2, 'By those and by model. A run counts once for each of its models.')], default=0),
+            field=models.SmallIntegerField(choices=[(0, 'None'), (1, 'By repository, branch, agent and first model'), (2, 'The same again, for each further model of a run')], default=0),
         ),
         migrations.AddField(
             model_name='tally',
