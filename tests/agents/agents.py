@@ -52,6 +52,9 @@ check_for_update_on_startup = false
 [analytics]
 enabled = false
 
+[features]
+plugins = false
+
 [feedback]
 enabled = false
 
@@ -161,7 +164,7 @@ class Mini(Agent):
         return {".config/mini-swe-agent/.env": "".join(f"{name}='{value}'\n" for name, value in settings.items())}
 
     def variables(self, url):
-        return {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        return {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
 
     def command(self, task):
         return ["mini", "--yolo", "--exit-immediately", "--task", task]

@@ -32,7 +32,7 @@ def programs(folder):
     return {
         "codex": folder / "node_modules/.bin/codex",
         "gemini": folder / "node_modules/.bin/gemini",
-        # No install script is run, and OpenCode's would only link this file into place.
+        # The package `opencode-ai` only links this file into place, with an install script.
         "opencode": folder / f"node_modules/opencode-linux-{processor}/bin/opencode",
         "mini": folder / "python/bin/mini",
     }
@@ -41,8 +41,10 @@ def programs(folder):
 def is_installed(folder):
     if not all(path.exists() for path in programs(folder).values()):
         return False
-    for name, version in json.loads((PINS / "package.json").read_text())["dependencies"].items():
-        if json.loads((folder / "node_modules" / name / "package.json").read_text())["version"] != version:
+    pins = json.loads((PINS / "package.json").read_text())
+    for name, version in (pins["dependencies"] | pins["optionalDependencies"]).items():
+        described = folder / "node_modules" / name / "package.json"
+        if described.exists() and json.loads(described.read_text())["version"] != version:
             return False
     found = {path.name.lower() for path in folder.glob("python/lib/*/site-packages/*.dist-info")}
     pinned = (line.partition("==") for line in (PINS / "requirements.txt").read_text().split())
