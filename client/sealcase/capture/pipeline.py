@@ -99,7 +99,7 @@ def seal(prepared: Prepared, execution: Execution) -> Seal:
         # Most runs record nothing, and this loads the recording package.
         from sealcase.capture.agent.story import with_story
 
-        dummies = store_dummies(start.inputs, snapshot, intake)
+        dummies = store_dummies({**start.software, **start.inputs}, snapshot, intake)
         predicate = structs.replace(predicate, files=structs.replace(predicate.files, dummies=dummies))
         predicate = with_story(predicate, run, prepared.recorder.recording)
     return sign(predicate, prepared.key, intake)

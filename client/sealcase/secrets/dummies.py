@@ -24,6 +24,8 @@ _LAYOUT = r"""(?m)^[ \t]*(?:export\b|\[[A-Za-z_. -]+\])|[A-Za-z_]{1,30}["']?[ \t
 # Even one too short to be hidden elsewhere.
 _URL_PASSWORD = r"(://[^\s/:@]*:)(?!\$\{)([^\s/@]+)(?=@)"
 _NEVER_SECRET = r"(?i)|true|false|null|\$\{\w+\}"
+# Beside its keys, a file of logins says what kind they are.
+_DESCRIBES_A_LOGIN = r"auth_mode|type"
 # Programs check how a key begins.
 _KEPT_START = (
     r"(?:https?|postgres\w*|mysql|rediss?)://|sk-(?:ant-api\d\d-|(?:ant|proj|or|svcacct)-)?"
@@ -72,11 +74,21 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
     return _replace_known(os.fsencode(copy), scanner)
 
 
+def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
+    """Replaces each key in a program's text. Returns None for a private key, whose end can't be told for sure."""
+    found = [finding.what for finding in scanner.findings(data)]
+    if not found or "a private key" in found:
+        return None
+    return _replace_known(data, scanner)
+
+
 def _is_told_apart(path: str, name: str, value: str, scanner: Scanner) -> bool:
     """Tells whether a credential file's value is a known secret, an ordinary setting, or made of the two."""
     rest = re.sub(r"\[secret:[^\]]*\]", "", scanner.mask_text(value))
     if re.fullmatch(_NEVER_SECRET, rest):
         return True
+    if re.fullmatch(_DESCRIBES_A_LOGIN, name):
+        return is_worded(rest)
     # Only a `.env` file is meant to hold ordinary settings too.
     if not is_dotenv(path):
         return False

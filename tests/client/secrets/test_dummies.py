@@ -1,7 +1,7 @@
 import pytest
 
 from sealcase.capture.credentials import secrets_in_text
-from sealcase.secrets.dummies import with_dummies
+from sealcase.secrets.dummies import script_with_dummies, with_dummies
 from sealcase.secrets.scanner import Scanner
 
 KEY = "sk-proj-" + "Xq7Lm2" * 4
@@ -23,6 +23,11 @@ COPIES = {
         f'{{"n":1,"password":"aaa","llm":["{DUMMY}"],"id":"x7Yq9Z"}}',
     ),
     "nothing but secrets": ("secrets.toml", f'[openai]\nkey = "{KEY}"\n', f'[openai]\nkey = "{DUMMY}"\n'),
+    "a login": (
+        ".codex/auth.json",
+        f'{{"auth_mode": "apikey", "OPENAI_API_KEY": "{KEY}"}}',
+        f'{{"auth_mode": "apikey", "OPENAI_API_KEY": "{DUMMY}"}}',
+    ),
     "a value that may be a secret": (".env", "ADMIN=hunter2\n", None),
     "a short password in an address": (".env", "DB=postgres://app:cat@db/shop", "DB=postgres://app:aaa@db/shop"),
     "a line that is no setting": (".env", "A=b\nhunter2\n", None),
@@ -47,3 +52,12 @@ def test_not_secret_keeps_a_value_but_no_key():
     text = f"BUILD=x7Yq9Z\nSTOP_TOKEN=End\nAPI_KEY={KEY}\n"
     copy = with_dummies("/project/.env", text.encode(), Scanner(), ("BUILD", "STOP_TOKEN", "API_KEY"))
     assert copy == text.replace(KEY, DUMMY).encode()
+
+
+def test_a_script_keeps_all_but_its_keys():
+    script = f'// A comment stays.\nconst fallback = "{KEY}";\n'
+    assert script_with_dummies(script.encode(), Scanner()) == script.replace(KEY, DUMMY).encode()
+
+
+def test_a_script_with_a_private_key_has_no_copy():
+    assert script_with_dummies(b'"-----BEGIN PRIVATE KEY-----\\n' + b"abcd" * 20 + b'"', Scanner()) is None

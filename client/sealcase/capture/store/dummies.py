@@ -1,9 +1,10 @@
-"""Stores copies of the withheld settings files that a recorded run read, with dummies for their secrets.
+"""Stores copies of the withheld settings files and programs that a recorded run read, with dummies for their secrets.
 
-Such a run needs no real key to run again, but it does need its other settings.
+Such a run needs no real key to run again, but it does need its other settings, and all of the agent's code.
 """
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -14,14 +15,17 @@ from sealcase.format.text import to_os
 from sealcase.format.tree import FILE, WITHHELD, Entry
 from sealcase.secrets.scanner import fingerprint
 
-_MAX_BYTES = 256 << 10
+_MAX_SETTINGS_BYTES = 256 << 10
+_MAX_SCRIPT_BYTES = 64 << 20
+# npm keeps no hashes of a package's files, so nothing clears the example keys and public client secrets in them.
+_PACKAGED_SCRIPT = r".*/node_modules/.*\.[cm]?js"
 
 
 def store_dummies(inputs: Mapping[str, Entry], snapshot: Snapshot, intake: Intake) -> str | None:
     """Returns a tree placed at `/`, unless there is no copy at all."""
     copies = {}
     for path, entry in inputs.items():
-        if entry.kind == WITHHELD and entry.size <= _MAX_BYTES:
+        if entry.kind == WITHHELD:
             copy = _copy_of(path, entry, snapshot, intake)
             if copy is not None:
                 copies[path[1:]] = Entry(FILE, entry.mode, len(copy), intake.writer.put(copy))
@@ -30,14 +34,24 @@ def store_dummies(inputs: Mapping[str, Entry], snapshot: Snapshot, intake: Intak
 
 def _copy_of(path: str, entry: Entry, snapshot: Snapshot, intake: Intake) -> bytes | None:
     # Few runs get here, and every run waits for the client's imports.
-    from sealcase.secrets.dummies import is_settings_file, with_dummies
+    from sealcase.secrets.dummies import is_settings_file, script_with_dummies, with_dummies
 
+    if is_settings_file(path):
+        data = _bytes_as_read(path, entry, _MAX_SETTINGS_BYTES)
+        return data and with_dummies(path, data, intake.scanner, snapshot.not_secret.names_for(path))
+    if re.fullmatch(_PACKAGED_SCRIPT, path):
+        data = _bytes_as_read(path, entry, _MAX_SCRIPT_BYTES)
+        return data and script_with_dummies(data, intake.scanner)
+    return None
+
+
+def _bytes_as_read(path: str, entry: Entry, most: int) -> bytes | None:
     # Opening a pipe would wait for a writer.
-    if not is_settings_file(path) or not os.path.isfile(to_os(path)):
+    if entry.size > most or not os.path.isfile(to_os(path)):
         return None
     with suppress(OSError), open(to_os(path), "rb") as file:
-        data = file.read(_MAX_BYTES)
+        data = file.read(most)
         # The run may have changed it since.
         if fingerprint(digest_of(data)) == entry.ref:
-            return with_dummies(path, data, intake.scanner, snapshot.not_secret.names_for(path))
+            return data
     return None

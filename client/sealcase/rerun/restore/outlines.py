@@ -37,7 +37,7 @@ def _fill_stand_ins(run: SealedRun, writer: TreeWriter) -> None:
     bytes_left = _MAX_FILLED_BYTES
     for path, entry in run.entries.items():
         is_stand_in = entry.kind not in (FILE, FOLDER, LINK) and writer.has_folder(path.rpartition("/")[0])
-        if is_stand_in and entry.size <= bytes_left:
+        if is_stand_in and path not in run.dummies and entry.size <= bytes_left:
             with suppress(OSError), open(os.open(writer.real_path(path), os.O_WRONLY | os.O_NOFOLLOW), "wb", 0) as file:
                 status = os.fstat(file.fileno())
                 bytes_left -= file.write(bytes(min(status.st_size, entry.size)))
