@@ -12,7 +12,7 @@ from msgspec import Struct
 from sealcase.config import CaptureLimits
 from sealcase.errors import UsageError
 from sealcase.format.paths import is_within
-from sealcase.format.places import matcher
+from sealcase.format.places import AGENT_FOLDERS, matcher
 from sealcase.format.predicate import Comparison, Context, Tolerance
 from sealcase.format.text import from_os, to_os
 from sealcase.project_file import SEALIGNORE_FILE, compare_rules, read_text_file, sealignore_lines
@@ -109,7 +109,8 @@ def _check_patterns(where: str, patterns: Sequence[str]) -> None:
 
 def _moved_caches(environ: Mapping[str, str], context: Context) -> tuple[str, ...]:
     """Returns the folders to which variables have moved a tool's cache."""
-    folders = {from_os(os.path.realpath(environ[name])) for name in _CACHE_VARIABLES if environ.get(name)}
+    places = [*((name, ".") for name in _CACHE_VARIABLES), *AGENT_FOLDERS]
+    folders = {from_os(os.path.realpath(f"{environ[name]}/{below}")) for name, below in places if environ.get(name)}
     # A variable that names the temp folder or home itself doesn't make all that lies there a cache.
     too_wide = (context.root, context.home, context.tmpdir, "/tmp")
     return tuple(sorted(folder for folder in folders if not any(is_within(path, folder) for path in too_wide)))

@@ -40,7 +40,21 @@ _TOOL_CACHE = re.compile(
     r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"
 )
-_TEMP_CACHE = r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+)/"
+_TEMP_CACHE = (
+    r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+)/"
+    # Coding agents' own. Bun, in which OpenCode is written, unpacks its libraries there.
+    r"|\.bun-\d+-[0-9a-f]+\.\w+\Z|gemini-client-error-[^/]+\.json\Z|(?:gemini-shell|codex-bwrap)-[^/]+/"
+)
+AGENT_FOLDERS = (
+    ("CODEX_HOME", "."),
+    ("CLAUDE_CONFIG_DIR", "."),
+    ("GEMINI_CLI_HOME", ".gemini"),
+    ("MSWEA_GLOBAL_CONFIG_DIR", "."),
+    ("XDG_CONFIG_HOME", "mini-swe-agent"),
+    ("XDG_CONFIG_HOME", "opencode"),
+    ("XDG_DATA_HOME", "opencode"),
+)
+"""The variables that move an agent's logs and sessions out of home, each with the folder below its value."""
 
 
 def is_never_kept(name: str) -> bool:
