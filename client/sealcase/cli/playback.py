@@ -38,6 +38,8 @@ def guided_rerun(
         # Without its recording a plain rerun runs nothing either, and its report says why.
         return repository.rerun(seal, options)
 
+    playback = structs.replace(playback, replay=structs.replace(playback.replay, carries_on=True))
+
     def judge() -> Report:
         with session_for(seal, repository.store, options, same_code=True) as session:
             return judge_recorded(session, playback)

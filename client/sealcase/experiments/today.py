@@ -48,7 +48,8 @@ class Today(Struct, frozen=True):
 
     def adapted(self, playback: Playback) -> Playback:
         """Tells matching where today's workspace stands, and which values were edited."""
-        return structs.replace(playback, replay=structs.replace(playback.replay, moved=self.moved, edits=self.edits))
+        replay = structs.replace(playback.replay, moved=self.moved, edits=self.edits)
+        return structs.replace(playback, replay=replay, is_todays_code=True)
 
 
 def set_up_today(

@@ -6,6 +6,7 @@ import posixpath
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sealcase.errors import BlobMissing
@@ -39,6 +40,8 @@ class Attempt:
         self._links: dict[str, bytes] = {}
         self._git_folders: set[str] = set()
         self._listed = {artifact.path for artifact in self._run.seal.predicate.artifact_seal}
+        self._before: Statuses = {}
+        self._started: datetime | None = None
 
     def run(
         self,
@@ -60,14 +63,13 @@ class Attempt:
         for digest in filter(None, (streams.stdout, streams.stderr)):
             output_bytes += sum(map(len, self._source.stream(digest)))
 
-        before = self._scan()
+        before = self._before = self._scan()
         wait_for_tick(before.values())
+        self._started = datetime.now(UTC)
         ended = execute(self.isolation, variables or {}, self._folder, output_bytes, halted)
         limit = ended.limit
         after = before if limit else self._scan()
-        touched = {
-            path: status for path, status in after.items() if path not in before or stamp(before[path]) != stamp(status)
-        }
+        touched = self._touched(after)
         # The watchdog counts blocks, so it misses sparse files, which would still have to be hashed in full.
         if sum(status.st_size for status in touched.values()) > limits.disk_bytes:
             limit = Limit("disk", f"{limits.disk_bytes:,} bytes")
@@ -90,6 +92,22 @@ class Attempt:
             caches=self._caches(touched),
             limit=limit,
             saw_full_disk=ended.saw_full_disk,
+            clock_set_back=self.isolation.clock_set_back,
+        )
+
+    def so_far(self) -> Result:
+        """Says when the command has been running, and which commits and seals it has made. For another thread."""
+        return Result(
+            exit_code=None,
+            artifacts={},
+            stdout=None,
+            stderr=None,
+            tests=(),
+            started=self._started,
+            finished=datetime.now(UTC),
+            pieces=self.pieces,
+            cores=os.cpu_count(),
+            made=self._made(self._touched(self._scan())),
             clock_set_back=self.isolation.clock_set_back,
         )
 
@@ -116,6 +134,12 @@ class Attempt:
         found = walk(from_os(self.isolation.writer.top), keep)
         kinds = (stat.S_IFREG, stat.S_IFLNK)
         return {f"/{name}": status for name, status in found.items() if stat.S_IFMT(status.st_mode) in kinds}
+
+    def _touched(self, now: Statuses) -> Statuses:
+        before = self._before
+        return {
+            path: status for path, status in now.items() if path not in before or stamp(before[path]) != stamp(status)
+        }
 
     def _counts(self, path: str) -> bool:
         """Tells whether changing this path makes it an artifact."""

@@ -20,8 +20,10 @@ from sealcase.recording.scope import Scope
 from sealcase.recording.storage.files import load_recording
 from sealcase.rerun.attempt import Attempt
 from sealcase.rerun.diagnosis import Judged, diagnosed
+from sealcase.rerun.echoes import with_recorded_echoes
 from sealcase.rerun.isolation.interface import Isolation
-from sealcase.rerun.result import Result
+from sealcase.rerun.printed import PrintedComparer
+from sealcase.rerun.result import Result, sealed_result
 from sealcase.rerun.session import RerunSession
 
 
@@ -34,6 +36,7 @@ class Playback(Struct, frozen=True):
     pause_at: int | None = None
     ask: Callable[[str, StepView], Resume] | None = None
     """Gets the folder of the workspace as it stands, and the step that is held."""
+    is_todays_code: bool = False
 
 
 class Played(Struct, frozen=True):
@@ -47,6 +50,8 @@ class Played(Struct, frozen=True):
     """Each throwaway folder, and the path that it stands for."""
     supplied: frozenset[str]
     """The variables that the command got from us."""
+    rules: frozenset[str]
+    """The project's own rules that its tool results needed."""
 
 
 class Halted(SealcaseError):
@@ -70,6 +75,8 @@ def play(session: RerunSession, playback: Playback, *, sealed_clock: bool = Fals
     if playback.ask and playback.pause_at:
         ask = partial(playback.ask, attempt.isolation.writer.real_path(root))
         replay = structs.replace(replay, pause=Pause(playback.pause_at, ask))
+    printed = PrintedComparer(session, attempt, is_log=not playback.is_todays_code)
+    replay = structs.replace(replay, compare_output=printed.compare, exact=session.run.seal.predicate.comparison.exact)
     with TemporaryDirectory(prefix="sealcase-") as scratch, Proxy(playback.environ, replay=replay) as proxy:
         trust = _open_recorded_hosts(proxy, replay.recording, attempt.isolation, Path(scratch, "trust"))
         port = attempt.isolation.connect(proxy)
@@ -85,7 +92,7 @@ def play(session: RerunSession, playback: Playback, *, sealed_clock: bool = Fals
             raise
     if proxy.stopped.is_set():
         raise Halted(proxy.findings())
-    return Played(attempt, result, proxy.findings(), proxy, moved, frozenset(variables))
+    return Played(attempt, result, proxy.findings(), proxy, moved, frozenset(variables), frozenset(printed.rules))
 
 
 def _open_recorded_hosts(proxy: Proxy, recording: Recording, isolation: Isolation, folder: Path) -> dict[str, str]:
@@ -100,7 +107,8 @@ def _open_recorded_hosts(proxy: Proxy, recording: Recording, isolation: Isolatio
 
 def judge_as_recorded(session: RerunSession) -> Report:
     """Judges an ordinary rerun, which gets every reply at once and makes no live call."""
-    return judge_recorded(session, Playback(Replay(recording=load_recording(session.run.seal, session.source))))
+    recording = load_recording(session.run.seal, session.source)
+    return judge_recorded(session, Playback(Replay(recording=recording, carries_on=True)))
 
 
 def judge_recorded(session: RerunSession, playback: Playback) -> Report:
@@ -124,7 +132,8 @@ def _judged_attempt(
     except Halted as halted:
         return Judged(_halted_report(session.run.seal, halted.findings), None)
     findings = played.findings
-    report = session.judge(played.result, with_causes=with_causes)
+    result = with_recorded_echoes(sealed_result(session.run.seal, session.source), played.result, findings.echoes)
+    report = session.judge(result, with_causes=with_causes)
     causes = []
     if findings.live_calls:
         causes.append(Cause("model", "live calls", f"{findings.notes[0]}, so this run is no reproduction"))
@@ -140,10 +149,11 @@ def _judged_attempt(
         report,
         verdict=verdict,
         masked=tuple(sorted({*report.masked, *findings.masked})),
+        rules=tuple(sorted({*report.rules, *played.rules})),
         causes=tuple(causes),
         notes=(*findings.notes, *report.notes),
     )
-    return Judged(report, played.result)
+    return Judged(report, result)
 
 
 def _halted_report(seal: Seal, findings: Findings) -> Report:

@@ -28,6 +28,10 @@ def describe(recorded: Request, asked: Request, excuses: Excuses, moved: Mapping
     return found or "the two bodies are encoded differently"
 
 
+def quoted(text: str) -> str:
+    return _quote(text)
+
+
 def quoted_pair(old: str, new: str) -> tuple[str, str]:
     """Quotes both texts around where they first differ."""
     start = shared_start(old, new)
@@ -78,8 +82,8 @@ class _Search(Struct, frozen=True):
     def _is_excused_id(self, old: dict[str, Any], new: dict[str, Any], key: str) -> bool:
         if self.excuses is None or "id" not in old or "id" not in new:
             return False
-        # Only its holder's key and type tell that an `id` is a tool call's.
-        was, now = ({"id": side["id"], "type": side.get("type")} for side in (old, new))
+        # Only what holds an `id` tells whose it is.
+        was, now = (dict.fromkeys(old) | {"id": side["id"], "type": side.get("type")} for side in (old, new))
         return self._same(was, now, key)
 
     def _same(self, old: Any, new: Any, key: str) -> bool:

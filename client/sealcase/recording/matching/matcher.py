@@ -1,22 +1,37 @@
 """Finds the recorded step that a request means. Pure, and not safe for threads by itself.
 
 Two requests mean the same when they are equal but for the order of keys and parameters, headers, and the values that
-`volatile.py` excuses. Each recorded step answers once, and steps that mean the same answer in recorded order.
+`volatile.py` and `results/` excuse. Each recorded step answers once, and steps that mean the same answer in recorded
+order.
 """
 
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sealcase.recording.calls import Request, Step, header
-from sealcase.recording.matching.difference import describe
-from sealcase.recording.matching.volatile import CALL_ID, ID, PATH, Excuses, Shape, Value, relocate, shape_of
+from sealcase.recording.matching.difference import describe, quoted
+from sealcase.recording.matching.results.aligner import Aligned, Aligner, Difference, Echo, with_history
+from sealcase.recording.matching.results.outputs import OutputComparer
+from sealcase.recording.matching.volatile import (
+    CALL_ID,
+    ID,
+    IDENTITIES,
+    KERNEL,
+    PATH,
+    Excuses,
+    Shape,
+    Value,
+    relocate,
+    shape_of,
+)
+from sealcase.recording.providers import dialect_of
 
-_IDENTITIES = (ID, CALL_ID, PATH)
-_CACHE_KEY = "prompt_cache_key"
+# These are for the provider's bookkeeping, and the model never sees them.
+_UNSEEN_MEMBERS = ("prompt_cache_key", "client_metadata")
 _MASK = re.compile(rb"\[secret:[^\]\s]{1,200}\]|\[masked\]")
 
 
@@ -28,6 +43,11 @@ class Match(Struct, frozen=True):
     """The kinds of value that differed."""
     renamed: dict[str, str] = field(default_factory=dict)
     """This run's name for each id and temporary path that had another in the recording."""
+    echoes: tuple[Echo, ...] = ()
+    differences: tuple[str, ...] = ()
+    """Quotes each tool result that differs for real, unless an earlier match has. Only `find_nearly` allows any."""
+    ended_early: tuple[str, ...] = ()
+    """The commands that have ended, and were still running in the recording."""
 
 
 class Miss(Struct, frozen=True):
@@ -40,11 +60,13 @@ class Miss(Struct, frozen=True):
 class Matcher:
     """Matches requests against recorded steps. `moved` gives the recorded path of each folder that stands elsewhere."""
 
-    def __init__(self, steps: Sequence[Step], moved: Mapping[str, str]) -> None:
+    def __init__(self, steps: Sequence[Step], moved: Mapping[str, str], outputs: OutputComparer | None = None) -> None:
         self.unused = dict.fromkeys(range(len(steps)))
         """The indexes of the steps that have not answered yet, in order."""
         self._steps = steps
         self._moved = moved
+        self._aligner = Aligner(outputs or OutputComparer(None, exact=True), moved)
+        self._quoted: set[tuple[bytes, bytes]] = set()
         # Each turn of a conversation repeats the parts of the turn before.
         self._recorded_shape = cache(partial(shape_of, moved={}))
         self._asked_shape = cache(partial(shape_of, moved=moved)) if moved else self._recorded_shape
@@ -54,9 +76,22 @@ class Matcher:
     def find(self, request: Request, excuses: Excuses) -> Match | None:
         """Finds the unused step that `request` means. `take` then uses it up."""
         match = self._exact_next(request) or self._best(request, excuses, unused=True)
+        if match is None:
+            candidates = (each for each in self._aligned_matches(request, excuses) if not each[1].differences)
+            match, _ = next(candidates, (None, None))
         if match and any(map(self._has_mask, request.parts())):
             return replace(match, masked=match.masked | {"secret"})
         return match
+
+    def find_nearly(self, request: Request, excuses: Excuses) -> Match | None:
+        """Finds the unused step that `request` would mean, had its tools given the recorded results."""
+        candidates = list(self._aligned_matches(request, excuses))
+        if not candidates:
+            return None
+        match, aligned = min(candidates, key=lambda each: len(each[1].differences))
+        fresh = [each for each in aligned.differences if (each.old, each.new) not in self._quoted]
+        self._quoted.update((each.old, each.new) for each in fresh)
+        return replace(match, differences=tuple(self._quote(match.index, each, excuses) for each in fresh))
 
     def take(self, index: int) -> None:
         del self.unused[index]
@@ -75,7 +110,7 @@ class Matcher:
         repeated = self._best(request, excuses, unused=False)
         if self.unused:
             nearest = max(self._next_unused(), key=likeness)
-            message = describe(self._requests[nearest], asked, excuses, self._moved)
+            message = self._describe(nearest, asked, excuses)
             if repeated:
                 message += f" (this repeats number {repeated.index + 1}, which was already answered)"
             return Miss(nearest, message)
@@ -128,12 +163,55 @@ class Matcher:
                     break
         if best is None:
             return None
-        masked = set(best.masked)
-        if self._moved and any(map(self._was_moved, asked.parts())):
+        return self._completed(best, request, self._aligner.align(self._requests[best.index], asked, excuses))
+
+    def _aligned_matches(self, request: Request, excuses: Excuses) -> Iterator[tuple[Match, Aligned]]:
+        """Yields the unused steps from which a request differs only in its tool results, and in what is excused."""
+        if dialect_of(request) is None:
+            return
+        asked = _normalized(request)
+        outline = _outline(asked)
+        for index in self.unused:
+            recorded = self._requests[index]
+            if _outline(recorded) != outline:
+                continue
+            aligned = self._aligner.align(recorded, asked, excuses)
+            if _skeleton(recorded, self._recorded_shape) != _skeleton(aligned.request, self._asked_shape):
+                continue
+            match = self._compare(index, [self._asked_shape(part) for part in aligned.request.parts()], excuses)
+            if match:
+                yield self._completed(match, request, aligned), aligned
+
+    def _completed(self, match: Match, request: Request, aligned: Aligned) -> Match:
+        """Adds what was excused outside the comparison of values."""
+        masked = {*match.masked, *aligned.masked}
+        if self._moved and any(map(self._was_moved, request.parts())):
             masked.add(PATH)
-        if self._steps[best.index].request.member(_CACHE_KEY) != request.member(_CACHE_KEY):
-            masked.add(_CACHE_KEY)
-        return replace(best, masked=frozenset(masked))
+        recorded = self._steps[match.index].request
+        masked.update(name for name in _UNSEEN_MEMBERS if recorded.member(name) != request.member(name))
+        return replace(
+            match,
+            masked=frozenset(masked),
+            renamed=self._aligner.outputs.renamed | match.renamed,
+            echoes=(*match.echoes, *aligned.echoes),
+            ended_early=aligned.ended_early,
+        )
+
+    def _describe(self, index: int, asked: Request, excuses: Excuses) -> str:
+        """Quotes the first difference from a recorded step, passing over the tool results that are excused."""
+        aligned = self._aligner.align(self._requests[index], asked, excuses)
+        if aligned.differences:
+            return self._quote(index, aligned.differences[0], excuses)
+        return describe(self._requests[index], aligned.request, excuses, self._moved)
+
+    def _quote(self, index: int, difference: Difference, excuses: Excuses) -> str:
+        # Empty items keep the result at its place in the history, which the quote names.
+        before = [b"{}"] * difference.place
+        old, new = (with_history(self._requests[index], [*before, item]) for item in (difference.old, difference.new))
+        quote = describe(old, new, excuses, self._moved)
+        if difference.command:
+            quote += f" (from {quoted(difference.command)})"
+        return quote
 
     def _compare(self, index: int, asked: list[Shape], excuses: Excuses) -> Match | None:
         """Matches a step that has the request's skeleton, if each of its values is equal or excused."""
@@ -147,7 +225,7 @@ class Matcher:
         if not all(excuses.allows(old, new) for old, new in differing):
             return None
         # A new name stands for one old name throughout, or results could change places among their calls.
-        renamed = [(old, new) for old, new in differing if old.kind in _IDENTITIES]
+        renamed = [(old, new) for old, new in differing if old.kind in IDENTITIES]
         if len({old for old, _ in renamed}) != len(renamed) or len({new for _, new in renamed}) != len(renamed):
             return None
         # An old id may also come back unchanged, in a recorded reply's text; a tool call's id may not.
@@ -155,7 +233,9 @@ class Matcher:
         if any(new in old_values or (old.kind == CALL_ID and (old, old) in pairs) for old, new in renamed):
             return None
         kinds = frozenset(ID if old.kind == CALL_ID else old.kind for old, _ in differing)
-        return Match(index, kinds, {old.text: new.text for old, new in renamed if old.kind != CALL_ID})
+        names = {old.text: new.text for old, new in renamed if old.kind != CALL_ID}
+        echoes = tuple(Echo("Linux", old.text, new.text) for old, new in differing if old.kind == KERNEL)
+        return Match(index, kinds, names, echoes)
 
     def _names_moved_folder(self, part: bytes) -> bool:
         text = part.decode(errors="replace")
@@ -164,6 +244,13 @@ class Matcher:
 
 def _skeleton(request: Request, shape: Callable[[bytes], Shape]) -> Hashable:
     return request.endpoint, request.with_parts(lambda part: shape(part).skeleton).body
+
+
+def _outline(request: Request) -> Hashable:
+    """Returns what two requests must share before their tool results are worth comparing."""
+    dialect = dialect_of(request)
+    history = request.member(dialect.history) if dialect else None
+    return request.endpoint, len(history) if isinstance(history, tuple) else None
 
 
 def _normalized(request: Request) -> Request:
@@ -177,6 +264,6 @@ def _normalized(request: Request) -> Request:
         if boundary:
             body = body.replace(b"--" + boundary[1].encode(), b"--boundary")
     else:
-        kept = [(name, value) for name, value in body if name != _CACHE_KEY and value != b"null"]
+        kept = [(name, value) for name, value in body if name not in _UNSEEN_MEMBERS and value != b"null"]
         body = tuple(sorted((member for member in kept if member != ("stream", b"false")), key=lambda pair: pair[0]))
     return replace(request, target=target, body=body)

@@ -4,6 +4,7 @@ A part of a request is reduced to a skeleton and the values that were lifted out
 two values at the same place must still be equal, or pass `Excuses.allows`.
 """
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, Final, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, Final, NamedTuple
 from msgspec import Struct
 
 from sealcase.recording.loose_json import dumps, loads
-from sealcase.recording.matching import clock
+from sealcase.recording.matching import clock, skills
 from sealcase.recording.matching.clock import Window
 from sealcase.recording.providers import PROVIDERS
 from sealcase.recording.variables import CONTROL
@@ -22,6 +23,12 @@ PATH: Final = "temporary_path"
 DURATION: Final = "duration"
 DATE: Final = "date"
 TIME: Final = "time"
+KERNEL: Final = "kernel"
+SKILL_ORDER: Final = "skill_order"
+IDENTITIES: Final = (ID, CALL_ID, PATH)
+"""The kinds of value of which one new one must stand for one old one throughout."""
+FRAME_KINDS: Final = ("chunk_id", "token_count", "process_id")
+"""These are found by their place at an end of a tool result. Within a command's own output they are results."""
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e-\d+)?"
 _SPAN = rf"(?:\d+m ?)?{_NUMBER} ?(?:[mnuµ]?s|secs?|(?:milli)?seconds?)\b"
@@ -44,6 +51,11 @@ _TOKENS = re.compile(
             # The id of a commit that git says it has just made depends on the clock.
             r"(?<=\[)[\w./-]{1,100}(?: HEAD| \(root-commit\))? (?P<id_1>[0-9a-f]{7,12})"
             r"(?=\] .{1,300}?(?:\n|\\n) (?:\d+ files? changed|Date: |Author: ))",
+            # What Codex and Gemini CLI put around a command's output.
+            r"\AChunk ID: (?P<chunk_id>[0-9a-f]{6})(?=\nWall time: )",
+            r"(?<=\n)Original token count: (?P<token_count>\d+)(?=\nOutput:\n)",
+            r"(?<=\n)Process Group PGID: (?P<process_id>\d+)(?=(?:\n</untrusted_context>)?\Z)",
+            r"(?<=Linux )(?P<kernel>\d+\.\d+\.\d[\w.+~-]*(?<!\.)(?: #\d.{0,100}?(?= (?:x86_64|aarch64)\b))?)",
             r"(?<= at )(?P<address>0x[0-9a-fA-F]{9,16})(?=>)",
             r"(?<= id=')(?P<address_1>\d{13,16})(?='>)",
             rf"(?P<proxy_address>127\.0\.0\.1:\d+)(?=/(?:{_ROUTES})\b)",
@@ -68,6 +80,8 @@ _CALL_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id")
 _CALL_HOLDERS = ("tool_calls", "functionCall", "function_call", "functionResponse", "function_response")
 # Below these keys the names are the agent's own, so a `call_id` there is not the protocol's.
 _USER_DATA = ("input", "args", "response", "parameters", "input_schema", "metadata")
+# Codex names each item of its history. It makes some of those UUIDs, of version 5, from the session's own.
+_ITEM_ID = re.compile(r"[a-z]{2,5}_[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PYTEST = re.compile(r"pytest-of-[\w.-]+/pytest-\d+")
 # What Python's tempfile, and mkdtemp or mktemp, put between a prefix and a suffix.
 _RANDOM = ((8, re.compile(r"[a-z0-9_]+")), (6, re.compile(r"[^\W_]+")), (10, re.compile(r"[^\W_]+")))
@@ -108,6 +122,9 @@ class Excuses(Struct, frozen=True):
             return False
         if old.kind == PATH:
             return _both_random(old.text, new.text)
+        if old.kind == KERNEL:
+            here = os.uname()
+            return new.text in (here.release, f"{here.release} {here.version}")
         if old.kind not in (DATE, TIME):
             return True
         if self.then is None or self.now is None:
@@ -138,11 +155,18 @@ def lift(node: Any, values: list[Value], moved: Mapping[str, str], key: str = ""
     if isinstance(node, list):
         return [lift(item, values, moved, key, protocol) for item in node]
     if isinstance(node, dict):
+        if skills.is_skill_tool(node):
+            node = _in_fixed_order(node, skills.sorted_tool(node), values)
         is_call = key in _CALL_HOLDERS or node.get("type") in ("tool_use", "function_call")
+        has_content = not {"content", "output", "tools"}.isdisjoint(node)
         lifted = {}
         for name, item in sorted(node.items()):
-            if protocol and isinstance(item, str) and (name in _CALL_ID_KEYS or (name == "id" and is_call)):
+            is_text = protocol and isinstance(item, str)
+            if is_text and (name in _CALL_ID_KEYS or (name == "id" and is_call)):
                 values.append(Value(CALL_ID, item))
+                lifted[name] = "\0"
+            elif is_text and name == "id" and has_content and _ITEM_ID.fullmatch(item):
+                values.append(Value(ID, item))
                 lifted[name] = "\0"
             else:
                 lifted[name] = lift(item, values, moved, name, protocol and name not in _USER_DATA)
@@ -188,6 +212,8 @@ def _name_pattern(name: str) -> str:
 def _lift_text(text: str, values: list[Value], moved: Mapping[str, str]) -> str:
     # A NUL of the text's own must not pass for a lifted value.
     text = relocate(text, moved).replace("\0", "\0\1")
+    if skills.LIST_START in text:
+        text = _in_fixed_order(text, skills.sorted_list(text), values)
     pieces = []
     done = 0
     for start, end, value in tokens(text):
@@ -195,6 +221,12 @@ def _lift_text(text: str, values: list[Value], moved: Mapping[str, str]) -> str:
         values.append(value)
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def _in_fixed_order(original: Any, in_order: Any, values: list[Value]) -> Any:
+    """Returns `in_order`, and lifts the order in which the skills came, so that a report can say that it differed."""
+    values.append(Value(SKILL_ORDER, skills.order_in(original)))
+    return in_order
 
 
 def _both_random(old: str, new: str) -> bool:

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 from sealcase.format.report import Cause
 from sealcase.recording.calls import Recording
 from sealcase.recording.display.view import StepView
+from sealcase.recording.matching.results.aligner import Echo
+from sealcase.recording.matching.results.outputs import CompareOutput
 from sealcase.recording.matching.volatile import Edits
 from sealcase.recording.replay.changes import Change
 
@@ -70,6 +72,11 @@ class Replay(Struct, frozen=True, kw_only=True):
     moved: Mapping[str, str] = field(default_factory=dict)
     """Each folder that stands elsewhere in this run, such as a throwaway copy, and its path in the recorded run."""
     edits: Edits = Edits()
+    carries_on: bool = False
+    """A call that differs only in its tool results is a miss, but gets its recorded reply."""
+    compare_output: CompareOutput | None = None
+    exact: bool = False
+    """A command's listing must be the recorded one too."""
 
 
 class Findings(Struct, frozen=True, kw_only=True):
@@ -81,7 +88,8 @@ class Findings(Struct, frozen=True, kw_only=True):
     masked: tuple[str, ...] = ()
     """The kinds of value that were excused in matching."""
     misses: int = 0
-    """Calls that got an error of ours, because the recording didn't hold them and they couldn't go live."""
+    """Calls that the recording didn't hold and that couldn't go live, and tool results that differed for real."""
+    echoes: tuple[Echo, ...] = ()
     unasked: tuple[int, ...] = ()
     """Recorded steps that were never asked for. A fork counts only those before its own step."""
     first_live_miss: Cause | None = None

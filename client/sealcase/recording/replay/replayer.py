@@ -12,7 +12,10 @@ from sealcase.format.text import shortened
 from sealcase.recording.calls import COMPLETE, Parts, Reply, Request, Step
 from sealcase.recording.display.view import view_step
 from sealcase.recording.matching.clock import SLACK, Window, window_of
+from sealcase.recording.matching.difference import quoted
 from sealcase.recording.matching.matcher import Match, Matcher
+from sealcase.recording.matching.results.aligner import Echo
+from sealcase.recording.matching.results.outputs import OutputComparer
 from sealcase.recording.matching.volatile import Excuses, relocate
 from sealcase.recording.providers import dialect_of, model_asked, read_answer, wants_stream
 from sealcase.recording.replay.changes import Change, apply_changes, check_changes, inherited
@@ -20,6 +23,7 @@ from sealcase.recording.replay.plan import Findings, Fork, Pause, Replay, Resume
 from sealcase.recording.rewriting import Leaf, rewrite_reply
 
 _MAX_CAUSES = 10
+_MAX_DIFFERENCES = 100
 # What stands in the path of a tool call's arguments within a reply.
 _ARGUMENTS = frozenset(["arguments", "partial_json", "input", "args", "=response.function_call_arguments.delta"])
 
@@ -64,7 +68,8 @@ class Replayer:
             at = replay.fork.at
             self._unapplied += check_changes(self._recording, at, replay.fork.changes)
             self.fork = Fork(at, (*inherited(self._recording, at), *self._unapplied))
-        self._steps = Matcher(self._recording.steps, replay.moved)
+        outputs = OutputComparer(replay.compare_output, exact=replay.exact)
+        self._steps = Matcher(self._recording.steps, replay.moved, outputs)
         self._tools = Matcher(self._recording.tools, replay.moved)
         self._started = time.time()
         self._pause_at = replay.pause.at if replay.pause else None
@@ -73,6 +78,9 @@ class Replayer:
         self._renamed_arguments = False
         self._live_calls = 0
         self._misses: list[Cause] = []
+        self._differences: list[Cause] = []
+        self._ended_early: list[Cause] = []
+        self._echoes: dict[Echo, None] = {}
         self._first_live_miss: Cause | None = None
         self._problems: list[Cause] = []
         self._masked: set[str] = set()
@@ -93,6 +101,9 @@ class Replayer:
         # A fork that strays before its step would be no test of its change, so there a miss stays a miss.
         if self.fork and (match or self._live_calls or not self._unasked()):
             return self._go_live(request)
+        if self._plan.carries_on and (near := self._steps.find_nearly(masked, excuses)):
+            self._differences += [Cause("model", f"step {near.index + 1}", quote) for quote in near.differences]
+            return self._serve(near, request, present)
         miss = self._steps.explain(masked, excuses)
         subject = f"step {miss.index + 1}"
         if self._plan.live_misses:
@@ -131,7 +142,11 @@ class Replayer:
             self._problem(f"step {number}", f"the live call failed with status {step.reply.status}: {said}")
 
     def findings(self) -> Findings:
-        causes = self._misses[:_MAX_CAUSES] + self._problems
+        differences = self._differences.copy()
+        # A fork leaves the recording, which then says nothing of how such a command should have ended.
+        if not self._live_calls:
+            differences += self._ended_early
+        causes = differences[:_MAX_DIFFERENCES] + self._misses[:_MAX_CAUSES] + self._problems
         # After a miss or a stop, the rest goes unasked as a matter of course.
         if not (self._misses or self.stopped):
             causes += self._left_undone()
@@ -140,7 +155,8 @@ class Replayer:
             notes=tuple(self._notes()),
             first_live_miss=self._first_live_miss,
             masked=tuple(sorted(self._masked)),
-            misses=len(self._misses),
+            misses=len(self._misses) + len(differences),
+            echoes=tuple(self._echoes),
             unasked=tuple(self._unasked()),
             live_calls=self._live_calls,
             capped=self._capped,
@@ -168,6 +184,10 @@ class Replayer:
         if self._live_calls:
             noun = "call" if self._live_calls == 1 else "calls"
             yield f"{self._live_calls} model {noun} went to the live provider"
+        if self._differences:
+            yield f"tool results differed from {self._differences[0].subject} on; the recorded replies were still given"
+        if len(self._differences) > _MAX_DIFFERENCES:
+            yield f"{len(self._differences) - _MAX_DIFFERENCES:,} more tool results differed than are quoted"
         if self._renamed_arguments:
             yield "recorded tool calls were given this run's temporary paths and ids"
         skipped = [index + 1 for index in self._steps.unused if self._is_within_replayed_tool(index)]
@@ -185,6 +205,11 @@ class Replayer:
                 return refusal
         self._steps.take(match.index)
         self._masked |= match.masked
+        self._echoes.update(dict.fromkeys(match.echoes))
+        self._ended_early = [
+            Cause("model", f"step {number}", f"{quoted(command)} was still running in the recording, and has ended")
+            for command in match.ended_early
+        ]
         retried = step.reply.ending != COMPLETE and any(
             later.request.body == step.request.body for later in self._recording.steps[number:]
         )

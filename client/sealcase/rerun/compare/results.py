@@ -107,6 +107,10 @@ class Comparer:
             found.not_compared[_MAX_NOT_COMPARED:] = [f"and {len(found.not_compared) - _MAX_NOT_COMPARED:,} more"]
         return found
 
+    def compare_texts(self, old: bytes, new: bytes, *, is_log: bool) -> Finding:
+        """Compares two texts that the runs made, but that neither result holds."""
+        return self._files.compare("output", held(old), held(new), is_log=is_log)
+
     def _outputs(self) -> Iterator[Output]:
         first = self._first.artifacts
         second = self._second.artifacts

@@ -1,0 +1,1 @@
+"""Compares the tool results of two requests. What a shell command printed may differ in more ways than a prompt may."""
