@@ -8,6 +8,7 @@ SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics t
 SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py installed.py services.py witness.py) tests/faults/test_outages.py
 SLOW_TESTS += $(addprefix tests/client/recording/proxy/test_,https.py loopback.py)
 SLOW_TESTS += tests/client/experiments/test_shell_agent.py
+SLOW_TESTS += tests/client/rerun/test_sealed_view.py
 PYTEST := $(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 
 # Tests start Python hundreds of times, and each start would compile its imports again.

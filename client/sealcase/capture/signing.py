@@ -57,6 +57,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         services=run.observation.services[:_MAX_SERVICES],
         tests=run.results.tests,
         test_runs=run.results.test_runs,
+        process_ids=tuple(each for each in run.observation.process_ids if mask(each.prefix) == each.prefix),
         capture=run.observation.method,
         comparison=structs.replace(snapshot.comparison, caches=caches),
         gaps=find_gaps(run),

@@ -47,6 +47,18 @@ class Upstream(Struct, frozen=True):
     behind: Annotated[int, Meta(ge=0, le=100_000)]
 
 
+class Worktree(Struct, frozen=True):
+    """Says where git keeps the files of a linked worktree, whose own `.git` is a file. Paths are absolute."""
+
+    git_file: str
+    """The text of that file."""
+    own_folder: str
+    """It holds the worktree's HEAD and index."""
+    common_folder: str
+    main_head: str
+    """The text of the main worktree's HEAD."""
+
+
 class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Holds the fields of `state.json`."""
 
@@ -62,6 +74,9 @@ class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Beyond HEAD, only the objects that the run read are kept, and they may name others that are not."""
     bare: bool = False
     """Only its objects are kept here. Its other files are among the run's state."""
+    blob_sizes: dict[ObjectId, Annotated[int, Meta(ge=0, le=2**62)]] = {}
+    """Of the blobs that a tree which the run read names, but that are not kept."""
+    worktree: Worktree | None = None
     upstream: Upstream | None = None
     config: tuple[tuple[str, str], ...] = ()
     staged: tuple[IndexEntry, ...] = ()

@@ -37,8 +37,8 @@ class ListingOrder:
         return _short_hash(folder, _FOLDER_BYTES) in self._folders
 
     def arrange(self, folder: bytes, names: Sequence[bytes]) -> list[bytes]:
-        """Returns a known folder's names in their sealed order. Any that it didn't hold then come first."""
-        hashes = self._folders[_short_hash(folder, _FOLDER_BYTES)]
+        """Returns a folder's names in their sealed order. Any that it didn't hold then come first."""
+        hashes = self._folders.get(_short_hash(folder, _FOLDER_BYTES), b"")
         ranks = {hashes[start : start + _NAME_BYTES]: start for start in range(0, len(hashes), _NAME_BYTES)}
         return sorted(names, key=lambda name: (ranks.get(_short_hash(name, _NAME_BYTES), -1), name))
 

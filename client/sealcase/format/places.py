@@ -36,7 +36,7 @@ _TOOL_CACHE = re.compile(
     r"|\.coverage(?:\.[^/]+)?|node_modules/\.(?:cache|vite|vite-temp)"
     r"|\.doctrees|_?build/doctrees|\.nyc_output|coverage/tmp|Testing/Temporary"
     r"|CMakeFiles|\.ninja_(?:deps|log)|meson-(?:private|info|logs)|autom4te\.cache|\.gradle|target/maven-status"
-    r"|\.turbo|\.parcel-cache|\.next/cache|\.zig-cache|\.phpunit\.(?:result\.)?cache"
+    r"|\.turbo|\.parcel-cache|\.next/cache|\.zig-cache|[^/]+\.git/objects|\.phpunit\.(?:result\.)?cache"
     r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"
 )

@@ -84,6 +84,16 @@ class Context(Struct, frozen=True, kw_only=True):
     """`none`, `file`, `pipe`, `open_pipe` (it never ended) or `terminal`."""
 
 
+class ProcessId(Struct, frozen=True, omit_defaults=True):
+    """Gives the id of one of the run's processes, which its output may show."""
+
+    id: Annotated[int, Meta(ge=1, le=1 << 22)]
+    place: Annotated[int, Meta(ge=0, le=1 << 22)]
+    """How many of the run's processes and threads began before it."""
+    prefix: Annotated[str, Meta(max_length=200)] = ""
+    """What stood before it in the name of a file that the run made and removed."""
+
+
 class Streams(Struct, frozen=True):
     """Holds the digests of the standard streams, whose secrets are masked."""
 
@@ -222,6 +232,8 @@ class Files(Struct, frozen=True, kw_only=True):
     system: System | None = None
     order: Digest | None = None
     """The order in which a traced run's folders were listed, as `listing_order` writes it."""
+    statuses: Digest | None = None
+    """What the trees don't say of a traced run's files, as `statuses` writes it."""
 
 
 class Tolerance(Struct, frozen=True):
@@ -426,6 +438,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     commands: tuple[Command, ...] | None = None
     """In the order of their starts. Only a run that was recorded and traced has them, and its edits."""
     edits: tuple[Edit, ...] | None = None
+    process_ids: Annotated[tuple[ProcessId, ...], Meta(max_length=1000)] = ()
     capture: str | None = None
     comparison: Comparison = Comparison()
     parent: Digest | None = None

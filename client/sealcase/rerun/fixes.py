@@ -6,6 +6,7 @@ import shlex
 
 from sealcase.format.predicate import Gap
 from sealcase.rerun.sealed_run import SealedRun
+from sealcase.secrets.advice import entry_that_clears
 
 
 def seal_again(run: SealedRun, *options: str) -> str:
@@ -35,7 +36,27 @@ def for_gap(run: SealedRun, gap: Gap) -> str | None:
         return seal_with_input(run, gap.subject)
     if gap.kind == "git_history":
         return seal_again(run, "--git-history")
+    if gap.kind == "secret_file":
+        return _for_withheld(run, gap.subject)
     return None
+
+
+def _for_withheld(run: SealedRun, name: str) -> str | None:
+    """Returns the setting that clears a file. Nothing clears a key, but a run that only packs it can go without."""
+    reasons = {file.path: file.reason for file in run.seal.predicate.withheld}
+    if name not in reasons:
+        return None
+    entry = entry_that_clears(name, reasons[name])
+    if entry:
+        return f"[capture]\nnot_secret = [{json.dumps(entry, ensure_ascii=False)}]"
+    root = run.context.root
+    keys = [path for path in reasons if f"{root}/{path}" in run.own and not entry_that_clears(path, reasons[path])]
+    if name not in keys or not run.seal.predicate.receipt.git_head:
+        return None
+    # Git takes a file out of the checkout only if it can put it back.
+    patterns = [f"!{_as_glob(path).removeprefix('.')}" for path in keys]
+    leave_out = shlex.join(("git", "sparse-checkout", "set", "--no-cone", "/*", *patterns))
+    return f"{leave_out} && {seal_again(run)}; git sparse-checkout disable"
 
 
 def _as_glob(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from sealcase.errors import BlobError, BlobMissing, FormatError
-from sealcase.format.predicate import Artifact, TestCounts
+from sealcase.format.predicate import Artifact, ProcessId, TestCounts
 from sealcase.format.seal import Seal
 from sealcase.format.test_counts.runs import as_printed
 from sealcase.rerun.made import Made
@@ -41,6 +41,8 @@ class Result(Struct, frozen=True, kw_only=True):
     clock_set_back: timedelta = timedelta(0)
     """How far the command's clock was behind the real one, by which `started` and `finished` go."""
     cores: int | None = None
+    process_ids: tuple[ProcessId, ...] = ()
+    """Only a seal has any."""
     made: Made = Made()
     caches: tuple[str, ...] = ()
     """What it wrote that is no artifact: a cache's only file, or its folder. A seal doesn't keep this."""
@@ -80,5 +82,6 @@ def sealed_result(seal: Seal, source: BlobSource) -> Result:
         started=seal.started,
         finished=seal.finished,
         pieces=pieces,
+        process_ids=predicate.process_ids,
         cores=predicate.context.cores if predicate.context else None,
     )

@@ -9,6 +9,7 @@ from sealcase.format.places import Places
 from sealcase.format.predicate import Context
 from sealcase.format.report import Cause
 from sealcase.format.seal import Seal
+from sealcase.format.statuses import Status, decode_statuses
 from sealcase.format.tree import FILE, FOLDER, LINK, MAX_FILES, PLAIN_FOLDER, UNREAD, Entry, decode_times
 from sealcase.rerun.blocked import Blocked
 from sealcase.store.references import credential_digests, referenced
@@ -35,6 +36,7 @@ class SealedRun(Struct, frozen=True, kw_only=True):
     """The files that the run read, if it was traced."""
     dummies: Mapping[str, Entry] = {}
     """The copies that a rerun gets of withheld settings files."""
+    statuses: Mapping[str, Status] = {}
     system: Mapping[str, Entry] = {}
     """What a traced run used of the operating system and of installed packages. `with_system` adds it to the above."""
 
@@ -90,6 +92,7 @@ def load_run(seal: Seal, source: BlobSource, max_files: int = MAX_FILES, *, with
         read=_without_folders(load_tree(files.inputs, "/")) if files.inputs else None,
         # A reader of format 1 doesn't know of these, and so its gate wouldn't ask about them.
         dummies=_without_folders(load_tree(files.dummies, "/")) if predicate.format > 1 else {},
+        statuses=decode_statuses(source.read(files.statuses)) if files.statuses else {},
         system=system,
     )
 

@@ -16,8 +16,11 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
     snapshot = structs.replace(
         snapshot, env=snapshot.env_listed, env_names=(*snapshot.env_names, *snapshot.env_ordinary), env_ordinary=()
     )
-    files = structs.replace(predicate.files, system=toolchain)
-    return structs.replace(seal, predicate=structs.replace(predicate, env_snapshot=snapshot, files=files))
+    # With statuses of its own choosing, a seal could have `find` or `stat` say what the files don't bear out.
+    files = structs.replace(predicate.files, system=toolchain, statuses=None)
+    return structs.replace(
+        seal, predicate=structs.replace(predicate, env_snapshot=snapshot, files=files, process_ids=())
+    )
 
 
 def guard_toolchain(run: SealedRun) -> SealedRun:

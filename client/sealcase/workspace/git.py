@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Upstream, is_safe_setting
+from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Upstream, Worktree, is_safe_setting
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.host.files import read_portable_text
 from sealcase.workspace.git_command import GitError, read_records, start_git
@@ -164,6 +164,7 @@ class Repo:
             branch=f"refs/heads/{self.branch}" if self.branch else None,
             refs=self.refs,
             shallow=shallow,
+            worktree=self._worktree(),
             upstream=self._upstream(),
             # Git lengthens short ids as a repository grows, and the restored one is small.
             config=(("core.abbrev", str(short_id_length)), *settings),
@@ -174,6 +175,13 @@ class Repo:
             assume_unchanged=tuple(path for path, flag in flagged.items() if flag.islower()),
             files={name: text for name, text in texts.items() if text},
         )
+
+    def _worktree(self) -> Worktree | None:
+        own_folder, common_folder = self.git_folders
+        if own_folder == common_folder or not os.path.isfile(to_os(f"{self.folder}/.git")):
+            return None
+        git_file, main_head = map(read_portable_text, (f"{self.folder}/.git", f"{common_folder}/HEAD"))
+        return Worktree(git_file, own_folder, common_folder, main_head)
 
     def _upstream(self) -> Upstream | None:
         distance = re.fullmatch(r"\+(\d{1,5}) -(\d{1,5})", self._headers.get("branch.ab", ""))

@@ -62,6 +62,15 @@ class ObjectReader:
         return GitObject(kind, None, delta_base)
 
 
+def object_sizes(folder: str, ids: Set[str]) -> dict[str, int]:
+    """Returns the sizes of those of the objects that the repository holds."""
+    command = ("--no-replace-objects", "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer")
+    git = start_git(folder, *command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    answer, _ = git.communicate("".join(f"{oid}\n" for oid in sorted(ids)).encode())
+    pairs = (line.partition(" ") for line in answer.decode().splitlines())
+    return {oid: int(size) for oid, _, size in pairs if size.isdigit()}
+
+
 def ids_in_pack(pack: str, offsets: Set[int]) -> set[str]:
     """Returns the ids of the objects that begin at these offsets. Raises `OSError` if the pack's index is gone."""
     # A pack is named after its checksum, which is as long as an id.

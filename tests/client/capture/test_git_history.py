@@ -143,7 +143,7 @@ def test_restore_gives_a_sound_repository(desk):
 
 def test_a_cause_offers_all_history_when_git_misses_an_object(desk):
     desk.sh(HISTORY + "git repack -qad --window 0")
-    report = desk.rerun(desk.seal("git cat-file -s HEAD~3:notes"))
+    report = desk.rerun(desk.seal("git cat-file -s " + desk.sh("git rev-parse HEAD~3:notes").strip()))
     assert "--git-history" in next(cause.fix for cause in report.causes if cause.subject == ".git")
 
 

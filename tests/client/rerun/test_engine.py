@@ -80,13 +80,6 @@ def test_steady_drift_is_not_called_nondeterminism(desk):
     assert "--env RATE" in report.causes[0].message
 
 
-def test_a_walk_through_gits_folder_is_named(desk):
-    desk.write(a="1")
-    desk.commit()
-    assert ("state", ".git/") in causes_of(desk.rerun(desk.seal("find . -type f | wc -l")))
-    assert ("state", ".git/") not in causes_of(desk.rerun(desk.seal("find a; od -N8 /dev/urandom")))
-
-
 def test_a_rerun_does_not_inherit_the_signals_that_its_worker_ignores(desk):
     with_default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     desk.start("run", "--", "sh", "-c", "sh -c 'kill -INT $$; echo ignored'; true", **with_default).communicate()

@@ -54,8 +54,10 @@ def secret_names(run: StoredRun) -> Iterator[Gap]:
 
 
 def git_hooks(run: StoredRun) -> Iterator[Gap]:
-    hook_folders = tuple(f"{folder}/hooks/" for folder in run.snapshot.git_folders)
-    message = "The run used this git hook, and a rerun has no hooks."
+    repos = run.snapshot.scan.repos.values()
+    elsewhere = {repo.git_folders[-1] for repo in repos if not repo.git_folders[-1].endswith("/.git")}
+    hook_folders = tuple(f"{folder}/hooks/" for folder in elsewhere)
+    message = "The run used this git hook, and a rerun has none in a submodule."
     for path in sorted(path for path in run.observation.read if path.startswith(hook_folders)):
         yield Gap("left_out", run.snapshot.places.name(path), message)
 

@@ -1,5 +1,6 @@
 """Follows the git objects that a run read to those that they need, and finds each blob's paths."""
 
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 
@@ -8,7 +9,9 @@ from msgspec import Struct
 from sealcase.format.git_state import first_reference, tree_entries
 from sealcase.format.text import from_bytes
 from sealcase.workspace.git_command import read_records, start_git
-from sealcase.workspace.git_objects import ObjectReader
+from sealcase.workspace.git_objects import ObjectReader, object_sizes
+
+_MAX_SIZES = 20_000
 
 
 class UsedObjects(Struct, frozen=True):
@@ -18,6 +21,8 @@ class UsedObjects(Struct, frozen=True):
     """Those that the run is known to have read. It may have read the others."""
     paths: Mapping[str, Set[str]]
     """Where the trees and blobs lie in a commit, as far as the trees that were read tell."""
+    blob_sizes: dict[str, int] = {}
+    """Of the other blobs that those trees name. Git logs nothing when it asks only for a size."""
 
 
 def used_objects(
@@ -51,8 +56,9 @@ def used_objects(
             add(oid, with_bases=True)
         for oid in tips:
             add(oid, with_bases=False)
+        sizes = _blob_sizes(folder, {oid: data for oid, data in trees.items() if oid not in at_head}, kinds.keys())
         if "blob" not in kinds.values():
-            return UsedObjects(kinds, read, {})
+            return UsedObjects(kinds, read, {}, sizes)
         for oid in at_head:
             add(oid, with_bases=False)
     paths = _paths_below(roots, trees)
@@ -63,7 +69,13 @@ def used_objects(
         every_root = read_records(start_git(folder, "rev-list", "--all", "--format=%T"), "\n", may_fail=True)
         for oid, more in _paths_below(trees.keys() & every_root, trees).items():
             paths[oid] |= more
-    return UsedObjects(kinds, read, dict(paths))
+    return UsedObjects(kinds, read, dict(paths), sizes)
+
+
+def _blob_sizes(folder: str, trees: Mapping[str, bytes], known: Set[str]) -> dict[str, int]:
+    entries = (entry for oid, data in trees.items() for entry in tree_entries(data, len(oid) // 2))
+    blobs = {child.hex() for mode, _, child in entries if stat.S_ISREG(mode) or stat.S_ISLNK(mode)} - known
+    return object_sizes(folder, blobs) if 0 < len(blobs) <= _MAX_SIZES else {}
 
 
 def _paths_below(roots: Iterable[str], trees: Mapping[str, bytes]) -> defaultdict[str, set[str]]:

@@ -9,12 +9,13 @@ from msgspec import Struct, structs
 
 from sealcase.capture.history.objects import UsedObjects, used_objects
 from sealcase.capture.intake import Intake
-from sealcase.capture.observe.observation import Observation
+from sealcase.capture.observe.observation import Observation, Original
 from sealcase.capture.snapshot.git import RepoSnapshot, snapshot_repo
 from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.format.git_state import is_history_file, object_ids
 from sealcase.format.predicate import Gap
 from sealcase.format.text import to_os
+from sealcase.format.tree import FILE
 from sealcase.host.files import read_portable_text, real_path
 from sealcase.workspace.git import Repo, is_repository
 from sealcase.workspace.git_command import GitError
@@ -47,11 +48,17 @@ class History(Struct, frozen=True):
         """Keeps packs and loose objects from being sealed as files: a secret can't be found in compressed bytes."""
         if not self.object_folders:
             return observation
-        originals = observation.originals.items()
-        return structs.replace(
-            observation,
-            originals={path: found for path, found in originals if not path.startswith(self.object_folders)},
-        )
+        originals = {
+            path: found
+            for path, found in observation.originals.items()
+            # Within `.git`, these are only the names that a walk came by.
+            if not path.startswith(self.object_folders) or ("/.git/" in path and _is_name_only(found))
+        }
+        return structs.replace(observation, originals=originals)
+
+
+def _is_name_only(original: Original) -> bool:
+    return original.entry.kind != FILE and not original.now_at and not original.pieces
 
 
 def read_history(

@@ -87,6 +87,7 @@ def _with_history(
         shallow=repo.shallow,
         upstream=None,
         partial=not repo.history,
+        blob_sizes=reads.objects.blob_sizes,
     )
     return RepoSnapshot(state, entries)
 

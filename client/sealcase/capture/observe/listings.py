@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from sealcase.capture.observe.hidden_folders import HiddenFolders
 from sealcase.capture.trace.file_log import FileLog
 from sealcase.format.places import Places, is_never_kept
 from sealcase.format.text import to_bytes
@@ -12,10 +13,11 @@ _MAX_NAMES = 500_000
 
 def listings_of(log: FileLog, places: Places) -> dict[bytes, list[bytes]]:
     """Lists those folders again. File systems keep two names in the same order for as long as both exist."""
+    hidden = HiddenFolders(log)
     listings = {}
     names_left = _MAX_NAMES
     for folder in sorted(log.listed):
-        if names_left > 0 and _comes_again(folder, places):
+        if names_left > 0 and _comes_again(folder, places, hidden):
             with suppress(OSError):
                 names = os.listdir(to_bytes(folder))
                 names_left -= len(names)
@@ -24,8 +26,10 @@ def listings_of(log: FileLog, places: Places) -> dict[bytes, list[bytes]]:
     return listings
 
 
-def _comes_again(folder: str, places: Places) -> bool:
+def _comes_again(folder: str, places: Places, hidden: HiddenFolders) -> bool:
     """Tells whether a rerun may list the same names there. Any other order would only make each seal's differ."""
-    if places.is_never_sealed(folder) or is_never_kept(folder) or folder in places.temp_folders:
+    if places.is_never_sealed(folder) or folder in places.temp_folders:
         return False
+    if is_never_kept(folder):
+        return hidden.holds(folder)
     return not places.is_scratch(folder)

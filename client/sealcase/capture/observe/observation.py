@@ -8,7 +8,8 @@ from msgspec import Struct, field
 from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.timeline import Timeline
-from sealcase.format.predicate import Gap, Outline
+from sealcase.format.predicate import Gap, Outline, ProcessId
+from sealcase.format.statuses import Status
 from sealcase.format.tree import Entry
 
 Changes = dict[str, os.stat_result | None]
@@ -51,6 +52,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     """The names in each folder that the run listed, in the file system's order."""
     software_folders: tuple[str, ...] = ()
     read: Set[str] = frozenset()
+    names_only: Set[str] = frozenset()
+    """Of `read`, the files in `.git` that are among `originals` by their names alone."""
     seen: Set[str] = frozenset()
     """These were there, and the run looked at them or removed them."""
     listed: Set[str] = frozenset()
@@ -70,6 +73,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     copied: Callable[[int, int], Iterable[bytes]] = lambda *_: ()
     """Reads the bytes that the tracer copied, given their offset and size."""
     outlines: tuple[Outline, ...] = ()
+    statuses: Mapping[str, Status] = {}
+    process_ids: tuple[ProcessId, ...] = ()
     remote_addresses: Collection[str] = ()
     """By the host's name, where that is known."""
     services: tuple[str, ...] = ()

@@ -9,7 +9,9 @@ from sealcase.capture.observe.cold_paths import add_cold_paths, pythons_of_uv
 from sealcase.capture.observe.interpreters import find_interpreters
 from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.observation import Changes, Observation
+from sealcase.capture.observe.process_ids import process_ids_of
 from sealcase.capture.observe.scanned import find_changes
+from sealcase.capture.observe.statuses import statuses_of
 from sealcase.capture.observe.traced_originals import TracedOriginals
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
@@ -50,6 +52,9 @@ def observe_by_trace(
     # A service, such as Docker's, may have written for the command. Otherwise the trace knows every change.
     if not trace.may_have_missed_writes and not services:
         changes = {path: status for path, status in scanned.items() if log.touched(path)}
+        # A write shows under each of a file's names.
+        written = {(status.st_dev, status.st_ino) for status in changes.values() if status}
+        changes |= {path: now for path, now in scanned.items() if now and (now.st_dev, now.st_ino) in written}
     gaps = originals.gaps
     for path in scanned.keys() - changes.keys():
         if _disturbs_the_run(path, snapshot, execution, log):
@@ -69,6 +74,7 @@ def observe_by_trace(
         gaps=gaps,
         is_traced=True,
         read=log.read,
+        names_only=originals.names_only,
         seen=log.seen,
         listed=log.listed,
         absent=log.created,
@@ -81,6 +87,8 @@ def observe_by_trace(
         timeline=trace.timeline,
         copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
+        statuses=statuses_of(snapshot, trace, execution.started_ns),
+        process_ids=process_ids_of(trace),
         remote_addresses=trace.sockets.hosts(is_wanted=lambda address: not is_recorded(address)),
         services=tuple(map(snapshot.places.name, services)),
         unlogged_packs=trace.unlogged_packs,

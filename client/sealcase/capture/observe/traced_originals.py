@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from sealcase.capture.observe.earlier_bytes import EarlierFiles, without_bytes
+from sealcase.capture.observe.hidden_folders import HiddenFolders
 from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.observe.observation import Original
 from sealcase.capture.observe.originals import CLOCK_LAG_NS, Originals
@@ -36,8 +37,11 @@ class TracedOriginals(Originals):
         self, snapshot: Snapshot, interpreters: Iterable[Interpreter], tracer: Tracer, started_ns: int
     ) -> None:
         self._linked_in_git: set[str] = set()
+        self._hidden = HiddenFolders(tracer.trace.files, snapshot.git_folders)
         super().__init__(snapshot, interpreters)
         self.gaps: list[Gap] = []
+        self.names_only: set[str] = set()
+        """The files in `.git` that the run read, and for which a rerun gets our own repository or stand-ins."""
         self._log = log = tracer.trace.files
         self._earlier = EarlierFiles(tracer)
         self._started_ns = started_ns - CLOCK_LAG_NS
@@ -60,12 +64,19 @@ class TracedOriginals(Originals):
                 self._add_described(path, status)
 
     def belongs(self, path: str) -> bool:
-        """With a trace, software is sealed too, as is a file in git's folder that a link led to."""
+        """With a trace, software is sealed too, as are some paths in `.git` and `__pycache__`."""
         if not self.is_software(path):
-            return super().belongs(path) or path in self._linked_in_git
+            return super().belongs(path) or path in self._linked_in_git or self._is_hidden(path)
         if f"{path}/".startswith(self._not_the_runs) or self._places.is_never_sealed(path):
             return False
         return self._places.name(path) not in self._snapshot.files
+
+    def _is_hidden(self, path: str) -> bool:
+        return self._hidden.holds(path) and not path.startswith(self._snapshot.own_paths)
+
+    def _is_name_only(self, path: str) -> bool:
+        """Tells whether a path's bytes must not be sealed as a file's. No search finds a secret in a git object."""
+        return self._hidden.holds(path) and not self._hidden.keeps_bytes(path) and path not in self._linked_in_git
 
     def _data_in_git(self) -> set[str]:
         """Returns what the run used in git's folder by way of a link. git-annex keeps large files there."""
@@ -103,7 +114,7 @@ class TracedOriginals(Originals):
                 continue
             for path, status in {target: top, **below(target)}.items():
                 origin = self._log.origin(f"{path}/").rstrip("/")
-                if not self.belongs(origin) or self._places.is_sealignored(origin):
+                if not self.belongs(origin) or self._places.is_sealignored(origin) or self._is_name_only(origin):
                     continue
                 is_added = self._add_copy(origin)
                 if not is_added and self._is_intact(path, status):
@@ -129,7 +140,10 @@ class TracedOriginals(Originals):
         status = lstat(path)
         earlier = self._earlier.get(path, status)
         before = earlier.status if earlier else status
-        if before and not stat.S_ISREG(before.st_mode):
+        if self._is_name_only(path) and not self.is_software(path):
+            self._add_name(path)
+            self.names_only.add(path)
+        elif before and not stat.S_ISREG(before.st_mode):
             self._add_name(path)
         elif self._is_sealignored(path):
             message = "The run read it, but .sealignore leaves it out. Name it with --input to seal it."
@@ -188,7 +202,7 @@ class TracedOriginals(Originals):
     def _keeps_listing(self, folder: str) -> bool:
         if self.is_software(folder):
             return self.belongs(folder)
-        return not self.is_excluded(folder) and not is_never_kept(folder)
+        return self._is_hidden(folder) or not (self.is_excluded(folder) or is_never_kept(folder))
 
     def _add_bytecode_folder(self, path: str) -> None:
         """The folder shows in a listing, though what it holds is never kept."""

@@ -1,6 +1,7 @@
 """Stores all that a rerun starts from: the workspace, the files beyond it, git, the software and the variables."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from msgspec import Struct, structs
 
@@ -16,6 +17,7 @@ from sealcase.capture.variables import with_variables
 from sealcase.format.listing_order import encode_order
 from sealcase.format.paths import parents
 from sealcase.format.predicate import EnvSnapshot, FileRef, Files, Gap, System
+from sealcase.format.statuses import Status, encode_statuses
 from sealcase.format.tree import FILE, FOLDER, LINK, PLAIN_FOLDER, Entry, encode_times
 from sealcase.secrets.settings import Origin
 
@@ -57,7 +59,7 @@ def store_start(
     entries = state | {f"{root}/{name}": entry for name, entry in snapshot.files.items()}
     inputs_tree = None
     if observation.is_traced:
-        inputs = files_among(observation.read, entries)
+        inputs = files_among(observation.read - observation.names_only, entries)
         inputs_tree = store_inputs_tree(inputs, intake)
     else:
         # The run may have read any file, so the seal doesn't claim to know which.
@@ -77,6 +79,7 @@ def store_start(
         git=repositories,
         system=system,
         order=intake.writer.put(encode_order(observation.listings)) if observation.listings else None,
+        statuses=_store_statuses(observation.statuses, snapshot, entries.keys() | software_entries.keys(), intake),
         outlines=tuple(structs.replace(line, path=intake.mask_path(line.path)) for line in observation.outlines),
     )
     workdir = intake.take_tree(snapshot.files)
@@ -128,6 +131,16 @@ def _store_originals(
             entry = snapshot.copies[path].entry
         if entry:
             yield path, entry
+
+
+def _store_statuses(statuses: Mapping[str, Status], snapshot: Snapshot, sealed: Set[str], intake: Intake) -> str | None:
+    """Stores those of the paths that the seal names anyway, of the workspace itself, and of its pipes and sockets."""
+    root = snapshot.context.root
+    also = {root, *parents(root), f"{root}/.git"}
+    special = [path for path, status in statuses.items() if stat.S_ISFIFO(status.mode) or stat.S_ISSOCK(status.mode)]
+    also |= set(special) - intake.secret_names(special)
+    kept = {path: status for path, status in statuses.items() if path in sealed or path in also}
+    return intake.writer.put(encode_statuses(kept)) if kept else None
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:

@@ -10,3 +10,9 @@ def labelled_numbers(tid: int, file: str, *labels: bytes) -> Iterator[list[int]]
     for label in labels:
         line = text.partition(b"\n%s:" % label)[2].partition(b"\n")[0]
         yield [int(word) for word in line.split()]
+
+
+def program_name(tid: int) -> str:
+    """Returns the name under which a thread's program was started, cut to 15 bytes."""
+    with open(f"/proc/{tid}/comm", errors="replace") as opened:
+        return opened.read().removesuffix("\n")

@@ -7,12 +7,14 @@ from functools import partial
 
 from msgspec import Struct, structs
 
+from sealcase.format.places import is_never_kept
 from sealcase.format.predicate import Comparison, Tolerance
 from sealcase.rerun.compare import own_rules, runners
 from sealcase.rerun.compare.excuses.catalog import Excuses
 from sealcase.rerun.compare.excuses.made_ids import HEX_ID
 from sealcase.rerun.compare.excuses.text import Excerpt, TextComparer
 from sealcase.rerun.compare.excuses.timestamps import DATE_WORDS
+from sealcase.rerun.compare.formats import gcov
 from sealcase.rerun.compare.formats.archive import CONTENT, Document, Member
 from sealcase.rerun.result import READ_BYTES
 from sealcase.store.pack import read_head
@@ -20,7 +22,9 @@ from sealcase.store.pack import read_head
 Pieces = Callable[[], Iterator[bytes]]
 """Yields a file's bytes from the start, each time that it is called."""
 
-_LOG = re.compile(r"(?i)(?:\.(?:log|tap)(?:\.[\d-]+)?|(?:^|[/._-])logs?(?:\.txt)?|(?:^|/)(?:nohup|slurm-\d+)\.out)\Z")
+_LOG = re.compile(
+    r"(?i)(?:\.(?:log|tap|pid)(?:\.[\d-]+)?|(?:^|[/._-])logs?(?:\.txt)?|(?:^|/)(?:nohup|slurm-\d+)\.out)\Z"
+)
 _IN_LOG_FOLDER = re.compile(r"(?i)(?:^|/)logs?/[^/.]*(?:\.txt|\.out|\.err)?\Z")
 _MAY_HOLD_TEST_OUTPUT = re.compile(r"(?i)(?:\.txt|\.out|\.jsonl?|(?:^|/)[^/.]*)\Z")
 _VARYING_IN_A_NAME = re.compile(HEX_ID + rb"|\d+|" + DATE_WORDS)
@@ -102,7 +106,7 @@ class FileComparer:
         masked = set()
         for old_names, new_names in groups.values():
             for old, new in zip(old_names, new_names, strict=False):
-                text = self._text_comparer(is_log=False)
+                text = TextComparer(self._excuses.for_names if self._excuses else [])
                 if text.first_difference([_as_bytes(old)], [_as_bytes(new)]) is None:
                     pairs[old] = new
                     masked |= text.needed
@@ -126,8 +130,18 @@ class FileComparer:
     def _under_excuses(self, name: str, first: Pieces, second: Pieces, is_log: bool, depth: int) -> Finding:
         if self._excuses is None:
             return self._as_text(first, second, is_log)
+        mended = _with_first_stamps(first, second, self._excuses)
+        if mended is None:
+            return self._in_its_format(name, first, second, is_log, self._excuses, depth)
+        found = self._in_its_format(name, first, held(mended), is_log, self._excuses, depth)
+        found.masked.add("id")
+        return found
+
+    def _in_its_format(
+        self, name: str, first: Pieces, second: Pieces, is_log: bool, excuses: Excuses, depth: int
+    ) -> Finding:
         if depth < _MAX_DEPTH and (documents := self._documents(first, second)):
-            return self._as_documents(name, *documents, self._excuses, depth)
+            return self._as_documents(name, *documents, excuses, depth)
         found = self._as_text(first, second, is_log)
         if found.mismatches and (is_log or _MAY_HOLD_TEST_OUTPUT.search(name)):
             return self._as_test_output(first, second, is_log) or found
@@ -205,7 +219,10 @@ class FileComparer:
                 break
             old = first.members.get(member)
             new = second.members.get(renamed.get(member, member))
-            if old is None or new is None:
+            if is_archive and is_never_kept(member):
+                # As outside an archive, git's folder and bytecode are no results.
+                found.has_uncounted |= old != new
+            elif old is None or new is None:
                 side = "second" if old is None else "first"
                 found.mismatches.append(Mismatch(member, words=f"only the {side} run had it"))
             else:
@@ -215,6 +232,17 @@ class FileComparer:
 
 def held(data: bytes) -> Pieces:
     return lambda: iter([data])
+
+
+def _with_first_stamps(first: Pieces, second: Pieces, excuses: Excuses) -> bytes | None:
+    """Returns the second file with the first one's coverage stamps, or None if that changes nothing."""
+    if not excuses.coverage_stamps or not gcov.may_hold_stamps(read_head(first(), gcov.HEAD_BYTES)):
+        return None
+    texts = _whole(first, second)
+    if texts is None:
+        return None
+    mended = gcov.with_first_stamps(*texts, excuses.coverage_stamps)
+    return None if mended == texts[1] else mended
 
 
 def _inside(member: str, mismatch: Mismatch) -> Mismatch:

@@ -90,7 +90,7 @@ class Comparer:
         self._places = places
         self._scope = scope
         old, new = (window_of(result, scope.utc_offsets, scope.zones) for result in (first, second))
-        self._files = FileComparer(None if rules.exact else Excuses(old, new, second.made, places), rules)
+        self._files = FileComparer(None if rules.exact else Excuses((first, second), old, new, places), rules)
         self._is_ignored = glob_matcher(rules.ignore, places.root)
         self._diffs_left = _MAX_DIFFS
         self._found = Differences()

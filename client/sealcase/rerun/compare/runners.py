@@ -71,6 +71,7 @@ def _name_go_logs(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
+_BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
 _UNITTEST_NAME = rb"\w+ \([\w.]+\)"
 
 RUNNERS = {
@@ -197,6 +198,26 @@ RUNNERS = {
         sign=rb"Files=\d+, Tests=\d+, ",
         entries=(Entry(rb"(\S+) \.\.+ (?:ok|skipped: .*)$"),),
         outcome=rb"(\S+) \.\.+ (ok|skipped)",
+    ),
+    "minitest": Runner(
+        hints=(b" assertions, ",),
+        sign=rb"\d+ runs, \d+ assertions, ",
+        tags=rb"(?<=--seed )\d+|, [\d.]+ runs/s, [\d.]+ assertions/s\.$",
+        entries=(Entry(rb"(\S+#.+) = [\d.]+ s = [.FES]$"),),
+        outcome=rb"(\S+#.+) = [\d.]+ s = ([.FES])$",
+    ),
+    # These two run a build's steps side by side, and print a line of progress for each.
+    "ninja": Runner(
+        hints=(b"[1/",),
+        sign=rb"\[\d+/\d+\] " + _BUILD_STEP,
+        tags=rb"^\[\d+/\d+\](?= " + _BUILD_STEP + rb")",
+        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
+    ),
+    "cmake": Runner(
+        hints=(b"%] Built target ",),
+        sign=rb"\[ *\d+%\] Built target ",
+        tags=rb"^\[ *\d+%\](?= " + _BUILD_STEP + rb")",
+        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
     ),
 }
 """In the order in which they are applied. One output may hold that of several."""

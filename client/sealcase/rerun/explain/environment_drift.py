@@ -26,7 +26,6 @@ _NO_GIT_OBJECT = re.compile(
     r"^(?:fatal|error): .*(bad object|could not get object info|read [0-9a-f]{40}|packed object)",
     re.MULTILINE,
 )
-_WALK_FOLDERS = frozenset("du find tar zip rsync tree".split())
 _NO_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '([^'\n]+)'")
 _NO_COMMAND = re.compile(r"([^\s:]+): (?:command )?not found$", re.MULTILINE)
 
@@ -128,10 +127,6 @@ def unsealed_state(run: SealedRun) -> Iterator[Cause]:
         message = "The run talked to a service on its machine. Start that within the sealed command."
         yield Cause("state", service, message)
     programs = {os.path.basename(tool.path) for tool in predicate.env_snapshot.system}
-    walkers = sorted(programs & _WALK_FOLDERS)
-    if walkers and any(repository.used for repository in predicate.files.git):
-        message = f"A rerun's repository is made of other files. If {walkers[0]} goes through it, leave it out."
-        yield Cause("state", ".git/", message)
     used_git = "git" in programs
     has_what_it_read = predicate.format >= 2 and predicate.capture == "trace"
     if (

@@ -18,6 +18,7 @@ from sealcase.rerun.isolation.child import Child
 from sealcase.rerun.isolation.intercept.interceptor import Interceptor
 from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.mounts import Mounts
+from sealcase.rerun.isolation.sealed_view import sealed_view
 from sealcase.rerun.isolation.streams import Streams
 from sealcase.rerun.isolation.watchdog import set_kernel_limits
 from sealcase.rerun.sealed_run import SealedRun
@@ -110,7 +111,8 @@ class Sandbox(Isolation):
 
     def start(self, command: list[str], variables: dict[str, str], streams: Streams) -> Child:
         set_back_ns = self._set_back_ns()
-        interceptor = Interceptor(self.listing_order, set_back_ns, self.created_ns, streams.stack)
+        view = sealed_view(self.run, self.writer, self.listing_order)
+        interceptor = Interceptor(view, set_back_ns, self.created_ns, streams.stack)
         rules = list(interceptor.rules)
         if rules:
             self.clock_set_back = timedelta(microseconds=set_back_ns // 1000)

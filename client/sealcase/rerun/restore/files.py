@@ -5,18 +5,23 @@ from pathlib import Path
 
 from sealcase.errors import UsageError
 from sealcase.format.paths import absolute_path, is_within
-from sealcase.format.places import is_data_in_git
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, LINK, UNREAD, WITHHELD, Entry
 from sealcase.host.files import remove_tree
 from sealcase.rerun.restore.git import restore_repository
+from sealcase.rerun.restore.statuses import restore_special_files
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.rerun.sealed_run import SealedRun, load_run
 from sealcase.store.source import BlobSource
 
 
-def restore_machine(run: SealedRun, writer: TreeWriter, source: BlobSource, is_taken: Callable[[str], bool]) -> None:
-    """Writes every path at its own place below the writer's top, but those that a mount will cover."""
+def restore_machine(
+    run: SealedRun, writer: TreeWriter, source: BlobSource, is_taken: Callable[[str], bool], *, at_own_paths: bool
+) -> None:
+    """Writes every path at its own place below the writer's top, but those that a mount will cover.
+
+    `at_own_paths` says that the command will see that top as `/`.
+    """
 
     def stand_in(path: str, entry: Entry) -> bool:
         """Tells whether the run only saw that the file was there. Zeros must never pass for bytes that it read."""
@@ -35,7 +40,25 @@ def restore_machine(run: SealedRun, writer: TreeWriter, source: BlobSource, is_t
         else:
             # The run may have seen it in a listing.
             writer.make_folder(f"{folder}/.git")
-    _restore(writer, entries, run.times, repositories, source, stand_in, is_data_in_git)
+    in_git = {path: entry for path, entry in entries.items() if "/.git/" in f"{path}/"}
+    written = writer.write_entries(entries, source, stand_in=stand_in)
+    restore_special_files(writer, run.statuses, written)
+    # Git's index records these times, so they are set before it is written.
+    _set_file_times(writer, written, run.times)
+
+    def is_free(git_folder: str) -> bool:
+        is_anothers = git_folder.removesuffix("/.git") in repositories or writer.has(git_folder)
+        return at_own_paths and not is_anothers and not is_taken(git_folder)
+
+    for folder, tree in repositories.items():
+        restore_repository(
+            writer, folder, tree, written, source, stand_ins_allowed=True, seen_in_git=in_git, is_free=is_free
+        )
+    # Where the repository that we wrote has a file, that one counts.
+    missing = {path: entry for path, entry in in_git.items() if entry.kind == FOLDER or not writer.has(path)}
+    written_in_git = writer.write_entries(missing, source, stand_in=stand_in, allowed_in_git=lambda _: True)
+    _set_file_times(writer, written_in_git, run.times)
+    writer.finish_folders(written | written_in_git, run.times)
 
 
 def restore_workspace(seal: Seal, source: BlobSource, target: Path) -> list[str]:
@@ -57,7 +80,12 @@ def restore_workspace(seal: Seal, source: BlobSource, target: Path) -> list[str]
     target.mkdir(parents=True, exist_ok=True)
     try:
         # Stand-ins serve only a rerun. A person who restores a workspace gets nothing that was not sealed.
-        _restore(TreeWriter(target), entries, times, repositories, source, stand_in=None, allowed_in_git=_is_annexed)
+        writer = TreeWriter(target)
+        written = writer.write_entries(entries, source, allowed_in_git=_is_annexed)
+        _set_file_times(writer, written, times)
+        for folder, tree in repositories.items():
+            restore_repository(writer, folder, tree, written, source, stand_ins_allowed=False)
+        writer.finish_folders(written, times)
     except BaseException:
         # Half a workspace could be taken for the whole.
         leftovers = [target] if was_new else list(target.iterdir())
@@ -77,18 +105,5 @@ def _is_annexed(path: str) -> bool:
     return bool(found) and "/.git/" not in f"{folder}/{name}/".lower()
 
 
-def _restore(
-    writer: TreeWriter,
-    entries: Mapping[str, Entry],
-    times: Mapping[str, int],
-    repositories: Mapping[str, str],
-    source: BlobSource,
-    stand_in: Callable[[str, Entry], bool] | None,
-    allowed_in_git: Callable[[str], bool],
-) -> None:
-    written = writer.write_entries(entries, source, stand_in=stand_in, allowed_in_git=allowed_in_git)
-    # Git's index records these times, so they are set before it is written.
+def _set_file_times(writer: TreeWriter, written: Mapping[str, Entry], times: Mapping[str, int]) -> None:
     writer.set_times((path for path, entry in written.items() if entry.kind != FOLDER), times)
-    for folder, tree in repositories.items():
-        restore_repository(writer, folder, tree, written, source, stand_ins_allowed=stand_in is not None)
-    writer.finish_folders(written, times)

@@ -5,7 +5,7 @@ We write git's files ourselves. Running git on a stranger's files, outside the s
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
@@ -26,7 +26,8 @@ from sealcase.format.git_state import (
 from sealcase.format.text import from_bytes, to_bytes
 from sealcase.format.tree import FILE, LINK, MAX_FILES, Entry
 from sealcase.rerun.restore import git_files
-from sealcase.rerun.restore.git_files import Staged, object_id
+from sealcase.rerun.restore.git_files import Hollow, Staged, object_id
+from sealcase.rerun.restore.git_layout import Layout, lay_out
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.store.source import BlobSource, gather
 
@@ -44,26 +45,36 @@ def restore_repository(
     source: BlobSource,
     *,
     stand_ins_allowed: bool,
+    seen_in_git: Collection[str] = (),
+    is_free: Callable[[str], bool] = lambda _: False,
 ) -> None:
-    """Writes `folder/.git` from the sealed `tree`. `files` holds the entries already written, with their times set."""
+    """Writes `folder/.git` from the sealed `tree`. `files` holds the entries already written, with their times set.
+
+    `seen_in_git` holds the paths that the run came by in such folders. A linked worktree gets its sealed layout
+    if `is_free` allows the folder that it shares with the main one, and is otherwise made a repository of its own.
+    """
     listing = source.listing(tree)
     try:
         state = msgspec.json.decode(source.read(listing[STATE_FILE].ref), type=GitState)
         if state.object_format not in ("sha1", "sha256"):
             raise ValueError(f"unknown object format {state.object_format[:20]!r}")
+        if any(len(oid) != len(state.head or oid) for oid in state.blob_sizes):
+            raise ValueError("its ids differ in length")
         index = list(_index(writer, folder, state, _head_files(state, listing, source), files))
     except (KeyError, ValueError, msgspec.MsgspecError) as error:
         raise FormatError(f"the sealed git repository is not valid: {error}", code="invalid_tree") from None
     if state.bare:
-        in_graph = _write_history_files(writer, folder, listing, source, only="objects/")
+        in_graph = _write_history_files(writer, Layout(folder, folder), listing, source, only="objects/")
         pack_folder = Path(writer.make_folder(f"{folder}/objects/pack"))
         git_files.write_pack(pack_folder, state.object_format, _sealed_objects(listing, source), in_graph)
         return
+    layout = lay_out(writer, folder, state.worktree, is_free)
     stand_ins = _StandIns(state.object_format)
-    in_graph = []
+    hollow = []
     if stand_ins_allowed:
         stand_ins.add_upstream(state)
-        in_graph = _write_history_files(writer, f"{folder}/.git", listing, source)
+        hollow = _write_history_files(writer, layout, listing, source)
+        hollow += [Hollow(bytes.fromhex(oid), "blob", size) for oid, size in state.blob_sizes.items()]
     elif state.partial:
         state = _cut_at_head(state, listing, source)
     refs = sorted((name, oid) for name, oid in (state.refs | stand_ins.refs).items() if _REF.fullmatch(name))
@@ -79,24 +90,28 @@ def restore_repository(
         "info/grafts": stand_ins.graft,
         **{name: text for name, text in state.files.items() if name in EXTRA_FILES},
     }
+    # Git would take a stand-in for a ref's own file to be the ref. Scripts read the branch's file themselves.
+    texts.update((name, f"{oid}\n") for name, oid in refs if name == state.branch or layout.path(name) in seen_in_git)
     for name, target in state.symbolic_refs.items():
         if _REF.fullmatch(name) and _REF.fullmatch(target):
             texts[name] = f"ref: {target}\n"
     for name in ("refs/heads", "refs/tags", "objects/info"):
-        writer.make_folder(f"{folder}/.git/{name}")
+        writer.make_folder(layout.path(name))
     for name, text in texts.items():
         if text:
-            writer.write_file(f"{folder}/.git/{name}", [to_bytes(text)])
+            writer.write_file(layout.path(name), [to_bytes(text)])
     objects = chain(_sealed_objects(listing, source), _file_blobs(writer, folder, index, files), stand_ins.objects)
-    pack_folder = Path(writer.make_folder(f"{folder}/.git/objects/pack"))
-    git_files.write_pack(pack_folder, state.object_format, objects, in_graph)
-    writer.write_file(f"{folder}/.git/index", [git_files.encode_index(state.object_format, index)])
+    pack_folder = Path(writer.make_folder(layout.path("objects/pack")))
+    # Compressing takes time, but without it `grep -r` would find every file's text here.
+    level = 1 if layout.path("HEAD") in seen_in_git else 0
+    git_files.write_pack(pack_folder, state.object_format, objects, hollow, level)
+    writer.write_file(layout.path("index"), [git_files.encode_index(state.object_format, index)])
 
 
 def _write_history_files(
-    writer: TreeWriter, git_folder: str, listing: Mapping[str, Entry], source: BlobSource, only: str = ""
-) -> list[bytes]:
-    """Returns the ids in the commit graphs among them.
+    writer: TreeWriter, layout: Layout, listing: Mapping[str, Entry], source: BlobSource, only: str = ""
+) -> list[Hollow]:
+    """Returns the commits in the commit graphs among them.
 
     Before git takes a commit from its graph, it asks whether the object is there, and its log doesn't tell of that.
     """
@@ -105,9 +120,9 @@ def _write_history_files(
         name = path.removeprefix(FILES_FOLDER)
         if path.startswith(FILES_FOLDER + only) and entry.kind == FILE and is_history_file(name):
             data = source.read(entry.ref, _MAX_GRAPH_BYTES)
-            writer.write_file(f"{git_folder}/{name}", [data])
+            writer.write_file(layout.path(name), [data], entry.mode | 0o400)
             if name.startswith("objects/") and name.endswith("graph"):
-                in_graph += git_files.commits_in_graph(data)
+                in_graph += [Hollow(oid, "commit", 1) for oid in git_files.commits_in_graph(data)]
     return in_graph
 
 
@@ -244,6 +259,7 @@ def _config(state: GitState) -> str:
         # Only a file's size and mtime survive a restore, so git must go by those.
         ("core.checkstat", "minimal"),
         ("core.trustctime", "false"),
+        ("core.multipackindex", "false"),
         ("advice.graftfiledeprecated", "false"),
     ]
     lines = []

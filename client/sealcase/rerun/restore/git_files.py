@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _TYPES = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
-# The header of a commit of one byte, and then what is no zlib stream.
-_HOLLOW_COMMIT = b"\x11\xff\xff"
+_NO_ZLIB_STREAM = b"\xff\xff"
 # A later offset would need the pack index's table of large offsets.
 _MAX_OFFSET = (1 << 31) - 1
 
@@ -54,20 +53,28 @@ def commits_in_graph(graph: bytes) -> list[bytes]:
     return []
 
 
+class Hollow(NamedTuple):
+    """Describes an object that git finds, and whose size it can tell, but that it fails to read."""
+
+    oid: bytes
+    kind: str
+    size: int
+
+
 def write_pack(
-    folder: Path, algorithm: str, objects: Iterable[tuple[str, bytes]], hollow_commits: Iterable[bytes] = ()
+    folder: Path, algorithm: str, objects: Iterable[tuple[str, bytes]], hollow: Iterable[Hollow] = (), level: int = 0
 ) -> None:
     """Writes objects, each given as its type and bytes, as one pack. Past 2 GiB, the rest is left out.
 
-    Git finds each of `hollow_commits` that is not among the objects, but fails if it tries to read one.
+    Those of `hollow` that are not among the objects follow them. `level` is zlib's.
     """
     crcs = {}
     offsets = {}
     with open(folder / "pack-sealed.pack", "x+b") as pack:
         # The header holds the number of objects, so it is written last.
         offset = pack.write(bytes(12))
-        hollow = ((oid, _HOLLOW_COMMIT) for oid in hollow_commits)
-        for oid, entry in chain(_pack_entries(algorithm, objects), hollow):
+        headers = ((oid, _entry_header(_TYPES[kind], size) + _NO_ZLIB_STREAM) for oid, kind, size in hollow)
+        for oid, entry in chain(_pack_entries(algorithm, objects, level), headers):
             if oid not in offsets and offset <= _MAX_OFFSET:
                 crcs[oid] = zlib.crc32(entry)
                 offsets[oid] = offset
@@ -86,10 +93,10 @@ def write_pack(
     (folder / "pack-sealed.idx").write_bytes(_with_checksum(algorithm, index))
 
 
-def _pack_entries(algorithm: str, objects: Iterable[tuple[str, bytes]]) -> Iterator[tuple[bytes, bytes]]:
+def _pack_entries(algorithm: str, objects: Iterable[tuple[str, bytes]], level: int) -> Iterator[tuple[bytes, bytes]]:
     for kind, data in objects:
         if kind in _TYPES:
-            yield object_id(algorithm, kind, data), _entry_header(_TYPES[kind], len(data)) + zlib.compress(data, 0)
+            yield object_id(algorithm, kind, data), _entry_header(_TYPES[kind], len(data)) + zlib.compress(data, level)
 
 
 def encode_index(algorithm: str, entries: Iterable[Staged]) -> bytes:

@@ -40,5 +40,8 @@ def _fill_stand_ins(run: SealedRun, writer: TreeWriter) -> None:
         if is_stand_in and path not in run.dummies and entry.size <= bytes_left:
             with suppress(OSError), open(os.open(writer.real_path(path), os.O_WRONLY | os.O_NOFOLLOW), "wb", 0) as file:
                 status = os.fstat(file.fileno())
+                # A file of git's, or a copy with dummies, may lie here in place of a stand-in.
+                if "/.git/" in path or path in run.dummies:
+                    continue
                 bytes_left -= file.write(bytes(min(status.st_size, entry.size)))
                 os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -50,6 +51,10 @@ class TreeWriter:
     def has_folder(self, path: str) -> bool:
         return path.rstrip("/") in self._folders
 
+    def has(self, path: str) -> bool:
+        parent, _, name = path.rpartition("/")
+        return self.has_folder(parent) and is_name(name) and os.path.lexists(self.real_path(path))
+
     def write_file(self, path: str, pieces: Iterable[bytes], mode: int = 0o644, *, replace: bool = False) -> None:
         target = self._make_way(path)
         if replace:
@@ -73,6 +78,11 @@ class TreeWriter:
         except (FileExistsError, FileNotFoundError, ValueError):
             raise _clash(path) from None
 
+    def make_node(self, path: str, mode: int) -> None:
+        """Makes a named pipe or a socket, as the type in `mode` says."""
+        os.mknod(self._make_way(path), stat.S_IFSOCK if stat.S_ISSOCK(mode) else stat.S_IFIFO)
+        self._set_mode(path, mode)
+
     def remove(self, path: str) -> None:
         """Removes a file or a link, if there is one."""
         with suppress(FileNotFoundError, IsADirectoryError):
@@ -94,7 +104,7 @@ class TreeWriter:
         paths_of: dict[str, list[str]] = defaultdict(list)
         written = {}
         for path, entry in entries.items():
-            # A `.git` from a seal could hold hooks. We only ever write our own.
+            # A `.git` from a seal could hold hooks, which git would run for a person.
             if "/.git/" in f"{to_os(path).lower()}/" and not allowed_in_git(path):
                 continue
             if entry.kind == FOLDER:

@@ -19,6 +19,17 @@ OUTPUTS = {
         "____ one ____\n\n>  assert 1\n",
         "____ two ____\n\n>  assert 2\n",
     ),
+    "minitest": (
+        "Run options: -v --seed 7\n{}{}2 runs, 2 assertions, 0 failures\n",
+        "ATest#one = 0.00 s = .\n",
+        "ATest#two = 0.00 s = S\n",
+    ),
+    "ninja": (
+        "{}{}[3/3] Linking C executable app\n",
+        "[1/3] Building C object one.o\n",
+        "[2/3] Building C object two.o\n",
+    ),
+    "cmake": ("{}{}[100%] Built target app\n", "[ 33%] Building C object one.o\n", "[ 66%] Building C object two.o\n"),
     "go": (
         "{}{}--- PASS: one (0.00s)\nPASS\nok  \tdemo\t0.1s\n",
         "=== CONT  one\n    a_test.go:8: first\n",

@@ -6,25 +6,34 @@ from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
+from sealcase.rerun.compare.excuses.process_ids import process_id_excuses
 from sealcase.rerun.compare.excuses.timestamps import is_header_time, timestamp_excuses
 from sealcase.rerun.compare.excuses.tokens import Excuse
 from sealcase.rerun.compare.excuses.window import Window
-from sealcase.rerun.made import Made
+from sealcase.rerun.compare.formats import gcov
+from sealcase.rerun.result import Result
+
+_MAX_STAMPS = 2000
 
 
 class Excuses:
     """Builds each list when it is first asked for, since a rerun that gives the same bytes needs none."""
 
-    def __init__(self, first: Window, second: Window, made: Made, places: Places) -> None:
+    def __init__(self, results: tuple[Result, Result], first: Window, second: Window, places: Places) -> None:
+        self._results = results
         self._first = first
         self._second = second
-        self._made = made
         self._places = places
 
     @cached_property
     def for_files(self) -> list[Excuse]:
-        """Returns those for any file's name and bytes."""
-        return [*timestamp_excuses(self._first, self._second), *id_excuses(self._made, self._first, self._second)]
+        """Returns those for any file's bytes."""
+        made = self._results[1].made
+        return [*timestamp_excuses(self._first, self._second), *id_excuses(made, self._first, self._second)]
+
+    @cached_property
+    def for_names(self) -> list[Excuse]:
+        return [*self.for_files, *self._for_process_ids]
 
     @cached_property
     def for_logs(self) -> list[Excuse]:
@@ -34,7 +43,26 @@ class Excuses:
             *self.for_files,
             *duration_excuses(self._first, self._second),
             *machine.machine_excuses(self._places),
+            *self._for_process_ids,
         ]
+
+    @cached_property
+    def _for_process_ids(self) -> list[Excuse]:
+        return process_id_excuses(*(result.process_ids for result in self._results))
+
+    @cached_property
+    def coverage_stamps(self) -> dict[bytes, bytes]:
+        """Returns the stamp of each of GCC's notes that the first run wrote, with the one that the second gave it."""
+        first, second = self._results
+        stamps: dict[bytes, bytes] = {}
+        for name in first.artifacts.keys() & second.artifacts.keys():
+            if name.endswith(gcov.NOTES_ENDING):
+                old, new = (
+                    gcov.stamp_in_notes(each.read(each.artifacts[name].sha256) or b"") for each in self._results
+                )
+                if old and new and len(stamps) < _MAX_STAMPS:
+                    stamps[old] = new
+        return stamps
 
     def are_header_times(self, old: str, new: str) -> bool:
         """Tells whether the times of an archive's member lie each within its own run."""

@@ -15,6 +15,8 @@ _MEMORY_ADDRESS = (
     rb"0x(?:(?<= at 0x)[0-9a-fA-F]{6,16}"
     rb"|(?<!\w0x)(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|c000[0-9a-f]{6}))\b"
 )
+# Where `stat` says that a file lies.
+_INODE = rb"^Device: \w+[,/]\w+\tInode: \d+"
 _MOCK_ID = rb" id='\d{9,16}'>"
 _LOOPBACK_PORT = rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:)[3-6]\d{4}\b"
 # The kernel gives out ports from here up.
@@ -26,6 +28,8 @@ _PROCESS_ID = (
 )
 # As `mktemp` and Python's `tempfile` make them, in any folder.
 _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]{10})(?![\w-])"
+# pip's hash of a wheel that it just built follows from the times in that. A wheel that is kept is compared itself.
+_BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
 _DIGITS = b"0123456789"
 
 
@@ -41,7 +45,9 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("temporary_path", _TEMPORARY_NAME, Renaming()),
         Facing("address", _MEMORY_ADDRESS, lambda old, new: True),
         Facing("address", _MOCK_ID, lambda old, new: True),
+        Facing("address", _INODE, Renaming()),
         Facing("address", _LOOPBACK_PORT, _are_chosen_ports),
+        Facing("container", _BUILT_WHEEL, lambda old, new: old[:-64] == new[:-64]),
         Facing("process_id", _PROCESS_ID, partial(_are_process_ids, Renaming())),
     ]
 

@@ -27,6 +27,7 @@ from sealcase.rerun.compare.formats import (
     notebook,
     pdf,
     png_file,
+    sqlite_file,
     tar_file,
     test_reports,
     zip_file,
@@ -53,6 +54,7 @@ ARCHIVE_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Iterator[
     (compressed.is_compressed, compressed.members),
     (ar_file.is_ar, ar_file.members),
     (png_file.is_png, png_file.members),
+    (sqlite_file.is_sqlite, sqlite_file.members),
 ]
 """Formats that pack other files, in the order in which they are tried. Two files with the same members are the same.
 

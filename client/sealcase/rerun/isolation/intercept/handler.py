@@ -12,7 +12,7 @@ AfterCall = Callable[[], None]
 
 class Handler(ABC):
     rules: ClassVar[list[Rule]]
-    """Which calls stop for it. No two handlers name the same call."""
+    """Which calls stop for it. Handlers that name the same call act in turn, also once it has returned."""
 
     @abstractmethod
     def before_call(self, tracee: Tracee, call: str, arguments: list[int]) -> AfterCall | None:

@@ -10,6 +10,8 @@ from sealcase.host.ptrace.seccomp import Rule
 from sealcase.rerun.isolation.intercept import tracer
 from sealcase.rerun.isolation.intercept.clock import SealedClock
 from sealcase.rerun.isolation.intercept.listings import SealedListings
+from sealcase.rerun.isolation.intercept.statuses import SealedStatuses
+from sealcase.rerun.isolation.intercept.view import View
 
 # Without `site`, the process starts sooner, so it is told where this package lies.
 _ABOVE_PACKAGE = Path(__file__).parents[__name__.count(".")]
@@ -17,21 +19,23 @@ _START = f"import sys; sys.path.append(sys.argv.pop(1)); from {tracer.__name__} 
 
 
 class Interceptor:
-    """Traces one sandbox, until `stack` is closed. `order` is as `format.listing_order` writes it, or empty."""
+    """Traces one sandbox, until `stack` is closed."""
 
-    def __init__(self, order: bytes, set_back_ns: int, restored_ns: int, stack: ExitStack) -> None:
+    def __init__(self, view: View, set_back_ns: int, restored_ns: int, stack: ExitStack) -> None:
         self.rules: list[Rule] = []
         """The seccomp rules that the sandbox needs. There are none if this machine doesn't let us trace."""
         self._process: subprocess.Popen[bytes] | None = None
-        if not order and not set_back_ns:
+        if not any(view) and not set_back_ns:
             return
-        arguments = (_ABOVE_PACKAGE, set_back_ns, restored_ns, len(order))
+        encoded = view.encode()
+        arguments = (_ABOVE_PACKAGE, set_back_ns, restored_ns, len(encoded))
         command = [sys.executable, "-IS", "-c", _START, *map(str, arguments)]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env={}, start_new_session=True)
         stack.callback(_end, self._process)
-        if _is_ready_after(order, self._process):
-            self.rules += SealedListings.rules if order else []
+        if _is_ready_after(encoded, self._process):
+            self.rules += SealedListings.rules
+            self.rules += SealedStatuses.rules if view.statuses else []
             self.rules += SealedClock.rules if set_back_ns else []
 
     def attach(self, pid: int) -> None:

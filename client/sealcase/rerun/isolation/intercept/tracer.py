@@ -7,13 +7,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sealcase.format.listing_order import ListingOrder
 from sealcase.host.ptrace.probe import trace_one_call
 from sealcase.host.ptrace.syscalls import Architecture, native_architecture
 from sealcase.host.ptrace.tracee import EXEC, SECCOMP, SYSCALL, WAIT_ALL, Tracee, stop_event
 from sealcase.rerun.isolation.intercept.clock import SealedClock
 from sealcase.rerun.isolation.intercept.handler import AfterCall, Handler
 from sealcase.rerun.isolation.intercept.listings import SealedListings
+from sealcase.rerun.isolation.intercept.statuses import SealedStatuses
+from sealcase.rerun.isolation.intercept.view import View
 
 READY = b"ready"
 _MAX_MEMORY_BYTES = 2 << 30
@@ -24,14 +25,12 @@ _BAD_ARGUMENTS = (OSError, ValueError, IndexError, OverflowError, struct.error)
 class Tracer:
     def __init__(self, handlers: Sequence[Handler], architecture: Architecture) -> None:
         self._handlers = handlers
-        self._by_number = {
-            architecture.numbers[rule.call]: (rule.call, handler)
-            for handler in handlers
-            for rule in handler.rules
-            if rule.call in architecture.numbers
-        }
+        self._by_number: dict[int, list[tuple[str, Handler]]] = {}
+        for handler in handlers:
+            for call in {rule.call for rule in handler.rules} & architecture.numbers.keys():
+                self._by_number.setdefault(architecture.numbers[call], []).append((call, handler))
         self._tracees: dict[int, Tracee] = {}
-        self._after_call: dict[int, AfterCall] = {}
+        self._after_call: dict[int, list[AfterCall]] = {}
 
     def follow(self) -> None:
         """Returns once every traced process has ended."""
@@ -49,7 +48,8 @@ class Tracer:
             if event == SECCOMP:
                 self._before_call(tracee)
             elif event == SYSCALL:
-                self._after_call.pop(tracee.tid)()
+                for after_call in self._after_call.pop(tracee.tid):
+                    after_call()
             elif event == EXEC:
                 self._after_exec(tracee)
         with suppress(ProcessLookupError):
@@ -58,11 +58,10 @@ class Tracer:
     def _before_call(self, tracee: Tracee) -> None:
         syscall = tracee.syscall()
         # The command may add a filter of its own that stops other calls.
-        if syscall.number in self._by_number:
-            call, handler = self._by_number[syscall.number]
+        for call, handler in self._by_number.get(syscall.number, ()):
             after_call = handler.before_call(tracee, call, syscall.arguments)
             if after_call:
-                self._after_call[tracee.tid] = after_call
+                self._after_call.setdefault(tracee.tid, []).append(after_call)
 
     def _after_exec(self, tracee: Tracee) -> None:
         # A thread that starts a program takes its process's id, and whatever either id was doing is over.
@@ -79,12 +78,12 @@ class Tracer:
 
 
 def main() -> None:
-    """Takes the clock's two settings and the size of the order as arguments.
+    """Takes the clock's two settings and the size of the view as arguments.
 
-    The order comes on standard input. Once we have said that we are ready, so does the sandbox's first process.
+    The view comes on standard input. Once we have said that we are ready, so does the sandbox's first process.
     """
-    set_back_ns, restored_ns, order_bytes = map(int, sys.argv[1:])
-    order = ListingOrder(sys.stdin.buffer.read(order_bytes))
+    set_back_ns, restored_ns, view_bytes = map(int, sys.argv[1:])
+    view = View.decode(sys.stdin.buffer.read(view_bytes))
     architecture = native_architecture()
     if architecture is None or not _may_trace(architecture):
         return
@@ -92,7 +91,10 @@ def main() -> None:
     # Each of the command's threads may cost us a descriptor.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    handlers: list[Handler] = [SealedListings(order, architecture)]
+    handlers: list[Handler] = [SealedListings(view, architecture)]
+    # It knows an unchanged file by its real ctime, so it comes before the clock.
+    if view.statuses:
+        handlers.append(SealedStatuses(view, architecture))
     if set_back_ns:
         handlers.append(SealedClock(set_back_ns, restored_ns))
     os.write(1, READY)

@@ -1,0 +1,46 @@
+"""Says what is sealed of `.git` and `__pycache__` as plain files. Git's objects are sealed by `capture/history/`."""
+
+import re
+from collections.abc import Collection
+
+from sealcase.capture.trace.file_log import FileLog
+from sealcase.format.git_state import EXTRA_FILES, is_history_file
+
+# Hooks, messages, and the state of a rebase or a bisection. None holds a version of a file, as `patch` does.
+_PLAIN_FILE = r"hooks/.+|(?!HEAD\Z)[A-Z_]+|(?:sequencer|rebase-merge)/(?!patch\Z)[^/]+"
+_OF_A_WORKTREE = ("HEAD", "gitdir", "commondir")
+
+
+class HiddenFolders:
+    """Of a folder that the run walked through, as `find` and `du` do, every name is kept. Few files keep bytes."""
+
+    def __init__(self, log: FileLog, git_folders: Collection[str] = ()) -> None:
+        """`git_folders` are those of the repositories that a rerun rebuilds."""
+        self._log = log
+        self._git_folders = git_folders
+        # A rerun hides its own repository's files from a walk, so it could neither copy nor remove them.
+        made_a_copy = any(path.endswith("/.git/HEAD") for path in log.created & log.written)
+        self._walked = {folder for folder in log.listed if folder.endswith("/__pycache__")}
+        if not made_a_copy:
+            self._walked.update(folder for folder in log.listed if folder.endswith("/.git") and not log.touched(folder))
+
+    def holds(self, path: str) -> bool:
+        """Tells whether a path is one of these folders' that is sealed, by its name at least."""
+        for end in ("/.git", "/__pycache__"):
+            above, found, _ = f"{path}/".partition(f"{end}/")
+            if found and above + end in self._walked:
+                return True
+        return path.endswith("/.git/hooks") or self.keeps_bytes(path)
+
+    def keeps_bytes(self, path: str) -> bool:
+        name = path.partition("/.git/")[2]
+        if name.startswith("worktrees/"):
+            name = name.removeprefix("worktrees/").partition("/")[2]
+            if name in _OF_A_WORKTREE:
+                return path.removesuffix(f"/{name}") not in self._git_folders
+        if not name or name in EXTRA_FILES:
+            return False
+        if is_history_file(name):
+            # Unless the run changed it, it is sealed with its repository.
+            return self._log.touched(path)
+        return re.fullmatch(_PLAIN_FILE, name) is not None

@@ -1,0 +1,77 @@
+"""Notes what a run may have learnt of its files beyond their names, bytes, modes and modification times."""
+
+import os
+import stat
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from sealcase.capture.observe.originals import CLOCK_LAG_NS
+from sealcase.capture.snapshot.workspace import Snapshot
+from sealcase.capture.trace.file_log import FileLog
+from sealcase.capture.trace.trace import Trace
+from sealcase.format.describers import DESCRIBERS
+from sealcase.format.statuses import MAX_STATUSES, Status
+from sealcase.host.files import birth_time_ns, lstat
+
+
+def statuses_of(snapshot: Snapshot, trace: Trace, started_ns: int) -> dict[str, Status]:
+    """Returns the workspace's pipes, sockets and hard links, and all that the run looked at if it may have shown it."""
+    programs = set(map(os.path.basename, trace.executed))
+    found = dict(_beyond_a_tree(snapshot, trace.files))
+    if programs & DESCRIBERS:
+        found.update(_looked_at(snapshot, trace.files, started_ns - CLOCK_LAG_NS))
+    statuses = {}
+    for path, status in islice(found.items(), MAX_STATUSES):
+        times = [status.st_mtime_ns, status.st_ctime_ns]
+        # Only `stat` shows these two, and the first would make each seal's list differ.
+        if "stat" in programs:
+            times += [status.st_atime_ns, birth_time_ns(path) or 0]
+        fields = (status.st_ino, status.st_nlink, status.st_uid, status.st_gid, status.st_size, status.st_blocks)
+        statuses[path] = Status(status.st_mode, *(min(max(number, 0), (1 << 63) - 1) for number in (*fields, *times)))
+    return statuses
+
+
+def _beyond_a_tree(snapshot: Snapshot, log: FileLog) -> Iterator[tuple[str, os.stat_result]]:
+    """Yields the workspace's named pipes and sockets, and the files that it holds under several names."""
+    scan = snapshot.scan
+    linked = {}
+    for name, status in scan.statuses.items():
+        if stat.S_ISREG(status.st_mode):
+            if status.st_nlink > 1:
+                linked[name] = (status.st_dev, status.st_ino)
+        elif stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
+            path = f"{scan.root}/{name}"
+            # With a pipe that was fed from outside the run, a rerun would wait until its time is up.
+            if path not in log.read or path in log.written:
+                yield path, status
+    names_of = Counter(linked.values())
+    for name, identity in linked.items():
+        if names_of[identity] > 1:
+            yield f"{scan.root}/{name}", scan.statuses[name]
+
+
+def _looked_at(snapshot: Snapshot, log: FileLog, started_ns: int) -> Iterator[tuple[str, os.stat_result]]:
+    scan = snapshot.scan
+    before = {f"{scan.root}/{name}": status for name, status in (scan.statuses | scan.skipped_folders).items()}
+    before[scan.root] = scan.root_status
+    before[os.path.dirname(scan.root)] = scan.parent_status
+    for path in sorted(log.seen, key=len):
+        if snapshot.places.is_system(path):
+            continue
+        # Sealing a file may have moved its access time, so the later status is the better one.
+        status = lstat(path)
+        if status is None or status.st_ctime_ns >= started_ns:
+            status = before.get(path) or _status_before_change(log, path)
+        if status and stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            yield path, status
+
+
+def _status_before_change(log: FileLog, path: str) -> os.stat_result | None:
+    earlier = log.earlier.get(path)
+    if earlier is None:
+        return None
+    # The tracer notes no blocks, so we take the file to have filled whole pages.
+    pages = -(-earlier.status.st_size // 4096)
+    more = {"st_blocks": 8 * pages, "st_atime_ns": 0, "st_mtime_ns": earlier.mtime_ns, "st_ctime_ns": earlier.ctime_ns}
+    return os.stat_result(earlier.fields, more)

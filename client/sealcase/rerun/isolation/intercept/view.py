@@ -1,0 +1,42 @@
+"""Holds what the tracer shows a command in place of what the restored files would."""
+
+import marshal
+from typing import NamedTuple
+
+
+class ShownStatus(NamedTuple):
+    """Holds the sealed status of one restored file, and how to tell what the rerun has changed of it."""
+
+    restored_ctime_ns: int
+    restored_links: int
+    inode: int
+    links: int
+    uid: int
+    gid: int
+    size: int
+    blocks: int
+    atime_ns: int
+    mtime_ns: int
+    ctime_ns: int
+    birth_ns: int
+
+
+Hidden = dict[bytes, dict[bytes, int]]
+"""By folder, the names to leave out of its listing. Each has its inode, since a new file of that name is shown."""
+
+
+class View(NamedTuple):
+    order: bytes = b""
+    """As `format.listing_order` writes it."""
+    hidden_from_git: Hidden = {}
+    hidden_from_others: Hidden = {}
+    statuses: dict[tuple[int, int], tuple[int, ...]] = {}
+    """The fields of each `ShownStatus`, by the restored file's device and inode."""
+
+    def encode(self) -> bytes:
+        """The tracer starts without installed packages, and reads only what we wrote."""
+        return marshal.dumps(tuple(self))
+
+    @classmethod
+    def decode(cls, data: bytes) -> "View":
+        return cls(*marshal.loads(data))

@@ -1,0 +1,48 @@
+"""Works out where the restored files would show otherwise than the sealed run's did, for the tracer to mend."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from sealcase.format.statuses import Status
+from sealcase.format.text import from_os, to_bytes
+from sealcase.rerun.isolation.intercept.view import Hidden, ShownStatus, View
+from sealcase.rerun.restore.tree_writer import TreeWriter
+from sealcase.rerun.sealed_run import SealedRun
+from sealcase.workspace.scan import walk
+
+
+def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes) -> View:
+    """Call it once every file is restored.
+
+    A `.git` that the run walked through holds both our repository and stand-ins for the sealed one's files. Git must
+    not find the stand-ins for packs, and other programs must not find what only ours has.
+    """
+    ours: list[str] = []
+    stand_ins: list[str] = []
+    for path in run.entries:
+        folder = path.removesuffix("/HEAD")
+        if folder != path and folder.endswith("/.git") and writer.has_folder(folder):
+            for name in walk(from_os(writer.real_path(folder))):
+                if f"{folder}/{name}" not in run.entries:
+                    ours.append(f"{folder}/{name}")
+                elif name.startswith("objects/pack/"):
+                    stand_ins.append(f"{folder}/{name}")
+    return View(order, _hidden(stand_ins, writer), _hidden(ours, writer), dict(_shown(run.statuses, writer)))
+
+
+def _hidden(paths: Iterable[str], writer: TreeWriter) -> Hidden:
+    hidden: Hidden = defaultdict(dict)
+    for path in paths:
+        folder, name = os.path.split(to_bytes(path))
+        hidden[folder][name] = os.lstat(writer.real_path(path)).st_ino
+    return dict(hidden)
+
+
+def _shown(statuses: Mapping[str, Status], writer: TreeWriter) -> Iterator[tuple[tuple[int, int], tuple[int, ...]]]:
+    for path, sealed in statuses.items():
+        if writer.has(path):
+            real = os.lstat(writer.real_path(path))
+            fields = {name: getattr(sealed, name) for name in ShownStatus._fields if not name.startswith("restored")}
+            shown = ShownStatus(restored_ctime_ns=real.st_ctime_ns, restored_links=real.st_nlink, **fields)
+            yield (real.st_dev, real.st_ino), tuple(shown)

@@ -1,0 +1,110 @@
+"""SQLite databases, GCC's coverage files, and git's folder in an archive."""
+
+import io
+import sqlite3
+import zipfile
+
+import pytest
+
+from tests.client.rerun.compare.made_up import RERUN, SEALED, compare, excused, result
+
+TABLE = "create table events(name, at);"
+
+
+def database(script):
+    connection = sqlite3.connect(":memory:")
+    connection.executescript(script)
+    return connection.serialize()
+
+
+def events(at, name="'a'", more=""):
+    return database(f"{TABLE} insert into events values ({name}, {at!r}); {more}")
+
+
+@pytest.mark.parametrize("form", [lambda at: at.timestamp() + 0.25, lambda at: int(at.timestamp()), str])
+def test_a_databases_own_times_are_excused_however_they_are_stored(form):
+    assert excused(events(form(SEALED)), events(form(RERUN)), "app.db") == "container timestamp"
+    assert excused(events(form(SEALED)), events(form(RERUN.replace(day=14))), "app.db") is None
+    assert excused(events(form(SEALED)), events(form(RERUN), "'b'"), "app.db") is None
+
+
+def test_free_space_in_a_database_is_packing():
+    removed = "insert into events values (zeroblob(9000), 2); delete from events where at = 2"
+    assert excused(events(1), events(1, more=removed), "app.db") == "container"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "update events set at = '1'",
+        "update events set at = 1.0",
+        "update events set name = x'61'",
+        "update events set rowid = 7",
+        "insert into events values (null, null)",
+        "create index by_name on events(name)",
+        "create view all_events as select * from events",
+        "pragma user_version = 3",
+        "pragma application_id = 3",
+    ],
+)
+def test_any_other_difference_in_a_database_counts(more):
+    assert excused(events(1), events(1, more=more), "app.db") is None
+
+
+def test_tables_without_rowids_and_virtual_tables_are_compared():
+    for table in ("table t(a primary key) without rowid", "virtual table t using fts5(a)"):
+        one, two = (database(f"create {table}; insert into t values ('{word}')") for word in ("one", "two"))
+        assert excused(one, two, "app.db") is None
+        assert excused(one, one[:24] + b"\0\0\0\7" + one[28:], "app.db") == "container"
+
+
+def test_a_databases_own_queries_are_never_run_and_a_damaged_one_is_compared_by_its_bytes():
+    endless = "create view v as with recursive n(x) as (select 1 union all select x + 1 from n) select * from n;"
+    huge = "alter table events add column big as (zeroblob(900000000))"
+    old, new = (events(str(at), more=endless + huge) for at in (SEALED, RERUN))
+    assert excused(old, new, "app.db") == "container timestamp"
+    assert excused(events(1)[:5000], events(1)[:5001], "app.db") is None
+
+
+def coverage(stamp, counter=b"\1", in_program=None):
+    head = b"*22B" + stamp
+    program = b"\x7fELF" + bytes(20) + (in_program or stamp)
+    return result({"a.gcno": b"oncg" + head, "a.gcda": b"adcg" + head + counter, "app": program})
+
+
+def test_the_stamp_of_gccs_coverage_files_is_an_id():
+    found = compare(coverage(b"\1\n\3\4"), coverage(b"\5\6\7\x08"))
+    assert not found.found
+    assert found.masked == {"id"}
+    assert compare(coverage(b"\1\2\3\4"), coverage(b"\5\6\7\x08", counter=b"\2")).found
+    assert compare(coverage(b"\1\2\3\4"), coverage(b"\5\6\7\x08", in_program=b"\5\6\7\x09")).found
+
+
+def zipped(**members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return file.getvalue()
+
+
+def test_gits_folder_in_an_archive_is_named_as_not_compared():
+    old, new = (result({"a.zip": zipped(**{"app/.git/index": text, "app/a": "same"})}) for text in "xy")
+    found = compare(old, new)
+    assert not found.found
+    assert found.not_compared == ["a.zip"]
+    assert excused(*(zipped(**{"app/.gitignore": text}) for text in "xy"), "a.zip") is None
+
+
+def test_pips_hash_of_a_wheel_that_it_built_is_packing_while_the_size_is_the_same():
+    line = "  Created wheel for a: filename=a-1-py3-none-any.whl size={} sha256={}\n"
+    assert excused(line.format(900, "a" * 64), line.format(900, "b" * 64)) == "container"
+    assert excused(line.format(900, "a" * 64), line.format(901, "b" * 64)) is None
+    assert excused(f"sha256={'a' * 64}", f"sha256={'b' * 64}") is None
+
+
+def test_where_stat_says_that_a_file_lies_is_an_address():
+    line = "Device: {}\tInode: {} Links: {}\n"
+    assert excused(line.format("254,0", 7001, 1), line.format("8,1", 93, 1)) == "address"
+    assert excused(line.format("254,0", 7001, 1), line.format("8,1", 93, 2)) is None
+    assert excused(line.format("8,1", 7, 1) * 2, line.format("8,1", 8, 1) + line.format("8,1", 9, 1)) is None

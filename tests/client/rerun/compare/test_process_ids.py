@@ -1,0 +1,36 @@
+import pytest
+from msgspec.structs import replace
+
+from sealcase.format.predicate import ProcessId
+from tests.client.rerun.compare.made_up import compare, result
+
+IDS = (ProcessId(4711, 0), ProcessId(4715, 1), ProcessId(49, 2, "ztest"))
+
+
+def masked(old, new):
+    found = compare(replace(old, process_ids=IDS), new)
+    return None if found.found else found.masked
+
+
+@pytest.mark.parametrize(("old", "new"), [("[4711] started 4715.", "[2] started 3."), ("cc ztest49.c", "cc ztest4.c")])
+def test_a_processs_id_may_face_the_same_processs_id_in_a_sandbox(old, new):
+    assert masked(result(stdout=old), result(stdout=new)) == {"process_id"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("4711", "3"), ("4712", "2"), ("0.4711", "0.2"), ("4711.5", "2.5"), ("49", "4"), ("part49.c", "part4.c")],
+)
+def test_any_other_number_counts(old, new):
+    assert masked(result(stdout=f"{old} rows"), result(stdout=f"{new} rows")) is None
+
+
+def test_an_id_is_excused_in_a_name_and_a_pid_file_but_in_no_data():
+    assert masked(result({"out.4711": "a", "a.pid": "4715"}), result({"out.2": "a", "a.pid": "3"})) == {"process_id"}
+    assert masked(result({"total.txt": "4711"}), result({"total.txt": "2"})) is None
+
+
+def test_two_seals_are_compared_by_their_own_ids():
+    other = (ProcessId(9000, 0),)
+    assert masked(result(stdout="4711"), replace(result(stdout="9000"), process_ids=other)) == {"process_id"}
+    assert masked(result(stdout="4711"), replace(result(stdout="2"), process_ids=other)) is None
