@@ -157,7 +157,9 @@ def _store(table: _Table, team_id: int, block: int, part: Q, wanted: set[_Values
     fields = (*table.keys, *table.counts)
     rows = table.model.objects
     # Only what differs is written: a label of its own on every run makes thousands of rows in a block.
-    held = {tuple(values): pk for pk, *values in rows.filter(part, team_id=team_id, block=block).values_list("pk", *fields)}
+    held = {
+        tuple(values): pk for pk, *values in rows.filter(part, team_id=team_id, block=block).values_list("pk", *fields)
+    }
     for batch in batches(pk for values, pk in held.items() if values not in wanted):
         rows.filter(pk__in=batch).delete()
     new = ((team_id, block, *values) for values in wanted - held.keys())

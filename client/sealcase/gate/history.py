@@ -40,6 +40,11 @@ def paths_at(root: str, commit: str) -> list[str]:
     return _records(root, "ls-tree", "-r", "-z", "--name-only", commit)
 
 
+def head_of(root: str) -> str:
+    """Returns the id of the commit that is checked out, or an empty string."""
+    return _git(root, "rev-parse", "--verify", "--quiet", "HEAD", may_fail=True).decode().strip()
+
+
 def parents_of_head(root: str) -> list[str]:
     return _git(root, "rev-parse", "HEAD^@", may_fail=True).decode().split()
 

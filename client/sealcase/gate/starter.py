@@ -79,6 +79,7 @@ on:
 
 permissions:
   contents: read
+  statuses: write
 
 jobs:
   check:
@@ -99,8 +100,9 @@ jobs:
           # Without this, a fork's files are refused. `sealcase check` only reads them.
           # Never add a step to this job that runs them: it could take the token.
           allow-unsafe-pr-checkout: true
-      - run: sealcase check --base "$BASE" --wait 600
+      - run: sealcase check --base "$BASE" --wait 600 --status
         env:
+          GITHUB_TOKEN: ${{{{ github.token }}}}
           BASE: ${{{{ github.event.pull_request.base.sha }}}}
           SEALCASE_URL: ${{{{ vars.SEALCASE_URL }}}}
           # An auditor's token is enough.
@@ -139,5 +141,6 @@ sealcase:
     # A merged results pipeline starts on a merge commit, which nobody tested.
     - git checkout --detach "${{CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}}"
     - git submodule update --init --recursive
-    - sealcase check --base refs/sealcase/base --wait 600
+    # With GITLAB_TOKEN, limited to the same environment, the answer and a link also stand beside the commit.
+    - sealcase check --base refs/sealcase/base --wait 600 ${{GITLAB_TOKEN:+--status}}
 """

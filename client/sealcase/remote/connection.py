@@ -51,7 +51,9 @@ class Server:
         self.url = url.strip().rstrip("/").removesuffix("/api/v1")
         self.patient = True
         """With this off, a failure is not waited out, so that a command's caller is not held up."""
-        self._address = _checked_address(self.url)
+        self._address = checked_address(
+            self.url, "SEALCASE_URL must be an address such as https://sealcase.example.com."
+        )
         self._token = token.strip()
         if not (self._token.isascii() and self._token.isprintable()):
             raise UsageError("SEALCASE_TOKEN holds characters that no token has. Copy it again.")
@@ -114,7 +116,6 @@ class Server:
     ) -> "BaseHTTPResponse":
         """Sends a request to a path below `/api/v1`. A retry iterates over `body` anew."""
         from sealcase.remote import retries
-        from sealcase.transport import Pool
 
         sent = {"User-Agent": f"sealcase/{__version__}", "Content-Type": "application/json", **(headers or {})}
         if self._token:
@@ -128,8 +129,7 @@ class Server:
         timeout += int(sent.get("Content-Length", 0)) / _STORED_BYTES_A_SECOND
         try:
             if self._pool is None:
-                proxy = _proxy_for(self._address)
-                self._pool = Pool(self._address, proxy, ssl.create_default_context, connect_seconds=_CONNECT_SECONDS)
+                self._pool = open_pool(self._address)
             path = f"{self._address.path}/api/v1{path}"
             response = self._pool.request(method, path, sent.items(), body, timeout=timeout, retries=retry)
         except (OSError, HTTPException) as error:
@@ -157,13 +157,19 @@ class Server:
         return Refused(status, str(problem.get("code", "")), f"the server answered {status}: {detail}")
 
 
-def _checked_address(url: str) -> SplitResult:
+def checked_address(url: str, complaint: str) -> SplitResult:
     with suppress(ValueError):
         address = urlsplit(url)
         has_host = address.scheme in ("http", "https") and address.hostname and address.port != 0
         if has_host and "@" not in address.netloc and url.isascii() and " " not in url:
             return address
-    raise UsageError("SEALCASE_URL must be an address such as https://sealcase.example.com.")
+    raise UsageError(complaint)
+
+
+def open_pool(address: SplitResult) -> "Pool":
+    from sealcase.transport import Pool
+
+    return Pool(address, _proxy_for(address), ssl.create_default_context, connect_seconds=_CONNECT_SECONDS)
 
 
 def _proxy_for(address: SplitResult) -> SplitResult | None:

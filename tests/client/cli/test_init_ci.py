@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from sealcase.gate import starter
+from tests.client.raw_server import RawServer
 from tests.services.programs import need
 
 GIT_SETTINGS = """
@@ -76,7 +77,9 @@ def test_a_change_passes_with_submodules_and_lfs_and_is_judged_by_the_policy_of_
         desk.variables |= {"BASE": base, "HEAD": head}
         desk.variables |= {"CI_COMMIT_SHA": head, "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
         desk.sh(f"git clone -q --no-checkout --branch main file://{fork} .")
-        return desk.sh("\n".join(script()) + " 2>&1 || true")
+        with RawServer() as forge:
+            desk.variables |= {"GITHUB_API_URL": forge.url, "GITHUB_REPOSITORY": "acme/shop", "GITHUB_TOKEN": "fake"}
+            return desk.sh("\n".join(script()) + " 2>&1 || true")
 
     assert "OK  `cat model.bin library/inner.bin`" in judge()
     (fork / "sealcase.toml").write_text("[gate]\n")

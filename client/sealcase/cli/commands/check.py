@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sealcase.cli.terminal import Progress, one_line, say, show, show_json
 from sealcase.errors import FormatError, SealcaseError, UsageError
@@ -50,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--platform", metavar="NAME", help="where it must have run, such as linux or darwin-arm64")
     add("--receipt", metavar="FILE", action="append", default=[], help="judge this file; may be repeated")
     add("--base", metavar="REF", help="read the policy from this commit, and route the paths changed since")
+    add("--status", action="store_true", help="also post the answer as a commit status, on the forge that CI names")
     add("--require", choices=LEVELS, help="the least trust that will do (default: the policy's, else signed)")
     add(
         "--wait",
@@ -69,25 +70,62 @@ def main(arguments: argparse.Namespace) -> int:
             raise UsageError(f"--{name} is empty.")
     flags = Flags(command=command, platform=arguments.platform, require=arguments.require)
     with SealRepository(progress=Progress()) as repository:
-        root = repository.root
-        base = None
-        if arguments.base:
-            base = history.resolve_base(root, arguments.base)
-        policy = history.read_policy(root, base)
-        if base and command is None and not policy.rules:
-            raise UsageError(
-                f"{arguments.base} has no [[gate.rule]] in its sealcase.toml. Merge one, or add --command."
-            )
-        files = [read_receipt(_contents(Path(name)), from_os(name)) for name in arguments.receipt]
-        # This may refuse the usage, so it comes before every file is hashed.
-        wanted = requirements(policy, flags, None)
-        today = Today(root, repository.store.folder, [from_os(os.path.realpath(name)) for name in arguments.receipt])
-        _check_rules(policy, today.workspace, base)
-        if base:
-            wanted = requirements(policy, flags, _changed_since(base, today.workspace))
-        judgements = _judge_all(wanted, repository, today, policy, files, arguments.wait)
+        if not arguments.status:
+            return _show(_check(arguments, flags, repository).judgements, arguments.json)
+        from sealcase.cli.commit_status import StatusReporter
+
+        reporter = StatusReporter(repository.root, repository.server)
+        try:
+            answer = _check(arguments, flags, repository)
+        except SealcaseError as error:
+            reporter.report_error(error)
+            raise
+        code = _show(answer.judgements, arguments.json)
+        lines = [line for judgement in answer.for_status or answer.judgements for line in _lines(judgement)]
+        try:
+            reporter.report(answer.workspace, answer.for_status, lines)
+        except SealcaseError as error:
+            if not code:
+                raise
+            say(str(error))
+        return code
+
+
+class _Answer(NamedTuple):
+    workspace: Workspace
+    judgements: list[Judgement]
+    for_status: list[Judgement] | None
+    """With `--status`: those, and the judgements of any rule that an option left out or eased. None without rules."""
+
+
+def _check(arguments: argparse.Namespace, flags: Flags, repository: SealRepository) -> _Answer:
+    root = repository.root
+    base = None
+    if arguments.base:
+        base = history.resolve_base(root, arguments.base)
+    policy = history.read_policy(root, base)
+    if base and flags.command is None and not policy.rules:
+        raise UsageError(f"{arguments.base} has no [[gate.rule]] in its sealcase.toml. Merge one, or add --command.")
+    files = [read_receipt(_contents(Path(name)), from_os(name)) for name in arguments.receipt]
+    # This may refuse the usage, so it comes before every file is hashed.
+    wanted = requirements(policy, flags, None)
+    today = Today(root, repository.store.folder, [from_os(os.path.realpath(name)) for name in arguments.receipt])
+    _check_rules(policy, today.workspace, base)
+    changed = None
+    if base:
+        changed = _changed_since(base, today.workspace)
+        wanted = requirements(policy, flags, changed)
+    if not (arguments.status and policy.rules):
+        return _Answer(today.workspace, _judge_all(wanted, repository, today, policy, files, arguments.wait), None)
+    also = [rule for rule in requirements(policy, Flags(), changed) if rule not in wanted]
+    judgements = _judge_all([*wanted, *also], repository, today, policy, files, arguments.wait)
+    return _Answer(today.workspace, judgements[: len(wanted)], judgements)
+
+
+def _show(judgements: Sequence[Judgement], as_json: bool) -> int:
+    """Prints the answer, and returns its exit code."""
     code = deciding_exit(judgement.exit for judgement in judgements)
-    if arguments.json:
+    if as_json:
         checks = list(map(_as_json, judgements))
         show_json({"ok": not code, "exit": code, "verdict": code.name.lower(), "checks": checks})
     elif judgements:
