@@ -82,7 +82,7 @@ def insert_absent(rows: Iterable[Model]) -> int:
     return inserted
 
 
-def insert_values(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def insert_values(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Stands for `bulk_create`, without an object for each row. Values must be numbers, texts or dates."""
     names = ", ".join(f'"{column}"' for column in columns)
     with connection.cursor() as cursor:
