@@ -6,6 +6,7 @@ RUN := $(UV) run --frozen
 SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/archive tests/maintenance tests/faults/test_races.py)
 # These start whole deployments, and would take `make test` well past ten minutes.
 SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py gitea.py installed.py services.py witness.py) tests/faults/test_outages.py
+SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py sent_on.py)
 SLOW_TESTS += $(addprefix tests/client/recording/proxy/test_,https.py loopback.py)
 SLOW_TESTS += tests/client/experiments/test_shell_agent.py
 SLOW_TESTS += tests/client/rerun/test_sealed_view.py
@@ -45,6 +46,7 @@ faults: | $(UV)
 bench: | $(UV)
 	$(RUN) --group bench python -m benchmarks.client
 	$(RUN) --group bench python -m benchmarks.sealed_system
+	$(RUN) --group bench python -m benchmarks.session
 	$(RUN) --group bench python -m benchmarks.comparing
 	$(RUN) --group bench python -m benchmarks.claim_rates
 	$(RUN) --group bench python -m benchmarks.server

@@ -172,7 +172,7 @@ class Client:
             ).differences
 
     def _repository(self) -> SealRepository:
-        return SealRepository(self._settings, self._cwd)
+        return SealRepository({"TMPDIR": os.environ.get("TMPDIR", ""), **self._settings}, self._cwd)
 
 
 def _whole_seal(run: Run | str, repository: SealRepository) -> Seal:

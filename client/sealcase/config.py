@@ -70,7 +70,12 @@ def positive_number(name: str, default: int) -> int:
 
 def server_url(environ: Mapping[str, str] = os.environ) -> str:
     """Returns the address of the client's server, or an empty string if it has none."""
-    return text("URL", "", environ)
+    return server_address(text("URL", "", environ))
+
+
+def server_address(url: str) -> str:
+    """Spells a server's address in the one way by which the store knows it."""
+    return url.strip().rstrip("/").removesuffix("/api/v1")
 
 
 def current_session(environ: Mapping[str, str] = os.environ) -> Session | None:
@@ -95,6 +100,11 @@ def store_folder(environ: Mapping[str, str] = os.environ) -> Path:
     if sys.platform == "darwin":
         return Path.home() / "Library/Application Support/sealcase"
     return Path(environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "sealcase"
+
+
+def fallback_folder(environ: Mapping[str, str] = os.environ) -> Path:
+    """Returns the folder of the store that is used where the local one can't be written."""
+    return Path(environ.get("TMPDIR") or "/tmp").absolute() / f"sealcase-{os.getuid()}"
 
 
 class _Limits(Struct, frozen=True):

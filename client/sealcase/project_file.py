@@ -38,6 +38,15 @@ class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):
     not_secret: tuple[str, ...] = ()
 
 
+class SessionSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[session]` table."""
+
+    seal: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    send_back: bool = True
+    turns: bool = True
+
+
 def read_text_file(path: Path) -> str | None:
     """Reads a file that a person wrote. Returns None when there is none."""
     try:
@@ -97,6 +106,15 @@ def capture_settings(root: Path) -> CaptureSettings:
                 # What was written may hold a value, so the message doesn't repeat it.
                 advice = "Give one name, without a value, a `$`, spaces or wildcards."
                 raise UsageError(f"{PROJECT_FILE}: capture.{key}[{index}] is not a name. {advice}")
+    return settings
+
+
+def session_settings(root: Path) -> SessionSettings:
+    settings = parse_table(read_text_file(root / PROJECT_FILE), "session", SessionSettings)
+    for key, patterns in (("seal", settings.seal), ("skip", settings.skip)):
+        for index, pattern in enumerate(patterns):
+            if not pattern.strip() or pattern.split()[0].endswith("/") or "\0" in pattern:
+                raise UsageError(f"{PROJECT_FILE}: session.{key}[{index}] must begin with a program's name.")
     return settings
 
 

@@ -10,12 +10,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from sealcase.config import RerunLimits, server_url, store_folder
+from sealcase.config import RerunLimits, server_url
 from sealcase.errors import FormatError, UsageError
 from sealcase.format.seal import Seal
-from sealcase.format.text import from_os
+from sealcase.format.text import from_os, to_os
 from sealcase.store.catalog import Catalog, id_prefix
-from sealcase.store.local import LocalStore
+from sealcase.store.fallback import open_store
 from sealcase.store.references import referenced, unreadable
 from sealcase.workspace.git import workspace_root
 
@@ -38,7 +38,11 @@ class SealRepository:
         self.environ = environ
         self.progress = progress
         self._cwd = cwd
-        self.store = LocalStore(store_folder(environ))
+        # Most commands work in a folder that has been removed, as they do in one that is no workspace.
+        root = os.devnull
+        with suppress(FileNotFoundError):
+            root = to_os(self.root)
+        self.store = open_store(root, environ)
         self.catalog = Catalog(self.store)
 
     def __enter__(self) -> Self:
@@ -164,7 +168,7 @@ class SealRepository:
             sandbox=problem is None,
             system=system,
             limits=RerunLimits.from_environ(self.environ),
-            hidden=(self.store.folder,),
+            hidden=(self.store.folder, *filter(None, [self.store.stands_in_for])),
             reproduced_before=self.catalog.has_reproduced(seal.id),
             diagnose=diagnose,
             progress=self.progress,

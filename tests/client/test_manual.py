@@ -25,7 +25,7 @@ def shell(desk, *scripts):
 
 @pytest.mark.needs("curl")
 def test_the_readme_gets_a_newcomer_to_a_verified_run(desk, tmp_path_factory):
-    _, offline, _, remote, curl = blocks("README.md")
+    _, _, offline, _, remote, curl = blocks("README.md")
     assert "reproduced" in shell(desk, offline)
     with deployed(tmp_path_factory.mktemp("server")) as server:
         agent = server.team("pricing")

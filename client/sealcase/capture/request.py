@@ -41,6 +41,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     record: bool = False
     record_hosts: tuple[str, ...] = ()
     """Globs for the hosts whose traffic is recorded beside the providers'."""
+    push: bool = True
+    """False if the user wants the seal kept here for now."""
     team_patterns: Callable[[], Sequence[str]] = tuple
     """Returns what else to mask in a recording. It may ask a server, so it is called only if there is a recording."""
     own_files: tuple[str, ...] = ()
@@ -48,12 +50,16 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     limits: CaptureLimits = CaptureLimits()
 
 
-def current_context(environ: Mapping[str, str]) -> Context:
-    """Describes where and as whom a command would run now."""
+def current_folder() -> str:
     try:
-        cwd = os.getcwd()
+        return os.getcwd()
     except FileNotFoundError:
         raise UsageError("the current folder has been removed. Change into one that exists.") from None
+
+
+def current_context(environ: Mapping[str, str]) -> Context:
+    """Describes where and as whom a command would run now."""
+    cwd = current_folder()
     # The only way to read the umask is to set it.
     umask = os.umask(0o077)
     os.umask(umask)

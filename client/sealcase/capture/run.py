@@ -10,16 +10,18 @@ from msgspec import Struct, structs
 from sealcase.capture import pipeline
 from sealcase.capture.process.execution import Execution, execute
 from sealcase.capture.process.program import find_program, launch_arguments
-from sealcase.capture.request import RunRequest
+from sealcase.capture.request import RunRequest, current_folder
 from sealcase.capture.trace.obstacles import EarlierFailure, tracer_problem, why_untraceable
-from sealcase.config import store_folder
+from sealcase.config import server_url
 from sealcase.errors import SealcaseError
 from sealcase.format.paths import absolute_path
 from sealcase.format.places import glob_matcher
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.store.catalog import Catalog
+from sealcase.store.fallback import hand_over, open_store
 from sealcase.store.local import LocalStore
+from sealcase.workspace.git import workspace_root
 
 
 class RunResult(Struct, frozen=True):
@@ -40,7 +42,7 @@ def run_and_seal(request: RunRequest, progress: Callable[[str], None]) -> RunRes
         store = untraced_because = None
         prepared: pipeline.Prepared | Exception
         try:
-            store = stack.enter_context(LocalStore(store_folder()))
+            store = stack.enter_context(open_store(workspace_root(current_folder())))
             untraced_because = _why_untraced(request, program, store)
             is_traced = request.trace and not untraced_because
             prepared = stack.enter_context(pipeline.prepare(request, program, store, progress, is_traced=is_traced))
@@ -65,6 +67,9 @@ def run_and_seal(request: RunRequest, progress: Callable[[str], None]) -> RunRes
             seal = pipeline.seal(prepared, execution)
             root = prepared.snapshot.context.root
             Catalog(prepared.intake.store).add(seal, root=root)
+            if request.push and server_url():
+                Catalog(prepared.intake.store).queue(seal.id, server_url())
+            hand_over(prepared.intake.store, seal.id, push=request.push)
             forget_start()
             unmatched_outputs = _unmatched_outputs(request, seal, root)
         except Exception as error:

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from sealcase.capture.gaps import find_gaps
 from sealcase.capture.intake import Intake
+from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.capture.store.stored_run import StoredRun
 from sealcase.capture.store.workspace_after import workspace_after
 from sealcase.config import current_session
@@ -46,7 +47,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         claim=claim,
         labels={mask(key): mask(value) for key, value in snapshot.request.labels.items()},
         session=session_of(snapshot.request.environ, run.intake),
-        source=_source(run),
+        source=source_of(snapshot, run.intake),
         receipt=_receipt(run),
         env_snapshot=run.start.env_snapshot,
         artifact_seal=run.results.artifacts,
@@ -90,12 +91,12 @@ def session_of(environ: Mapping[str, str], intake: Intake) -> Session | None:
     return Session(session.id and intake.mask_text(session.id), session.agent and intake.mask_text(session.agent))
 
 
-def _source(run: StoredRun) -> Source | None:
-    source = find_source(run.snapshot.scan.repos.get("."), run.snapshot.request.environ)
+def source_of(snapshot: Snapshot, intake: Intake) -> Source | None:
+    source = find_source(snapshot.scan.repos.get("."), snapshot.request.environ)
     if source is None:
         return None
     # A branch or an address may spell out a secret.
-    mask = run.intake.mask_path
+    mask = intake.mask_path
     repository = mask(source.repository) if source.repository else None
     branch = mask(source.branch) if source.branch else None
     return Source(repository, branch, source.pull_request)

@@ -16,6 +16,8 @@ OWN_FAILURE = 125
 
 COMMANDS = {
     "run": "Run a command and seal it.",
+    "session": "Start a coding agent, and seal its tests, builds and scripts one by one.",
+    "hook": "Answer a coding agent's hook. `init --agent` puts this into its settings.",
     "list": "List the seals in the local store.",
     "show": "Show one seal.",
     "verify": "Check a seal's or a bundle's signature and hashes.",
@@ -35,7 +37,7 @@ COMMANDS = {
     "import": "Add a bundle to the local store.",
     "key": "Print this machine's public key.",
     "log": "Check the server's log against the one seen before, and print its key.",
-    "init": "Write a starting policy, a contract for agents and a workflow.",
+    "init": "Write a starting policy, a contract for agents and a workflow, or connect an agent.",
     "doctor": "Say what this machine can capture and isolate.",
     "gc": "Trim the local store.",
 }

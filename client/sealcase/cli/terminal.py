@@ -15,6 +15,8 @@ from sealcase.format.text import from_os, printable
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 
+_is_quiet = False
+
 
 def prepare_streams() -> None:
     """Makes sure that the standard streams are open, and that any text can be printed to them."""
@@ -31,8 +33,16 @@ def prepare_streams() -> None:
         setattr(sys, name, stream)
 
 
-def say(message: str) -> None:
+def keep_quiet() -> None:
+    """Leaves standard error to the sealed command from now on."""
+    global _is_quiet
+    _is_quiet = True
+
+
+def say(message: str, *, always: bool = False) -> None:
     """Tells the user something on standard error. Nobody listening is no reason to fail."""
+    if _is_quiet and not always:
+        return
     with suppress(OSError):
         os.write(2, f"sealcase: {printable(from_os(message))}\n".encode())
 
@@ -87,7 +97,7 @@ class Progress:
     """One line on a terminal, drawn only once the work has taken a while. An empty text clears it."""
 
     def __init__(self) -> None:
-        self._on_terminal = os.isatty(2)
+        self._on_terminal = os.isatty(2) and not _is_quiet
         self._due = time.monotonic() + _QUIET_SECONDS
         self._drawn = ""
 

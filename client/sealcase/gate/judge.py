@@ -9,7 +9,7 @@ from sealcase.format.seal import Seal
 from sealcase.format.test_counts.runs import confirmed_passes, describe_tests, failed_runners, standing
 from sealcase.gate.facts import Candidate, Exit, Facts, Refusal, deciding_exit, listed
 from sealcase.gate.freshness import staleness
-from sealcase.gate.place import command_of, describe_command, is_of_command, wrong_place
+from sealcase.gate.place import command_of, describe_command, is_of_command, run_again, wrong_place
 from sealcase.gate.policy import Policy, Requirement
 from sealcase.gate.receipts import missing_fields
 from sealcase.gate.witness import is_allowed_variable, witness_refusals
@@ -47,12 +47,9 @@ class Judgement(Struct, frozen=True):
             return None
         if self.refusals[0].fix:
             return self.refusals[0].fix
-        command = shlex.join(self.wanted.command)
-        if self.wanted.folder != ".":
-            return f"(cd {shlex.quote(self.wanted.folder)} && sealcase run -- {command})"
-        if self.receipt and self.receipt.file:
-            return f"sealcase run --receipt {shlex.quote(self.receipt.file)} -- {command}"
-        return f"sealcase run -- {command}"
+        if self.wanted.folder == "." and self.receipt and self.receipt.file:
+            return f"sealcase run --receipt {shlex.quote(self.receipt.file)} -- {shlex.join(self.wanted.command)}"
+        return run_again(self.wanted.command, self.wanted.folder)
 
 
 def judge(wanted: Requirement, newest_first: Iterable[Candidate], policy: Policy, facts: Facts) -> Judgement:

@@ -35,6 +35,13 @@ def describe_command(command: tuple[str, ...], folder: str | None) -> str:
     return f"`{shlex.join(command)}` in {folder}"
 
 
+def run_again(command: tuple[str, ...], folder: str) -> str:
+    """Returns the shell line that makes a new receipt."""
+    if folder == ".":
+        return f"sealcase run -- {shlex.join(command)}"
+    return f"(cd {shlex.quote(folder)} && sealcase run -- {shlex.join(command)})"
+
+
 def is_of_command(seal: Seal, wanted: Requirement) -> bool:
     return command_of(seal) in ((wanted.command, wanted.folder), (wanted.command, None))
 

@@ -48,7 +48,7 @@ class Server:
     """Calls one server."""
 
     def __init__(self, url: str, token: str) -> None:
-        self.url = url.strip().rstrip("/").removesuffix("/api/v1")
+        self.url = config.server_address(url)
         self.patient = True
         """With this off, a failure is not waited out, so that a command's caller is not held up."""
         self._address = checked_address(

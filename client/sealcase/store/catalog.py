@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sealcase.config import fallback_folder
 from sealcase.errors import FormatError, UsageError
 from sealcase.format.report import Report, Verdict
 from sealcase.format.seal import Seal
@@ -56,6 +57,11 @@ class Catalog:
         """Returns the ids of all seals, or of those made in `root`, newest first."""
         query = "SELECT id FROM seals WHERE ?1 IS NULL OR root = ?1 ORDER BY number DESC LIMIT ?2"
         return self._select_ids(query, root, limit)
+
+    def made_after(self, number: int, root: str, limit: int) -> list[tuple[int, str]]:
+        """Returns the number and id of the newest runs made in `root` after the one of that number, oldest first."""
+        query = "SELECT number, id FROM seals WHERE root = ? AND number > ? ORDER BY number DESC LIMIT ?"
+        return self._index.execute(query, (root, number, limit)).fetchall()[::-1]
 
     def added_before(self, moment: float) -> set[str]:
         return set(self._select_ids("SELECT id FROM seals WHERE added < ?", moment))
@@ -112,9 +118,13 @@ class Catalog:
 
     def unsealed_start(self, cwd: str, command: Sequence[str]) -> float | None:
         """Returns when the last run of a command began, if it has left no seal."""
-        with suppress(FileNotFoundError):
-            return self._start_path(cwd, command).stat().st_mtime
-        return None
+        mark = self._start_path(cwd, command)
+        times = []
+        # It may have begun on either side of a sandbox.
+        for folder in (self._store.folder, self._store.stands_in_for or fallback_folder()):
+            with suppress(OSError):
+                times.append((folder / mark.parent.name / mark.name).stat().st_mtime)
+        return max(times, default=None)
 
     def _start_path(self, cwd: str, command: Sequence[str]) -> Path:
         """Names a command's mark by a signature, since an argument may be a password that a plain hash gives away."""

@@ -52,7 +52,11 @@ class Place(NamedTuple):
 class LocalStore(BlobSource):
     """An open store. Any number of processes may have it open at once, until one calls `lock_exclusively`."""
 
-    def __init__(self, folder: Path) -> None:
+    stands_in_for: Path | None = None
+    """In the fallback, the folder of the store that can't be written."""
+
+    def __init__(self, folder: Path, stands_in_for: Path | None = None) -> None:
+        self.stands_in_for = stands_in_for
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder = folder.resolve()
@@ -105,6 +109,9 @@ class LocalStore(BlobSource):
     def signing_key(self) -> SigningKey:
         """Returns this machine's key, which is made on first use."""
         path = self.folder / "key"
+        # A sandbox that can read the machine's key signs with it, since that is the one that the team has registered.
+        if self.stands_in_for and os.access(self.stands_in_for / "key", os.R_OK):
+            path = self.stands_in_for / "key"
         if not path.exists():
             # Of two first uses at once, both get the key of the one that wins.
             with suppress(FileExistsError):

@@ -23,11 +23,11 @@ from sealcase.format.predicate import Terminal
 from sealcase.host import process_tree
 
 _FROM_TERMINAL = {signal.SIGINT, signal.SIGQUIT}
-_FORWARDED = {*_FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH}
-_AWAITED = {*_FORWARDED, signal.SIGCHLD, signal.SIGALRM}
+FORWARDED = {*_FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH}
+_AWAITED = {*FORWARDED, signal.SIGCHLD, signal.SIGALRM}
 _SI_KERNEL = 0x80
 # Python ignores these for itself, and the command must not inherit that.
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 # Helpers such as multiprocessing's resource tracker end just after their parent.
 _STRAGGLER_SECONDS = 0.25
 
@@ -70,14 +70,14 @@ class _Launch(Struct, frozen=True):
             self.environ,
             file_actions=[(os.POSIX_SPAWN_DUP2, source, stream) for stream, source in self.redirects.items()],
             setsigmask=mask,
-            setsigdef=_IGNORED_BY_PYTHON,
+            setsigdef=IGNORED_BY_PYTHON,
         )
 
     def replace_this_process(self, mask: Iterable[int]) -> NoReturn:
         """Does what `spawn` does, in a child that was forked already."""
         for stream, source in self.redirects.items():
             os.dup2(source, stream)
-        for number in _IGNORED_BY_PYTHON:
+        for number in IGNORED_BY_PYTHON:
             signal.signal(number, signal.SIG_DFL)
         # A Ctrl-C that is waiting must end the child, and not raise an exception in it.
         if callable(signal.getsignal(signal.SIGINT)):
@@ -151,7 +151,7 @@ def _wait(pid: int, timeout: float | None, taps: Collection[OutputTap], tracer_p
     code = None
     try:
         while code is None:
-            number, from_kernel = _next_signal()
+            number, from_kernel = next_signal()
             if number == signal.SIGALRM:
                 timed_out = True
                 process_tree.stop_all(spare=tracer_pid)
@@ -173,7 +173,7 @@ def _wait(pid: int, timeout: float | None, taps: Collection[OutputTap], tracer_p
     return Ending("exited", exit_code=code)
 
 
-def _next_signal() -> tuple[int, bool]:
+def next_signal() -> tuple[int, bool]:
     """Waits for a signal. Returns its number, and whether the kernel sent it rather than a process."""
     if sys.platform == "linux":
         info = signal.sigwaitinfo(_AWAITED)

@@ -17,6 +17,7 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.request import RunRequest, comparison_for, globs_from_root
 from sealcase.capture.snapshot.copies import Copy, copy_within_budget, named_outside
 from sealcase.capture.snapshot.git import RepoSnapshot, snapshot_repo
+from sealcase.config import fallback_folder
 from sealcase.errors import SealcaseError
 from sealcase.format.paths import parents
 from sealcase.format.places import Places, glob_matcher, is_never_kept, is_tool_cache
@@ -99,7 +100,8 @@ def take_snapshot(request: RunRequest, context: Context, intake: Intake, *, is_t
     places = Places(context, comparison)
     inputs = globs_from_root(request.inputs, context)
     is_named = glob_matcher((*inputs, *comparison.outputs), root)
-    own_paths = tuple(map(from_os, (str(intake.store.folder), *request.own_files)))
+    stores = (intake.store.folder, (intake.store.stands_in_for or fallback_folder(request.environ)).resolve())
+    own_paths = tuple(map(from_os, (*map(str, stores), *request.own_files)))
     own_names = set(map(places.name, own_paths))
     # With `sealcase run … > log.txt`, we write that file. The command only writes its stream.
     output_files = {(status.st_dev, status.st_ino) for status in map(os.fstat, (1, 2)) if stat.S_ISREG(status.st_mode)}

@@ -2,12 +2,14 @@
 
 import argparse
 import codecs
+import difflib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from sealcase.agents.settings import AGENTS, Agent, with_our_hooks
 from sealcase.cli.terminal import indented, show, show_json
 from sealcase.errors import UsageError
 from sealcase.format.text import decode_text
@@ -35,15 +37,17 @@ class Step(Struct, frozen=True):
 
     path: str
     action: str
-    """`create`, `append` or `keep`."""
+    """`create`, `append`, `update` or `keep`."""
     text: str = ""
+    """What is added. For `update`, it is the whole file."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It only makes new files and adds to the end of others, so running it again changes nothing."
+    parser.epilog = "It only makes new files and adds to others, so running it again changes nothing."
     add = parser.add_argument
     add("--command", metavar="TEXT", help="the test command (default: a guess from the project's files)")
     add("--ci", choices=_CI_SETTINGS, help="where the gate runs (default: gitlab with a .gitlab-ci.yml, else github)")
+    add("--agent", choices=AGENTS, action="append", default=[], help="also add our hooks to this agent's settings")
     add("--dry-run", action="store_true", help="show the changes, and make none")
 
 
@@ -52,24 +56,60 @@ def main(arguments: argparse.Namespace) -> int:
     command = _test_command(root, arguments.command)
     ci = arguments.ci or _guess_ci(root)
     steps = list(_plan(root, command or starter.PYTEST, ci))
+    has_new_gate = any(step.text for step in steps)
+    agents = [AGENTS[name] for name in dict.fromkeys(arguments.agent)]
+    steps += [_hooks_step(root, agent) for agent in agents]
     if not arguments.json:
         for step in steps:
             ending = ":" if step.text else ", as it is."
-            show(f"{step.action.capitalize()} {step.path}{ending}", *indented(step.text.strip("\n"), "  + "))
+            show(f"{step.action.capitalize()} {step.path}{ending}", *indented(_added(root, step), "  + "))
     if not arguments.dry_run:
         for step in steps:
             _apply(root / step.path, step)
     if arguments.json:
-        show_json({"written": not arguments.dry_run, "files": steps})
+        show_json({"written": not arguments.dry_run, "files": steps, "to_do": list(_to_do(agents))})
     elif arguments.dry_run:
         show("", "Nothing was written.")
-    elif any(step.text for step in steps):
-        show("")
-        if command is None:
-            show(f"No test command was found, so check the one in {PROJECT_FILE}.")
-        show("Commit these, and have a lead register each agent's `sealcase key`. Then, in the project's settings:")
-        show(*(f"  {setting}" for setting in _CI_SETTINGS[ci]))
+    else:
+        if has_new_gate:
+            show("")
+            if command is None:
+                show(f"No test command was found, so check the one in {PROJECT_FILE}.")
+            show("Commit these, and have a lead register each agent's `sealcase key`. Then, in the project's settings:")
+            show(*(f"  {setting}" for setting in _CI_SETTINGS[ci]))
+        if agents:
+            show("", "On each machine where an agent works:", *(f"  {line}" for line in _to_do(agents)))
     return 0
+
+
+def _to_do(agents: Sequence[Agent]) -> Iterator[str]:
+    if agents:
+        yield "Have `sealcase` on the PATH, where the hooks look for it."
+    for agent in agents:
+        yield f"Start it with: sealcase session -- {agent.program}"
+        yield from agent.to_do
+
+
+def _hooks_step(root: Path, agent: Agent) -> Step:
+    path = root / agent.file
+    # It may be a link to the user's own settings, which are not the project's to change.
+    if not path.resolve().is_relative_to(root.resolve()):
+        raise UsageError(f"{agent.file} leads out of the project, so nothing was written.")
+    held = read_text_file(path)
+    try:
+        text = with_our_hooks(agent, held)
+    except ValueError as error:
+        raise UsageError(f"{agent.file}: {error}. Mend it and try again; nothing was written.") from None
+    if text == held:
+        return Step(agent.file, "keep")
+    return Step(agent.file, "update" if os.path.lexists(path) else "create", text)
+
+
+def _added(root: Path, step: Step) -> str:
+    if step.action != "update":
+        return step.text.strip("\n")
+    changes = difflib.ndiff((_read(root / step.path) or "").splitlines(), step.text.splitlines())
+    return "\n".join(line[2:] for line in changes if line.startswith("+ "))
 
 
 def _guess_ci(root: Path) -> str:
@@ -137,10 +177,18 @@ def _apply(path: Path, step: Step) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
             file.write(step.text.encode())
+    elif step.action == "update":
+        held = path.read_bytes() if path.exists() else b""
+        mark = "\ufeff" if held.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else ""
+        path.write_bytes((mark + step.text).encode(_encoding_of(held)))
     elif step.action == "append":
         # What is added takes the file's own encoding and line endings.
         held = path.read_bytes()
-        encoding = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(held[:2], "utf-8")
+        encoding = _encoding_of(held)
         newline = "\r\n" if "\r\n".encode(encoding) in held else "\n"
         with path.open("a", encoding=encoding, newline=newline) as file:
             file.write(step.text)
+
+
+def _encoding_of(data: bytes) -> str:
+    return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")

@@ -3,8 +3,7 @@
 import argparse
 
 from sealcase.cli.terminal import show, show_json
-from sealcase.config import store_folder
-from sealcase.store.local import LocalStore
+from sealcase.repository import SealRepository
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,8 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    with LocalStore(store_folder()) as store:
-        key = store.signing_key().public
+    with SealRepository() as repository:
+        key = repository.store.signing_key().public
     if arguments.json:
         show_json({"keyid": key.keyid, "pem": key.pem})
     else:

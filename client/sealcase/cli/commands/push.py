@@ -17,6 +17,7 @@ _BACKLOG_SECONDS = 5.0
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("seals", metavar="SEAL", nargs="*", help="send these, even if they were sent before")
     parser.add_argument("--all", action="store_true", help="offer every seal again, to repair what the server lost")
+    parser.add_argument("--queued", action="store_true", help="only those that a run or a session left to be sent")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -29,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
         elif arguments.all:
             waiting = repository.catalog.ids()[::-1]
         else:
-            waiting = repository.catalog.unsent(server.url)
+            waiting = repository.catalog.unsent(server.url, queued_only=arguments.queued)
         for index, seal_id in enumerate(waiting):
             try:
                 pushed.append(repository.push(seal_id))
@@ -38,9 +39,12 @@ def main(arguments: argparse.Namespace) -> int:
                     failed.update(dict.fromkeys(waiting[index:], str(error)))
                     _warn(repository, f"NOT SENT: {counted(len(waiting) - index, 'seal')}: {error}")
                     break
+                repository.catalog.unqueue(seal_id, server.url)
                 failed[seal_id] = str(error)
                 _warn(repository, f"NOT SENT: {seal_id[:12]}: {error}")
-        succeeded = not failed and _follow_log(repository)
+        # A session asks for its queue often, and mostly finds it empty.
+        is_idle = arguments.queued and not waiting
+        succeeded = is_idle or (not failed and _follow_log(repository))
     if arguments.json:
         show_json({"pushed": pushed, "failed": [{"id": key, "reason": reason} for key, reason in failed.items()]})
     elif waiting:
@@ -57,7 +61,6 @@ def push_after_run(seal: Seal, progress: Progress) -> str | None:
         try:
             server = repository.require_server()
             server.patient = False
-            repository.catalog.queue(seal.id, server.url)
             url = _push_queued(repository, seal.id)
             deadline = time.monotonic() + _BACKLOG_SECONDS
             for seal_id in repository.catalog.unsent(server.url, queued_only=True):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from sealcase.agents.wrap.variables import unwrapped
 from sealcase.capture.process.execution import Ending
 from sealcase.capture.process.program import CannotStart
 from sealcase.capture.recorder import host_glob, why_no_calls
@@ -17,7 +18,7 @@ from sealcase.capture.request import RunRequest
 from sealcase.capture.run import RunResult, run_and_seal
 from sealcase.cli import OWN_FAILURE, explained
 from sealcase.cli.receipt import clear_receipt, save_receipt
-from sealcase.cli.terminal import Progress, counted, one_line, say
+from sealcase.cli.terminal import Progress, counted, keep_quiet, one_line, say
 from sealcase.config import CaptureLimits, server_url
 from sealcase.errors import UsageError
 from sealcase.format.seal import Seal
@@ -53,11 +54,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--no-trace", action="store_true", help="scan before and after instead of tracing")
     add("--git-history", action="store_true", help="seal all of git's history, not only what the run reads")
     add("--no-push", action="store_true", help="leave the seal for a later `sealcase push`")
+    add("--push-later", action="store_true", help="queue the seal for the next push, and don't wait for the server")
+    add("--quiet", action="store_true", help="print nothing but the command's own output")
     add("--id-file", metavar="FILE", help="write the seal's id to this file")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.quiet:
+        keep_quiet()
     request = _request(arguments)
     progress = Progress()
     if arguments.receipt:
@@ -67,7 +72,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         result = run_and_seal(request, progress)
     except CannotStart as error:
-        say(str(error))
+        say(str(error), always=True)
         return error.exit_code
     # From here on the command has run, and no failure to seal, report or send may change its exit code.
     try:
@@ -79,7 +84,7 @@ def main(arguments: argparse.Namespace) -> int:
     # The command wrote into our pipe without an error, where on its own it would have been told.
     if result.execution.undelivered and result.execution.ending.exit_code == 0:
         return OWN_FAILURE
-    return _exit_as(result.execution.ending)
+    return exit_as(result.execution.ending)
 
 
 def _clear_id(path: str) -> None:
@@ -123,7 +128,7 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
             say(f"--env {name} looks like a secret, so only its name is sealed.")
     return RunRequest(
         arguments=tuple(command),
-        environ=_callers_environment(),
+        environ=callers_environment(),
         claim=arguments.claim,
         labels=dict(label.split("=", 1) for label in arguments.label),
         allowed_variables=tuple(arguments.env),
@@ -135,6 +140,7 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
         git_history=arguments.git_history,
         record=arguments.record,
         record_hosts=tuple(arguments.record_host),
+        push=not arguments.no_push,
         team_patterns=_team_patterns,
         own_files=tuple(os.path.realpath(path) for path in (arguments.id_file, arguments.receipt) if path),
         limits=_limits(),
@@ -164,9 +170,10 @@ def _limits() -> CaptureLimits:
         return CaptureLimits()
 
 
-def _callers_environment() -> dict[str, str]:
-    """Returns our variables as we were given them. Where there is no locale, Python adds LC_CTYPE for itself."""
-    environ = dict(os.environ)
+def callers_environment() -> dict[str, str]:
+    """Returns our variables as we were given them, less a session's wrap."""
+    environ = unwrapped(os.environ)
+    # Where there is no locale, Python adds LC_CTYPE for itself.
     with suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         environ.pop("LC_CTYPE", None)
@@ -195,7 +202,7 @@ def _report(result: RunResult, arguments: argparse.Namespace, progress: Progress
         except OSError as error:
             say(f"NO RECEIPT was written: {explained(error)}")
     url = None
-    if server_url() and not arguments.no_push:
+    if server_url() and not (arguments.no_push or arguments.push_later):
         from sealcase.cli.commands.push import push_after_run
 
         url = push_after_run(seal, progress)
@@ -235,7 +242,7 @@ def _summarise(seal: Seal, untraced_because: str | None, *, wants_calls: bool) -
         say(f"withheld as secret: {one_line(', '.join(withheld), 200)}. `sealcase show {seal.id[:12]}` says why.")
 
 
-def _exit_as(ending: Ending) -> int:
+def exit_as(ending: Ending) -> int:
     """Ends as the command did. A shell can tell a signal from an exit, so we send ourselves the same signal."""
     if ending.exit_code is not None:
         return ending.exit_code

@@ -1,0 +1,24 @@
+"""Tells from a shell line's text whether it only looks at files or moves them about, and so can't have run tests."""
+
+import re
+
+_PLAIN = frozenset(
+    "[ apply_patch awk basename cat cd chmod command cp cut date df diff dirname du echo export false fd file find git "
+    "grep head id jq ln ls mkdir mv nl printenv printf ps pwd readlink realpath rg rm rmdir sed sleep sort stat tail "
+    "tee test touch tr tree true type uname uniq wc which whoami".split()
+)
+_HERE_DOCUMENT = r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?\n\s*\1(?=\n|$)"""
+_QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
+_REDIRECTION = r"[0-9]*[<>]&[0-9-]*|&>"
+
+
+def programs_beyond_lookups(line: str) -> list[str]:
+    """Returns the simple commands of a line that are no lookups, without their quoted text."""
+    line = re.sub(_HERE_DOCUMENT, r"\2", line, flags=re.DOTALL)
+    line = re.sub(_REDIRECTION, " ", re.sub(_QUOTED, "_", line, flags=re.DOTALL))
+    commands = (command.split() for command in re.split(r"[;&|\n()`]", line))
+    return [" ".join(words) for words in commands if words and not _is_lookup(words)]
+
+
+def _is_lookup(words: list[str]) -> bool:
+    return words[0] in _PLAIN or words[:2] == ["sealcase", "check"] or words[-1] in ("--version", "--help")

@@ -1,0 +1,100 @@
+"""`sealcase session` starts an agent so that its commands are sealed one by one."""
+
+import argparse
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from sealcase.agents.launch import run_agent
+from sealcase.agents.payloads import Payload
+from sealcase.agents.sending import Sender, push_for
+from sealcase.agents.settings import AGENTS
+from sealcase.agents.turns import open_session
+from sealcase.agents.wrap.folder import write_shims, write_wrap
+from sealcase.agents.wrap.variables import wrapped
+from sealcase.capture.process.program import CannotStart
+from sealcase.cli import explained
+from sealcase.cli.commands.run import callers_environment, exit_as
+from sealcase.cli.terminal import say
+from sealcase.config import text
+from sealcase.errors import UsageError
+from sealcase.gate.policy import parse_policy
+from sealcase.project_file import PROJECT_FILE, read_text_file, session_settings
+from sealcase.store.fallback import open_store
+from sealcase.workspace.git import workspace_root
+
+_LAST_PUSH_SECONDS = 30
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "sealcase session [options] -- AGENT..."
+    parser.epilog = "The agent's streams, terminal, signals and exit code pass through."
+    parser.add_argument("--agent", metavar="NAME", help="which agent it is (default: the name of its program)")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise UsageError("name the agent to start, as in: sealcase session -- codex")
+    environ = callers_environment()
+    environ["SEALCASE_SESSION"] = text("SESSION", str(uuid.uuid4()))
+    environ["SEALCASE_AGENT"] = arguments.agent or text("AGENT", _agent_in(command))
+    with ExitStack() as stack:
+        agents_environ = environ
+        with _reporting("NOT SEALED: the agent runs as it would without Sealcase", arguments):
+            agents_environ = _wrap(environ, stack)
+        with _reporting("the session's start was not stored", arguments), open_session(environ) as session:
+            session.prompt(Payload())
+        try:
+            ending = run_agent(command, environ.get("PATH", os.defpath), agents_environ, Sender(environ))
+        except CannotStart as error:
+            say(str(error))
+            return error.exit_code
+    with _reporting("the session's end was not stored", arguments), open_session(environ) as session:
+        session.end()
+    with _reporting("NOT SENT", arguments):
+        if not push_for(_LAST_PUSH_SECONDS, environ):
+            say("NOT SENT: some seals are only here so far. `sealcase push` sends them, or says why not.")
+    return exit_as(ending)
+
+
+def _agent_in(command: list[str]) -> str:
+    """Names the agent, also behind a launcher, as in `npx @openai/codex`."""
+    names = [os.path.basename(word).partition("@")[0] for word in command[:3]]
+    for name in names:
+        for agent in AGENTS.values():
+            if name in (agent.program, f"{agent.name}-cli", f"{agent.name}-code", f"{agent.name}-ai"):
+                return agent.name
+    return names[0]
+
+
+def _wrap(environ: dict[str, str], stack: ExitStack) -> dict[str, str]:
+    """Writes the wrap, to be removed when `stack` closes. Returns the variables for the agent."""
+    root = workspace_root(os.getcwd())
+    settings = session_settings(Path(root))
+    gated = [rule.command for rule in parse_policy(read_text_file(Path(root, PROJECT_FILE))).rules]
+    with open_store(root, environ) as store:
+        # The temp folder may forbid programs, and a sandboxed command could rewrite ours there.
+        (store.folder / "wraps").mkdir(exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=store.folder / "wraps"))
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    write_wrap(folder, root, settings, gated)
+    known = AGENTS.get(environ["SEALCASE_AGENT"])
+    with_shims = not (known and known.uses_bash_or_zsh)
+    if with_shims:
+        write_shims(folder, environ.get("PATH", os.defpath), settings, gated)
+    return wrapped(environ, str(folder), with_shims=with_shims)
+
+
+@contextmanager
+def _reporting(what: str, arguments: argparse.Namespace) -> Iterator[None]:
+    """No fault of ours keeps the agent from running, or changes its exit code."""
+    try:
+        yield
+    except Exception as error:
+        say(f"{what}: {explained(error, verbose=arguments.verbose)}")
