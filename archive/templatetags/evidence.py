@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 
 from archive.run.colours import coloured
 from archive.run.forge import forge_links
-from sealcase.format.claims.shortening import headline
+from sealcase.format.claims.shortening import headline, without_markup
 from sealcase.format.report import Cause, Output
 from sealcase.format.text import printable
 
@@ -20,6 +20,7 @@ register = template.Library()
 register.filter("printable", printable)
 register.filter("coloured", coloured)
 register.filter("headline", headline)
+register.filter("without_markup", without_markup)
 register.filter("forge_links", forge_links)
 
 _TONES = {

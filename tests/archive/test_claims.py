@@ -76,8 +76,7 @@ def test_a_long_claim_is_shortened_in_titles_and_whole_on_its_page(agent, browse
     assert "at last" not in words_of(client.get(f"{TEAM}runs/"))
     page = client.get(run.get_absolute_url()).content.decode()
     title = page.partition("<h1>")[2].partition("</h1>")[0]
-    assert title.startswith("Summary Changed &lt;b&gt;one")
-    assert title.endswith("…")
+    assert title == "Changed &lt;b&gt;one&lt;/b&gt; more thing. …"
     assert page.count("- Changed &lt;b&gt;one") == 200
 
 

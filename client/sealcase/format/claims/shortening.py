@@ -8,7 +8,7 @@ MAX_CLAIM = 8000
 """The most characters of a last message that become a claim."""
 
 _GAP = "\n…\n"
-_MARKUP = r"^\s*(?:#{1,6}|[-*+>])\s+|\*\*|^```\S*"
+_MARKUP = r"^\s*(?:#{1,6}|[-*+>])\s+|\*\*|`"
 
 
 def as_claim(message: str) -> str:
@@ -47,11 +47,17 @@ def _around(message: str, sentence: str) -> str:
 
 
 def headline(claim: str, width: int = 160) -> str:
-    """Returns the start of a claim on one line, without Markdown's marks."""
-    start = claim[: width * 10]
-    if "\n" in start:
-        start = re.sub(_MARKUP, "", start, flags=re.MULTILINE)
-    line = " ".join(start.split())
+    """Returns a claim of one line as it is, and of a longer one the first line that says something."""
+    lines = [line for line in claim[: width * 10].splitlines() if line.strip()]
+    line = " ".join("".join(lines[:1]).split())
+    if len(lines) > 1:
+        # A message often opens with a heading such as "Summary".
+        first = next((line for line in lines if not line.startswith(("#", "```"))), lines[0])
+        line = f"{without_markup(first)} …"
     if len(line) > width:
         return line[: width - 1].rstrip() + "…"
     return line
+
+
+def without_markup(line: str) -> str:
+    return " ".join(re.sub(_MARKUP, "", line).split())

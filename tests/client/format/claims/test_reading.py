@@ -69,6 +69,6 @@ def test_a_long_message_is_cut_without_changing_what_it_claims(message):
 
 
 def test_a_headline_is_one_line_without_markup():
-    assert headline("## Done\n\n- **All** tests pass") == "Done All tests pass"
+    assert headline("## Done\n\n- **All** tests pass") == "All tests pass …"
     assert headline("2 ** 8 is 256") == "2 ** 8 is 256"
     assert headline("word " * 100, 20) == "word word word word…"
