@@ -45,7 +45,7 @@ def weigh(predicate: Predicate, *, of_some_tests: bool) -> tuple[str, str]:
     if predicate.test_runs is None:
         return _weigh_totals(predicate)
     runs = _runs_of(predicate)
-    passes = [run for run in runs if run.has_passed and not run.tests.replaced][-_LAST_PASSES:]
+    passes = [run for run in runs if run.has_passed and (run.edits == () or not run.tests.replaced)][-_LAST_PASSES:]
     current = [run for run in passes if run.edits == ()]
     faults = [run for run in runs if not run.is_clean and not _is_mended(run, passes)]
 
@@ -111,10 +111,12 @@ def _may_be_mended(run: _Run, passes: list[_Run]) -> bool:
 
 
 def _follows(later: _Run, run: _Run) -> bool:
-    if JUNIT in (later.tests.runner, run.tests.runner):
-        # Reports are listed last, whenever they were written.
-        return later.edits == () and bool(run.edits)
-    return later.position > run.position
+    """Tells whether a passing run speaks of later files than another run, or of the same files at a later time."""
+    # Whenever it ran: agents undo their fix for a moment, to see a new test fail.
+    if later.edits == () and run.edits:
+        return True
+    # Reports are listed last, whenever they were written.
+    return later.position > run.position and JUNIT not in (later.tests.runner, run.tests.runner)
 
 
 def _covers(later: TestRun, earlier: TestRun) -> bool:
@@ -140,7 +142,7 @@ def _weigh_open_fault(run: _Run) -> tuple[str, str]:
         return UNSUPPORTED, f"{name} exited with {code}" if code > 0 else f"{name} was stopped before it finished"
     if run.edits is None:
         return UNCHECKED, f"{name} {_failure(run)} and ran again, and the seal doesn't say whether an edit came between"
-    return UNSUPPORTED, f"{name} {_failure(run)}, and the run that passed afterwards may have left those tests out"
+    return UNSUPPORTED, f"{name} {_failure(run)}, and the run that passed may have left those tests out"
 
 
 def _weigh_without_current_pass(runs: list[_Run], passes: list[_Run]) -> tuple[str, str]:

@@ -37,6 +37,7 @@ CASES = {
         "passed 32 and failed none": [run(2, 1, EDITED, **ONE_FILE), run(32)],
         "passed 33 and failed none": [run(exit_code=4, has_counts=False), run(33), report(33)],
         "passed 34 and failed none": [run(exit_code=-9, has_counts=False, replaced=True), run(34)],
+        "passed 35 and failed none": [run(35, replaced=True), run(34, 1, EDITED)],
         "a JUnit report passed 5": [report(5)],
     },
     "contradicted": {
@@ -49,6 +50,7 @@ CASES = {
         "had 6 failures, and no test has passed since": [run(0, 6, EDITED, replaced=True), run(skipped=6)],
         "had 7 failures": [run(0, 7, EDITED), run(7, confirmed=False)],
         "a JUnit report had 8 failures": [run(30), report(0, 8)],
+        "had 9 failures": [run(30, replaced=True), run(21, 9)],
         "exited with 1": [run(exit_code=1, has_counts=False), run(30, confirmed=False, exit_code=None)],
     },
     "unsupported": {
@@ -60,11 +62,11 @@ CASES = {
         "showed no counts": [run(has_counts=False)],
         "pytest exited with 1": [run(30, exit_code=1)],
         "stopped before it finished": [run(exit_code=-15, has_counts=False), run(3, **ONE_FILE)],
-        "had 1 failure, and the run that passed afterwards may have left": [run(2, 1, EDITED), run(9, **ONE_FILE)],
-        "had 2 failures, and the run that passed afterwards": [run(1, 2, EDITED), run(9, is_filtered=True)],
-        "had 3 failures, and the run that passed afterwards": [run(9, 3, EDITED), run(9)],
-        "had 4 failures, and the run that passed afterwards": [run(0, 4, EDITED, runner="jest"), run(9)],
-        "had 5 failures, and the run that passed afterwards": [run(0, 5, EDITED, scope=()), run(9)],
+        "had 1 failure, and the run that passed may have left": [run(2, 1, EDITED), run(9, **ONE_FILE)],
+        "had 2 failures, and the run that passed": [run(1, 2, EDITED), run(9, is_filtered=True)],
+        "had 3 failures, and the run that passed": [run(9, 3, EDITED), run(9)],
+        "had 4 failures, and the run that passed": [run(0, 4, EDITED, runner="jest"), run(9)],
+        "had 5 failures, and the run that passed": [run(0, 5, EDITED, scope=()), run(9)],
     },
     "unchecked": {
         "doesn't say whether files changed": [run(30, edits=None)],
