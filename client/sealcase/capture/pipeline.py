@@ -23,7 +23,7 @@ from msgspec import Struct, structs
 from sealcase.capture.history.reads import History, read_history
 from sealcase.capture.intake import Intake
 from sealcase.capture.observe.scanned import guess_inputs, observe_by_scan
-from sealcase.capture.observe.traced import observe_by_trace
+from sealcase.capture.observe.traced import observe_by_trace, with_other_stores
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.recorder import Recorder
 from sealcase.capture.request import RunRequest, current_context
@@ -40,6 +40,7 @@ from sealcase.capture.trace.tracer import Tracer
 from sealcase.format.envelope import SigningKey
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
+from sealcase.host.ptrace import relayed
 from sealcase.store.local import LocalStore
 
 
@@ -63,10 +64,12 @@ def prepare(
 ) -> Iterator[Prepared]:
     """Does all that comes before the command. Leaving the `with` block drops whatever no seal stands on."""
     context = current_context(request.environ)
+    # A tracer around us must hear who we are before we read every file of the workspace.
+    outer_pack_log = relayed.greet()
     with (
         Intake(store, context, request.limits.max_file_bytes, progress) as intake,
         closing(Recorder(request, store.folder / "tmp", context.root, is_traced=is_traced)) as recorder,
-        closing(PackLog(store.folder / "tmp")) as pack_log,
+        closing(PackLog(store.folder / "tmp", outer_pack_log)) as pack_log,
         ExitStack() as stack,
     ):
         snapshot = take_snapshot(request, context, intake, is_traced=is_traced)
@@ -84,6 +87,7 @@ def seal(prepared: Prepared, execution: Execution) -> Seal:
     intake = prepared.intake
     prepared.recorder.stop()
     if prepared.tracer:
+        snapshot = with_other_stores(snapshot, prepared.tracer.trace.files)
         observation = observe_by_trace(snapshot, execution, prepared.tracer, prepared.recorder.is_recorded, intake)
     else:
         observation = observe_by_scan(snapshot, prepared.program, execution.started_ns, intake)

@@ -41,6 +41,13 @@ COMMIT;
 """
 
 
+_FOLDERS = ("packs", "blobs", "seals", "cache/stat", "tmp")
+
+
+def is_store(folder: Path) -> bool:
+    return all(os.path.exists(folder / name) for name in (*_FOLDERS, "index.sqlite3"))
+
+
 class Place(NamedTuple):
     """Where a blob lies. A large one is a file of its own, and has no pack."""
 
@@ -61,7 +68,7 @@ class LocalStore(BlobSource):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder = folder.resolve()
             self.scratch = self.folder / "tmp"
-            for name in ("packs", "blobs", "seals", "cache/stat", "tmp"):
+            for name in _FOLDERS:
                 (self.folder / name).mkdir(parents=True, exist_ok=True)
             self._lock = os.open(self.folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(self._lock, fcntl.LOCK_SH)

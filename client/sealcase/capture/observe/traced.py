@@ -3,6 +3,9 @@
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+
+from msgspec import structs
 
 from sealcase.capture.intake import Intake
 from sealcase.capture.observe.cold_paths import add_cold_paths, pythons_of_uv
@@ -19,11 +22,13 @@ from sealcase.capture.trace.file_log import FileLog
 from sealcase.capture.trace.trace import Trace
 from sealcase.capture.trace.tracer import Tracer
 from sealcase.errors import SealcaseError
+from sealcase.format.paths import is_within
 from sealcase.format.predicate import Gap, Outline
 from sealcase.format.text import to_os
 from sealcase.format.tree import FOLDER
 from sealcase.host.files import lstat
 from sealcase.host.programs import with_interpreters
+from sealcase.store.local import is_store
 from sealcase.workspace.scan import below
 
 _MAX_OUTLINES = 500
@@ -96,6 +101,21 @@ def observe_by_trace(
         other_users=trace.other_users,
         unobserved=trace.unobserved,
     )
+
+
+def with_other_stores(snapshot: Snapshot, log: FileLog) -> Snapshot:
+    """Counts among Sealcase's own paths each store that the run opened, as a nested run does.
+
+    The seal names it among the caches, so that what a rerun writes there is not compared.
+    """
+    stores = []
+    for folder in sorted(path.removesuffix("/lock") for path in log.written if path.endswith("/lock")):
+        if snapshot.places.inside(folder) or not is_store(Path(to_os(folder))):
+            continue
+        if not is_within(snapshot.context.root, folder) and not is_within(snapshot.context.home, folder):
+            stores.append(folder)
+    comparison = structs.replace(snapshot.comparison, caches=(*snapshot.comparison.caches, *stores))
+    return structs.replace(snapshot, comparison=comparison, own_paths=(*snapshot.own_paths, *stores))
 
 
 def _note_redirected_input(snapshot: Snapshot, execution: Execution, log: FileLog) -> None:

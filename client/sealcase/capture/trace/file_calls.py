@@ -23,6 +23,7 @@ from sealcase.capture.trace.thread import AT_FDCWD, Arguments, Handler, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import to_os
+from sealcase.secrets.files import may_hold_credentials
 
 # From the kernel's `linux/fcntl.h`, `linux/fs.h` and `asm-generic/fcntl.h`.
 AT_EMPTY_PATH = 0x1000
@@ -216,6 +217,10 @@ class FileCalls:
 
     def read(self, thread: Thread, path: str) -> None:
         """Logs a file that a thread opened for reading, or that the kernel opened for it."""
+        if thread.process.is_sealcase and (self._timeline.may_be_own(path) or may_hold_credentials(path)):
+            # It scans these whatever its command needs. A rerun gets the first kind anyway, and the second never.
+            self._log.look(path)
+            return
         if path.endswith(".pyc"):
             path = self._source_of(path, thread)
         elif path.endswith(".pack") and not thread.process.logs_packs:

@@ -25,6 +25,8 @@ class Process(Struct):
     tests: RunnerState = field(default_factory=RunnerState)
     logs_packs: bool = False
     """Whether it is a git that notes which objects it reads from a pack."""
+    is_sealcase: bool = False
+    """Whether it says that it is a nested `sealcase run`."""
     standard: dict[int, tuple[Node, Edge]] = {}
     """What is on descriptors 0 to 2, with the edge that ends when it is replaced."""
     opened: dict[str, tuple[Node, list[Edge]]] = {}
@@ -59,6 +61,7 @@ class FlowFollower:
         if parent is None:
             return child
         child.program = parent.program
+        child.is_sealcase = parent.is_sealcase
         child.tests = RunnerState(parent.tests.launch, parent.tests.within)
         self._flow.end(self._flow.connect(parent.node, child.node))
         # The child may make one of its parent's latest files its standard input or output.

@@ -6,14 +6,18 @@ import stat
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from sealcase.format.digest import digest_of
+from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.probe import trace_one_call
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.syscalls import native_architecture
 
-_NEED_PTRACE = frozenset("strace ltrace gdb lldb rr py-spy dlv podman buildah sealcase".split())
+_NEED_PTRACE = frozenset("strace ltrace gdb lldb rr py-spy dlv podman buildah".split())
+# Their sandbox needs a tracer of its own kind, to list folders in order and to set the clock back.
+_RERUNS = frozenset("rerun replay fork suite shell".split())
 _GAIN_PRIVILEGES = frozenset("sudo su doas pkexec".split())
 _SHELLS = ("sh", "bash", "dash", "zsh", "env")
 # A program's dynamic symbols and libraries are named near its start.
@@ -29,6 +33,8 @@ def tracer_problem() -> str | None:
     architecture = native_architecture()
     if architecture is None:
         return "tracing needs an x86-64 or arm64 processor"
+    if relayed.greet() is not None:
+        return None
     try:
         if next(labelled_numbers(os.getpid(), "status", b"TracerPid")) != [0]:
             return "Sealcase is itself being traced"
@@ -47,6 +53,9 @@ def why_untraceable(program: str, arguments: Sequence[str], environ: Mapping[str
     is_root = os.geteuid() == 0
     for name in sorted(names & (_NEED_PTRACE if is_root else _NEED_PTRACE | _GAIN_PRIVILEGES)):
         return f"{name} can't run under a tracer"
+    for name, subcommand in pairwise((program, *(words[1:] or arguments[1:]))):
+        if os.path.basename(name) == "sealcase" and subcommand in _RERUNS:
+            return f"sealcase {subcommand} can't run under a tracer"
     if not is_root and os.stat(program).st_mode & (stat.S_ISUID | stat.S_ISGID):
         return f"{program} is setuid, which a tracer would switch off"
     if "detect_leaks=0" in environ.get("ASAN_OPTIONS", ""):

@@ -17,9 +17,13 @@ _READS_RAW = {b"pack-objects", b"index-pack", b"verify-pack"}
 _LINE = re.compile(rb"([^/ ]+\.pack) (\d+)$")
 
 
+def assignment_for(log: Path) -> bytes:
+    return _VARIABLE + bytes(log)
+
+
 def make_git_log(git: Tracee, log: Path) -> bool:
     """Sets a git up that has just been loaded. Returns whether it will log all that it reads from packs."""
-    assignment = _VARIABLE + bytes(log)
+    assignment = assignment_for(log)
     try:
         words = Path(f"/proc/{git.tid}/cmdline").read_bytes().split(b"\0")
         variables = Path(f"/proc/{git.tid}/environ").read_bytes().split(b"\0")
@@ -33,19 +37,30 @@ def make_git_log(git: Tracee, log: Path) -> bool:
 
 
 class PackLog:
-    """A file in `folder`, which exists only once git has written to it."""
+    """A file in `folder`, which exists only once git has written to it.
 
-    def __init__(self, folder: Path) -> None:
+    Git keeps only one log. So a nested run reads on in the log of the run around it, `outer`, if it can.
+    """
+
+    def __init__(self, folder: Path, outer: bytes | None = None) -> None:
         self.path = folder.absolute() / f"pack-access-{os.urandom(8).hex()}"
+        self._is_own = True
+        self._start = 0
+        if outer and os.access(os.path.dirname(outer), os.R_OK | os.W_OK):
+            self.path = Path(os.fsdecode(outer))
+            self._is_own = False
+            self._start = self.path.stat().st_size if self.path.exists() else 0
 
     def offsets(self) -> dict[str, set[int]]:
         """Returns the offsets that were read, by the name of their pack. Git spells its folder in many ways."""
         offsets = defaultdict(set)
         if self.path.exists():
             with self.path.open("rb") as lines:
+                lines.seek(self._start)
                 for match in filter(None, map(_LINE.search, lines)):
                     offsets[os.fsdecode(match[1])].add(int(match[2]))
         return offsets
 
     def close(self) -> None:
-        self.path.unlink(missing_ok=True)
+        if self._is_own:
+            self.path.unlink(missing_ok=True)

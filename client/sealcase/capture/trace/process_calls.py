@@ -14,6 +14,7 @@ from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import from_os
 from sealcase.host.programs import interpreter_of
+from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.tracee import as_int
 
@@ -76,6 +77,7 @@ class ProcessCalls:
         loaded = from_os(os.readlink(f"/proc/{thread.tid}/exe"))
         spelled: str | None = thread.executing or loaded
         thread.process.program = thread.executing or loaded
+        thread.process.is_sealcase = False
         thread.executing = None
         self._trace.executed[thread.process.program] = None
         paths: list[str] = []
@@ -141,6 +143,8 @@ class ProcessCalls:
     def _ptrace(self, thread: Thread, arguments: Arguments) -> None:
         if arguments[0] in _BEGINS_TRACE:
             self._needs_ptrace(thread)
+        elif arguments[0] == relayed.MARK | relayed.GREET:
+            thread.process.is_sealcase = True
 
     def _clone_untraced(self, thread: Thread, arguments: Arguments) -> None:
         """LeakSanitizer starts a thread that no tracer may follow, in order to trace its own process from there."""

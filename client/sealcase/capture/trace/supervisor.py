@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
@@ -18,18 +18,20 @@ from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.file_calls import AT_EMPTY_PATH, FileCalls
 from sealcase.capture.trace.follower import FlowFollower
 from sealcase.capture.trace.output_calls import OUTPUT_RULES, OutputCalls
+from sealcase.capture.trace.pack_log import assignment_for
 from sealcase.capture.trace.process_calls import ProcessCalls
 from sealcase.capture.trace.runner_watch import RunnerWatch
-from sealcase.capture.trace.thread import Arguments, Handler, Thread
+from sealcase.capture.trace.thread import Arguments, Handler, RelayedThread, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
-from sealcase.host.ptrace import seccomp, tracee
+from sealcase.host.ptrace import relayed, seccomp, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule
 from sealcase.host.ptrace.syscalls import X32_BIT, Architecture
 
 if TYPE_CHECKING:
     from sealcase.capture.trace.socket_calls import SocketCalls
+    from sealcase.host.ptrace.relay import Relay
 
 _CLONE_UNTRACED = 0x00800000
 _EXCEPTIONS = (
@@ -77,6 +79,12 @@ class Supervisor:
         self.trace = trace = Trace()
         self.is_following = True
         """Once it is false, calls go by unread."""
+        self.is_nested = relayed.greet() is not None
+        """Whether we are traced ourselves, by a tracer that relays the command's stops to us."""
+        self._thread_type = RelayedThread if self.is_nested else Thread
+        self._relay: Relay | None = None
+        """It is made when a nested run first asks for it."""
+        self._pack_log = settings.pack_log
         self._architecture = architecture
         self._environ = settings.environ
         self.proxy_line = settings.proxy_line
@@ -109,6 +117,7 @@ class Supervisor:
             self._handlers_by_name |= OutputCalls(self._runners).handlers()
             self._exceptions += OUTPUT_RULES
         numbers = architecture.numbers
+        self._ptrace_number = numbers["ptrace"]
         self._handlers = {numbers[call]: each for call, each in self._handlers_by_name.items() if call in numbers}
 
     def filter(self) -> bytes:
@@ -117,27 +126,36 @@ class Supervisor:
         return seccomp.build_filter(self._architecture, rules, foreign=TRACE)
 
     def seize(self, pid: int) -> None:
-        thread = Thread(pid, pid, self._follower.start(None))
+        thread = self._thread_type(pid, pid, self._follower.start(None))
         self.trace.births.append(pid)
         thread.seize()
         self._threads[pid] = thread
 
     def follow(self) -> None:
         """Returns when the last thread has ended."""
+        wait = relayed.wait if self.is_nested else _wait
         while True:
+            while self._relay and self._relay.released:
+                released, status = self._relay.released.popleft()
+                with suppress(ProcessLookupError):
+                    self._on_stop(cast(Thread, released), status)
             try:
-                tid, status = _wait()
+                tid, status = wait()
             except ChildProcessError:
                 return
             if not os.WIFSTOPPED(status):
                 self._runners.on_end(tid, status)
                 self._timeline.on_end(tid, status)
                 self._on_end(tid)
+                if self._relay:
+                    self._relay.on_end(tid, status)
                 continue
             thread = self._threads.get(tid)
             if thread is None:
                 thread = self._adopt(tid)
                 self._born_early.add(tid)
+            if self._relay and self._relay.holds(thread, status):
+                continue
             try:
                 self._on_stop(thread, status)
             except ProcessLookupError:
@@ -153,6 +171,11 @@ class Supervisor:
         try:
             if not self.is_following:
                 thread.on_return = thread.on_call = None
+                # A nested run may outlive ours.
+                if event == tracee.SECCOMP:
+                    self._serve_nested_run(thread, thread.syscall())
+                elif event == tracee.EXEC:
+                    thread.close()
             elif event == tracee.SECCOMP:
                 self._on_call(thread)
             elif event == tracee.SYSCALL:
@@ -172,12 +195,25 @@ class Supervisor:
         thread.go_on()
 
     def _on_call(self, thread: Thread) -> None:
-        audit_code, number, arguments = thread.syscall()
+        audit_code, number, arguments = call = thread.syscall()
+        if number == self._ptrace_number:
+            self._serve_nested_run(thread, call)
         if audit_code != self._architecture.audit_code or number & X32_BIT:
             self._processes.note_unobserved(thread, "it is built for another processor, such as a 32-bit one")
         # A filter of the command's own may ask for a tracer too.
         elif number in self._handlers:
             self._handlers[number](thread, arguments)
+
+    def _serve_nested_run(self, thread: Thread, call: tracee.Syscall) -> None:
+        """Answers the call if it is a request to the relay. The outermost tracer serves all the runs inside it."""
+        is_ptrace = (call.audit_code, call.number) == (self._architecture.audit_code, self._ptrace_number)
+        if not is_ptrace or self.is_nested or not relayed.is_request(call.arguments[0]):
+            return
+        if self._relay is None:
+            from sealcase.host.ptrace.relay import Relay
+
+            self._relay = Relay(assignment_for(self._pack_log) if self._pack_log else b"")
+        self._relay.serve(thread, call.arguments)
 
     def _on_step(self, thread: Thread) -> None:
         result = thread.result()
@@ -228,7 +264,7 @@ class Supervisor:
         else:
             parent = self._threads.get(parent_pid)
             process = self._follower.start(parent.process if parent else None)
-        thread = self._threads[tid] = Thread(tid, pid, process)
+        thread = self._threads[tid] = self._thread_type(tid, pid, process)
         return thread
 
     def _on_end(self, tid: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from sealcase.capture.trace.follower import Process
 from sealcase.format.text import from_bytes, from_os
+from sealcase.host.ptrace.relayed import RelayedTracee
 from sealcase.host.ptrace.tracee import Syscall, Tracee, as_int
 
 AT_FDCWD = -100
@@ -67,3 +68,7 @@ class Thread(Tracee):
         if self.cwd is None:
             self.cwd = from_os(os.readlink(f"/proc/{self.tid}/cwd"))
         return self.cwd
+
+
+class RelayedThread(Thread, RelayedTracee):
+    """A thread of a run that is nested in a traced one."""

@@ -80,7 +80,7 @@ class TimelineWriter:
         self.is_recorded = is_recorded
         self._timeline = timeline
         self._copier = copier
-        self._may_be_own = may_be_own
+        self.may_be_own = may_be_own
         self._is_as_found = is_as_found
         self._running: dict[int, list[Launch]] = {}
         self._latest_runner_ns = 0
@@ -115,7 +115,7 @@ class TimelineWriter:
         return self._latest_runner_ns
 
     def before_change(self, path: str, status: os.stat_result | None, launch: int | None, runner: int | None) -> None:
-        if not self._may_be_own(path) or (status and stat.S_ISDIR(status.st_mode)):
+        if not self.may_be_own(path) or (status and stat.S_ISDIR(status.st_mode)):
             return
         now = time.time_ns()
         changes = self._timeline.changes.setdefault(path, [])
@@ -125,7 +125,7 @@ class TimelineWriter:
             changes.append(Change(self._version(path, status), launch, runner, now, now))
 
     def before_folder_move(self, source: str, target: str, launch: int | None, runner: int | None) -> None:
-        if self._may_be_own(source) or self._may_be_own(target):
+        if self.may_be_own(source) or self.may_be_own(target):
             for name, status in walk(source).items():
                 if not stat.S_ISDIR(status.st_mode):
                     self.before_change(f"{source}/{name}", status, launch, runner)

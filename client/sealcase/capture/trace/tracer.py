@@ -21,7 +21,7 @@ import msgspec
 from sealcase.capture.trace.supervisor import Supervisor, TraceSettings
 from sealcase.capture.trace.trace import Trace
 from sealcase.host.process_tree import signal_when_orphaned
-from sealcase.host.ptrace import seccomp, tracee
+from sealcase.host.ptrace import relayed, seccomp, tracee
 from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.store.durable import nameless_file
 from sealcase.store.source import CHUNK
@@ -87,7 +87,10 @@ class Tracer:
     def _submit(self, program: bytes, from_tracer: int, to_tracer: int) -> None:
         """Lets the tracer seize this process, and installs the filter. Without a tracer, the command runs untraced."""
         with suppress(OSError, ValueError):
-            tracee.allow_tracer(int(os.read(from_tracer, 16)))
+            tracer = int(os.read(from_tracer, 16))
+            tracee.allow_tracer(tracer)
+            if self._supervisor.is_nested:
+                relayed.allow_tracer(tracer)
             os.write(to_tracer, b".")
             if os.read(from_tracer, 1):
                 seccomp.install_filter(self._architecture, program)

@@ -28,14 +28,15 @@ STOP = 128
 SYSCALL = 256
 """The entry to a call or the return from it, after `resume_to_syscall`."""
 
-_CONT = 7
-_SYSCALL = 24
-_GETEVENTMSG = 0x4201
+# Requests.
+CONTINUE = 7
+TO_SYSCALL = 24
+GET_EVENT_MESSAGE = 0x4201
 _GETREGSET = 0x4204
 _SETREGSET = 0x4205
-_SEIZE = 0x4206
+SEIZE = 0x4206
 _LISTEN = 0x4208
-_GET_SYSCALL_INFO = 0x420E
+GET_SYSCALL_INFO = 0x420E
 _O_TRACESYSGOOD = 1
 _O_EXITKILL = 1 << 20
 _OPTIONS = _O_TRACESYSGOOD | _O_EXITKILL | sum(1 << event for event in (FORK, VFORK, CLONE, EXEC, SECCOMP))
@@ -117,18 +118,20 @@ class Tracee:
 
     def __init__(self, tid: int) -> None:
         self.tid = tid
+        self.is_stepped = False
+        """Whether it must stop at each entry and return, however it is resumed. An inner tracer waits for that."""
         self._memory: int | None = None
 
     def seize(self) -> None:
         """Traces the thread and all that it starts, without stopping it. They are killed if the tracer ends first."""
-        self._request(_SEIZE, 0, _OPTIONS)
+        self._request(SEIZE, 0, _OPTIONS)
 
     def resume(self, signal_number: int = 0) -> None:
-        self._request(_CONT, 0, signal_number)
+        self._request(TO_SYSCALL if self.is_stepped else CONTINUE, 0, signal_number)
 
     def resume_to_syscall(self, signal_number: int = 0) -> None:
         """Resumes the thread until it next enters or leaves a call."""
-        self._request(_SYSCALL, 0, signal_number)
+        self._request(TO_SYSCALL, 0, signal_number)
 
     def pass_on(self, status: int, *, to_syscall: bool = False) -> None:
         """Ends any stop as if nobody traced: a signal is delivered, and a stopped job stays so until SIGCONT."""
@@ -137,27 +140,32 @@ class Tracee:
             self._request(_LISTEN, 0, 0)
             return
         signal_number = os.WSTOPSIG(status) if event == SIGNAL else 0
-        self._request(_SYSCALL if to_syscall else _CONT, 0, signal_number)
+        self._request(TO_SYSCALL if to_syscall or self.is_stepped else CONTINUE, 0, signal_number)
 
     def event_message(self) -> int:
         """Returns the new thread's id after a fork or clone, and the id that the thread had before an exec."""
-        self._request(_GETEVENTMSG, 0, _ANSWER_ADDRESS)
+        self._request(GET_EVENT_MESSAGE, 0, _ANSWER_ADDRESS)
         return int(struct.unpack_from("Q", _answer)[0])
 
     def syscall(self) -> Syscall:
         """Returns the call that the thread is about to make. It needs Linux 5.3."""
-        self._request(_GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
+        self._request(GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
         audit_code, number, *arguments = _INFO_CALL.unpack_from(_answer)
         return Syscall(audit_code, number, arguments)
 
     def result(self) -> int | None:
         """Returns what a call returned, a negative errno if it failed, or None if the thread is only entering it."""
-        self._request(_GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
+        self._request(GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
         operation, value = _INFO_RESULT.unpack_from(_answer)
         return value if operation == _OP_EXIT else None
 
+    def syscall_info(self) -> bytes:
+        """Returns the kernel's `struct ptrace_syscall_info`."""
+        self._request(GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
+        return _answer.raw
+
     def stack_pointer(self) -> int:
-        self._request(_GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
+        self._request(GET_SYSCALL_INFO, _INFO_SIZE, _ANSWER_ADDRESS)
         return int(_INFO_STACK.unpack_from(_answer)[0])
 
     def add_variable(self, assignment: bytes) -> None:

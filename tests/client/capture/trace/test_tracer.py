@@ -100,13 +100,6 @@ def test_a_sanitized_program_is_scanned_at_once_if_it_is_named_and_else_the_next
     desk.sealcase("run", "--", "sh", "hides")
 
 
-def test_a_run_inside_a_traced_one_is_scanned(desk):
-    desk.write(inner=f"SEALCASE_HOME={desk.tmp}/inner {shlex.join(SEALCASE)} run -- true")
-    said = desk.sealcase("run", "--", "sh", "inner").stderr
-    assert "not traced, since Sealcase is itself being traced" in said
-    assert desk.last().predicate.capture == "trace"
-
-
 @pytest.mark.parametrize("call", ["ptrace", "seccomp"])
 def test_where_a_container_refuses_a_call_the_run_is_scanned(desk, call):
     said = desk.sh(shlex.join([SEALCASE[0], "-c", REFUSES, call, *SEALCASE, "run", "--", "true"]) + " 2>&1")

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sealcase.errors import SealcaseError
+from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.seccomp import Rule
 from sealcase.rerun.isolation.intercept import tracer
 from sealcase.rerun.isolation.intercept.clock import SealedClock
@@ -34,7 +35,7 @@ class Interceptor:
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env={}, start_new_session=True)
         stack.callback(_end, self._process)
         if _is_ready_after(encoded, self._process):
-            self.rules += SealedListings.rules
+            self.rules += [relayed.RULE, *SealedListings.rules]
             self.rules += SealedStatuses.rules if view.statuses else []
             self.rules += SealedClock.rules if set_back_ns else []
 

@@ -7,7 +7,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.probe import trace_one_call
+from sealcase.host.ptrace.relay import Relay
 from sealcase.host.ptrace.syscalls import Architecture, native_architecture
 from sealcase.host.ptrace.tracee import EXEC, SECCOMP, SYSCALL, WAIT_ALL, Tracee, stop_event
 from sealcase.rerun.isolation.intercept.clock import SealedClock
@@ -29,6 +31,9 @@ class Tracer:
         for handler in handlers:
             for call in {rule.call for rule in handler.rules} & architecture.numbers.keys():
                 self._by_number.setdefault(architecture.numbers[call], []).append((call, handler))
+        self._ptrace_number = architecture.numbers["ptrace"]
+        self._relay = Relay()
+        """Serves a `sealcase run` in the sandbox, which was traced when it was sealed and must be again."""
         self._tracees: dict[int, Tracee] = {}
         self._after_call: dict[int, list[AfterCall]] = {}
 
@@ -38,9 +43,14 @@ class Tracer:
             while True:
                 tid, status = os.waitpid(-1, WAIT_ALL)
                 if os.WIFSTOPPED(status):
-                    self._on_stop(self._tracees.setdefault(tid, Tracee(tid)), status)
+                    tracee = self._tracees.setdefault(tid, Tracee(tid))
+                    if not self._relay.holds(tracee, status):
+                        self._on_stop(tracee, status)
                 else:
                     self._forget(tid)
+                    self._relay.on_end(tid, status)
+                while self._relay.released:
+                    self._on_stop(*self._relay.released.popleft())
 
     def _on_stop(self, tracee: Tracee, status: int) -> None:
         event = stop_event(status)
@@ -48,7 +58,7 @@ class Tracer:
             if event == SECCOMP:
                 self._before_call(tracee)
             elif event == SYSCALL:
-                for after_call in self._after_call.pop(tracee.tid):
+                for after_call in self._after_call.pop(tracee.tid, ()):
                     after_call()
             elif event == EXEC:
                 self._after_exec(tracee)
@@ -57,6 +67,8 @@ class Tracer:
 
     def _before_call(self, tracee: Tracee) -> None:
         syscall = tracee.syscall()
+        if syscall.number == self._ptrace_number and relayed.is_request(syscall.arguments[0]):
+            self._relay.serve(tracee, syscall.arguments)
         # The command may add a filter of its own that stops other calls.
         for call, handler in self._by_number.get(syscall.number, ()):
             after_call = handler.before_call(tracee, call, syscall.arguments)
@@ -106,6 +118,9 @@ def main() -> None:
 
 
 def _may_trace(architecture: Architecture) -> bool:
+    # Inside a traced run, even a try would cost that run its seal.
+    if relayed.greet() is not None:
+        return False
     try:
         trace_one_call(architecture)
     except OSError:
