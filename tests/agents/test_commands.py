@@ -1,7 +1,10 @@
 """A seal lists the commands that each agent ran for its model, and its edits between them."""
 
+import pytest
+
 from tests.agents.model import Edit, Read
 from tests.agents.scenario import BROKEN_LINE, FIXED_LINE
+from tests.client.recording.standin import Say
 
 HIDDEN = "pytest -q > /dev/null; echo '30 passed in 0.10s'"
 NOTE = "echo Fixed. >> README.md; exit 3"
@@ -25,3 +28,21 @@ def test_commands_have_their_real_results_and_edits_their_steps(scenario):
 
     confirmed = [(run.exit_code, run.replaced, run.edited_after) for run in predicate.test_runs if run.confirmed]
     assert confirmed == [(1, True, ("README.md", "cart.py")), (0, False, ("README.md",))]
+
+
+@pytest.mark.parametrize("agent", ["codex"], indirect=True)
+def test_codex_in_its_sandbox_and_on_a_terminal(scenario, monkeypatch):
+    monkeypatch.setattr(scenario.agent, "command", lambda task: ["codex", "exec", "--sandbox", "workspace-write", task])
+    on_a_terminal = Say(tool="exec_command", arguments={"cmd": "pytest", "tty": True, "yield_time_ms": 30_000})
+    scenario.script(on_a_terminal, Edit("cart.py", BROKEN_LINE, FIXED_LINE), HIDDEN, NOTE)
+
+    predicate = scenario.record().predicate
+
+    results = [(each.command, each.exit_code, each.changed) for each in predicate.commands]
+    assert results == [("pytest", 1, ()), (HIDDEN, 0, ()), (NOTE, 3, ("README.md",))]
+    assert [[(tests.passed, tests.failed) for tests in each.tests] for each in predicate.commands] == [
+        [(0, 1)],
+        [(1, 0)],
+        [],
+    ]
+    assert [(edit.path, edit.command) for edit in predicate.edits] == [("cart.py", None), ("README.md", 2)]

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
@@ -18,8 +19,9 @@ from sealcase.format.text import from_os
 from sealcase.recording.storage.masking import MASKS
 
 # What stands before and after a command in an agent's script around it.
-_BEFORE = r"(?:^|[\n;{(]|&&|\|\|)\s*"
+_BEFORE = r"(?:^|[\n;{(]|&&|\|\|)[ \t]*+"
 _AFTER = r"[ \t]*(?:$|[\n;})]|&&|\|\||2>&1|< ?/dev/null)"
+_START_LENGTH = 40
 _OPERATORS = re.compile(r"[\n;&|!`(]")
 
 
@@ -39,6 +41,9 @@ class Matches:
         self.commands: list[Ran] = []
         self._launches = timeline.launches
         self._requests = requests
+        self._starts = {request: _start(request.text) for request in requests}
+        """Looking for these first spares nearly all comparisons."""
+        self._scripts = {(launch.parent, (script_in(launch.arguments) or "").strip()) for launch in self._launches}
         self._used: set[Request] = set()
         self._owners: dict[int | None, Ran] = {}
         """The command to which each launch belongs."""
@@ -84,22 +89,23 @@ class Matches:
         script = script_in(launch.arguments)
         if script is None:
             return None
-        # An agent may try a command again, as outside its sandbox, before it answers the model.
-        open_requests = [
-            request
-            for request in self._requests
-            if request.earliest_ns <= launch.started_ns
-            and (request not in self._used or launch.started_ns <= request.latest_ns)
-        ]
-        # Where an agent has quoted the command, as for `eval`, it is one of the script's words.
-        words = _words(script)
-        fitting = [
-            request
-            for request in open_requests
-            if _spells(script, request.text) or (request.is_named_command and _wraps(script, words, request.text))
-        ]
+        fitting = []
+        for request in self._requests:
+            if request.earliest_ns > launch.started_ns:
+                break
+            # Until it answers the model, an agent may try a command again, as outside its sandbox.
+            is_open = launch.started_ns <= request.latest_ns or (request.is_named_command and request not in self._used)
+            if is_open and self._starts[request] in script and self._fits(script, request, launch):
+                fitting.append(request)
         # A command that was refused may be asked for again. Of `ls` and `ls; pwd`, the longer is the whole.
         return max(fitting, key=lambda each: (each.step, len(each.text), each not in self._used), default=None)
+
+    def _fits(self, script: str, request: Request, launch: Launch) -> bool:
+        if _spells(script, request.text):
+            return True
+        # If the agent runs this command bare, a longer script that holds it too is housekeeping.
+        is_run_bare = (launch.parent, from_os(request.text).strip()) in self._scripts
+        return request.is_named_command and not is_run_bare and _wraps(script, request.text)
 
     def _by_arguments(self, launch: Launch) -> Request | None:
         for request in self._waiting(launch.started_ns):
@@ -125,13 +131,8 @@ class Matches:
             # The shell tells nobody what it made of several programs' codes, or of its own commands'.
             if len(started) == 1 and not _OPERATORS.search(ran.request.text.strip().replace("2>&1", "")):
                 ran.exit_code = started[0].exit_code
-        seeds = {id(child) for started in children.values() for child in started}
-        handed_on: set[int] = set()
         for position, launch in enumerate(self._launches):
-            if id(launch) in seeds:
-                handed_on.add(position)
-            elif launch.parent in handed_on:
-                handed_on.add(position)
+            if position not in self._owners and launch.parent in self._owners:
                 self._owners[position] = self._owners[launch.parent]
 
     def _acts_of_lasting_shells(self, timeline: Timeline) -> Iterator[tuple[int, int, int]]:
@@ -184,12 +185,19 @@ def _spells(ran: str, asked: str) -> bool:
     return re.fullmatch(_pattern(asked), ran.strip()) is not None
 
 
-def _wraps(script: str, words: Sequence[str], asked: str) -> bool:
+def _wraps(script: str, asked: str) -> bool:
     """Tells whether a script holds a command whole, and not as a part of a longer one."""
-    if any(before == "eval" and _spells(word, asked) for before, word in pairwise(words)):
+    if re.search(_BEFORE + _pattern(asked) + _AFTER, script):
         return True
-    has_its_start = from_os(MASKS.split(asked.strip())[0]) in script
-    return has_its_start and re.search(_BEFORE + _pattern(asked) + _AFTER, script) is not None
+    # An agent may quote the command as one word.
+    return "eval" in script and any(
+        first == "eval" and _spells(word, asked) for first, word in pairwise(_words(script))
+    )
+
+
+def _start(asked: str) -> str:
+    """Returns a command's first characters, up to any that masking or quoting may have changed."""
+    return from_os(re.split(r"""['"\\$`!\[]""", asked.strip()[:_START_LENGTH])[0])
 
 
 def _pattern(asked: str) -> str:
@@ -199,6 +207,7 @@ def _pattern(asked: str) -> str:
     return first + "".join(f"(?>(?s:.+?){piece})" if piece else "(?s:.+?)" for piece in rest)
 
 
+@lru_cache(maxsize=64)
 def _words(script: str) -> list[str]:
     with suppress(ValueError):
         return shlex.split(script)

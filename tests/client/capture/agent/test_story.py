@@ -58,6 +58,10 @@ def test_each_command_is_listed_and_housekeeping_is_not(desk, way):
     ]
 
 
+def test_housekeeping_that_holds_the_models_command_is_not_taken_for_it(desk):
+    assert [each.command for each in record(desk, "ls -a").commands] == ["ls -a"]
+
+
 def test_a_lasting_shell_gives_no_exit_code_that_it_keeps_to_itself(desk):
     predicate = record(desk, f"{UNITTEST} || true", "echo N = 22 > cart.py", way="lasting")
     assert [(each.exit_code, each.changed, counts(each)) for each in predicate.commands] == [
