@@ -5,7 +5,7 @@ UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/archive tests/maintenance tests/faults/test_races.py)
 # These start whole deployments, and would take `make test` well past ten minutes.
-SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py gitea.py installed.py services.py witness.py) tests/faults/test_outages.py
+SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py gitea.py installed.py services.py sign_on_in_a_browser.py witness.py) tests/faults/test_outages.py
 SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py sent_on.py)
 SLOW_TESTS += $(addprefix tests/client/recording/proxy/test_,https.py loopback.py)
 SLOW_TESTS += tests/client/experiments/test_shell_agent.py

@@ -49,6 +49,10 @@ services:
       SEALCASE_LOG_SECRET: ""
       SEALCASE_METRICS_TOKEN: ""
       SEALCASE_SMTP_URL: ""
+      SEALCASE_OIDC_ISSUER: ""
+      SEALCASE_OIDC_CLIENT_ID: ""
+      SEALCASE_OIDC_CLIENT_SECRET: ""
+      SEALCASE_SSO_ONLY: ""
     # bubblewrap needs no capability and no root, but Docker's defaults forbid three things that it does.
     security_opt:
       - no-new-privileges:true

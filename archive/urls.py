@@ -5,10 +5,14 @@ from django.urls import include, path
 from archive import compare
 from archive.export import files
 from archive.lists import bulk, figure, overview, queue, search
+from archive.members import admin
 from archive.members.page import Members
 from archive.recording import masks
 from archive.recording import pages as recording_pages
 from archive.run import actions, pages
+from archive.sign_on import views as sign_on
+from archive.sign_on.page import Groups
+from sealcase_web.pages import private_page
 
 # A share link opens every page in this list, to a visitor without an account.
 _RUN_PAGES = [
@@ -43,6 +47,13 @@ urlpatterns = [
     path("teams/<slug:team>/settings/members/", Members.as_view(), name="members"),
     path("teams/<slug:team>/settings/masks/", masks.Masks.as_view(), name="masks"),
     path("shared/<secret>/", include((_RUN_PAGES, "shared"))),
+    path("teams/<slug:team>/settings/groups/", Groups.as_view(), name="groups"),
+    path("login/sso/", sign_on.start, name="sign_on"),
+    path("login/sso/callback/", sign_on.callback, name="sign_on_callback"),
+    path("login/sso/connect/", private_page(sign_on.Connect.as_view()), name="sign_on_connect"),
+    path("admin/", admin.all_teams, name="admin_teams"),
+    path("admin/teams/<slug:team>/", admin.one_team, name="admin_team"),
+    path("admin/audit/", admin.server_trail, name="admin_trail"),
     path("recordings/<id>/", recording_pages.short_link),
     path("recordings/<id>/<int:number>/", recording_pages.short_link),
 ]

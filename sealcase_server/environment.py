@@ -1,4 +1,4 @@
-"""The settings that take more than reading a variable: the mail server, forges, the data folder and its secret key."""
+"""The settings that take more than reading a variable, such as the mail server and the data folder's secret key."""
 
 import os
 import re
@@ -41,6 +41,20 @@ def forges() -> dict[str, tuple[str, str]]:
     return found
 
 
+def sign_on_provider() -> tuple[str, str, str]:
+    """Returns the issuer, the client's id and its secret, or three empty texts if sign-on is off."""
+    names = ("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET")
+    issuer, client_id, secret = map(config.text, names)
+    missing = [config.PREFIX + name for name in names if not config.text(name)]
+    if 0 < len(missing) < len(names):
+        raise UsageError(f"Single sign-on also needs {' and '.join(missing)}.")
+    issuer = issuer.removesuffix("/.well-known/openid-configuration").rstrip("/")
+    # Without TLS, anyone on the way could answer for the provider.
+    if issuer and not re.match(r"https://\w|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", issuer):
+        raise UsageError("SEALCASE_OIDC_ISSUER must look like https://login.example.com. Only loopback may use http.")
+    return issuer, client_id, secret
+
+
 def data_dir() -> Path:
     shared = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     chosen = config.text("DATA_DIR") or Path(shared, "sealcase-server")
@@ -74,4 +88,6 @@ def enter_demo() -> None:
     """Keeps the demo's runs and logins away from any real data that the environment names."""
     os.environ[config.PREFIX + "DATA_DIR"] = str(data_dir() / "demo")
     for name in ("DATABASE_URL", "REDIS_URL", "S3_BUCKET", "S3_ENDPOINT", "S3_ENCRYPTION", "S3_KMS_KEY", "PUBLIC_URL"):
+        os.environ.pop(config.PREFIX + name, None)
+    for name in ("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "SSO_ONLY"):
         os.environ.pop(config.PREFIX + name, None)

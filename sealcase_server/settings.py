@@ -116,6 +116,16 @@ SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
+OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET = environment.sign_on_provider()
+OIDC_SCOPES = config.words("OIDC_SCOPES")
+OIDC_GROUPS_CLAIM = config.text("OIDC_GROUPS_CLAIM", "groups")
+SSO_ONLY = config.flag("SSO_ONLY")
+if SSO_ONLY and not OIDC_ISSUER:
+    raise UsageError("With SEALCASE_SSO_ONLY, nobody could log in until SEALCASE_OIDC_ISSUER is set.")
+SIGN_ON_BACKEND = "teams.backends.SignOnBackend"
+AUTHENTICATION_BACKENDS = [] if SSO_ONLY else ["django.contrib.auth.backends.ModelBackend"]
+if OIDC_ISSUER:
+    AUTHENTICATION_BACKENDS.append(SIGN_ON_BACKEND)
 SESSION_COOKIE_NAME = "sealcase_session"
 CSRF_COOKIE_NAME = "sealcase_csrf"
 CSRF_FAILURE_VIEW = "sealcase_server.views.stale_form"
@@ -162,6 +172,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "sealcase_web.refusals.form_context",
+                "teams.pages.login.ways_in",
             ]
         },
     }

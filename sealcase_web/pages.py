@@ -27,6 +27,7 @@ _HEADINGS = {
     413: "This is too much at once",
     422: "This needs another try",
     429: "Too many attempts",
+    502: "Another service failed",
 }
 
 

@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
@@ -18,8 +19,8 @@ HOLDS = "legal holds"
 _VISIT_LENGTH = timedelta(hours=1)
 
 
-def record(team: Team, actor: str, action: str, subject: str, detail: str = "") -> None:
-    """Adds one line to the trail."""
+def record(team: Team | None, actor: str, action: str, subject: str, detail: str = "") -> None:
+    """Adds one line to a team's trail, or to the server's."""
     line = AuditEvent(
         team=team,
         at=timezone.now(),
@@ -31,6 +32,13 @@ def record(team: Team, actor: str, action: str, subject: str, detail: str = "") 
     line.actor_words = fold(line.actor)
     line.words = words_of_line(action, line.subject, line.detail)
     line.save()
+
+
+def record_everywhere(person: User, actor: str, detail: str) -> None:
+    """Records a change of an account in the trail of each of its teams, and in the server's."""
+    for member in person.memberships.select_related("team"):
+        record(member.team, actor, Action.CHANGED, "members", detail)
+    record(None, actor, Action.CHANGED, "accounts", detail)
 
 
 def words_of_line(action: str, subject: str, detail: str) -> str:

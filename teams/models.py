@@ -65,9 +65,36 @@ class Membership(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=16, choices=Role)
+    group = models.CharField(
+        max_length=200, blank=True, default="", db_default="", help_text="That gives the role. Empty if a person did."
+    )
+    role_by_hand = models.CharField(
+        max_length=16, choices=Role, blank=True, default="", db_default="", help_text="What is left without the group."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "team"], name="one_role_per_team")]
+
+
+class GroupRole(models.Model):
+    """The role that a team gives to everyone in one of the sign-on provider's groups."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="group_roles")
+    group = models.CharField(max_length=200)
+    role = models.CharField(max_length=16, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "group"], name="one_role_per_group")]
+
+
+class Identity(models.Model):
+    """Ties an account to a person at the sign-on provider, and holds what that last said of them."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    key = models.CharField(max_length=64, unique=True, help_text="A hash of the issuer and the subject.")
+    email = models.TextField(blank=True, help_text="Only if the provider has verified it.")
+    groups = models.JSONField(default=list)
+    signed_in_at = models.DateTimeField()
 
 
 class Token(models.Model):
@@ -118,12 +145,13 @@ class Action(models.TextChoices):
     SHARED = "shared"
     REVOKED = "revoked"
     PURGED = "purged"
+    SIGNED_IN = "signed_in", "Signed in"
 
 
 class AuditEvent(models.Model):
-    """One line of a team's audit trail. Nothing edits or removes one."""
+    """One line of a team's audit trail, or without a team, of the server's. Nothing edits or removes one."""
 
-    team = models.ForeignKey(Team, models.PROTECT, related_name="events", db_index=False)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="events", db_index=False)
     at = models.DateTimeField()
     actor = models.CharField(max_length=200)
     action = models.CharField(max_length=16, choices=Action)

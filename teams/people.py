@@ -1,6 +1,8 @@
-"""Finds a person's account by its name."""
+"""Finds a person's account by its name, and gives it a role."""
 
 from django.contrib.auth.models import User
+
+from teams.models import Team
 
 
 def account_like(name: str) -> User | None:
@@ -10,3 +12,8 @@ def account_like(name: str) -> User | None:
         return exact
     # SQLite knows the case of ASCII letters alone.
     return next((user for user in User.objects.iterator() if user.username.casefold() == name.casefold()), None)
+
+
+def give_role(team: Team, person: User, role: str) -> None:
+    """Gives a role by hand, so that it stays whatever groups the person leaves."""
+    team.memberships.update_or_create(user=person, defaults={"role": role, "group": "", "role_by_hand": ""})

@@ -5,65 +5,49 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.contrib.auth.password_validation import validate_password
-from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 
+from archive.members.forms import PersonForm
 from archive.members.grants import grants_of
 from sealcase_web.confirming import Question, confirm
 from sealcase_web.forms import find_row
 from sealcase_web.problems import Problem
 from sealcase_web.versions import require_unchanged
 from teams import audit, people
-from teams.models import Action, Role, Team
+from teams.models import Action, Membership, Role, Team
 from teams.pages.settings import SettingsPage
 
-_ROLES = {role.value: role.label for role in (Role.AUDITOR, Role.LEAD)}
+ROLES = {role.value: role.label for role in (Role.AUDITOR, Role.LEAD)}
 
 
-class MemberForm(forms.Form):
-    """Adds a person, with a password if they have no account yet."""
+class MemberForm(PersonForm):
+    """Adds a person to the team."""
 
-    name = forms.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
-    role = forms.ChoiceField(choices=_ROLES)
-    password = forms.CharField(
-        required=False,
-        strip=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="Only for someone who has no account yet. They can change it.",
-    )
+    role = forms.ChoiceField(choices=ROLES)
+    field_order = ["name", "role"]
 
     def __init__(self, *args: Any, team: Team, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._team = team
 
     def clean_name(self) -> str:
-        name = str(User.normalize_username(self.cleaned_data["name"]))
-        account = people.account_like(name)
-        if account is None:
-            return name
+        account = people.account_like(User.normalize_username(self.cleaned_data["name"]))
         member = self._team.memberships.filter(user=account).first()
         if member:
             advice = "Change their role in the list above."
-            raise forms.ValidationError(f"The team has {account.username} already, as {member.role}. {advice}")
-        if account.username != name:
-            raise forms.ValidationError(f"There is an account named {account.username}. Use that spelling, or another.")
-        return name
+            raise forms.ValidationError(f"The team has {member.user.username} already, as {member.role}. {advice}")
+        return super().clean_name()
 
-    def clean(self) -> None:
-        name = self.cleaned_data.get("name", "")
-        password = self.cleaned_data.get("password", "")
-        if User.objects.filter(username=name).exists():
-            if password:
-                advice = "Make sure that it is theirs, and then leave the password empty."
-                self.add_error("password", f"This name has an account, which any team may have made. {advice}")
-        elif name:
-            try:
-                validate_password(password)
-            except forms.ValidationError as error:
-                self.add_error("password", error)
+
+def require_a_lead(team: Team, leaving: Membership | None = None) -> None:
+    """Refuses a change after which nobody could manage the team."""
+    leads = team.memberships.filter(role=Role.LEAD)
+    if leaving:
+        leads = leads.exclude(pk=leaving.pk)
+    if not leads.exists():
+        raise Problem(409, "last_lead", "A team needs a lead. Make someone else one first.")
 
 
 class Members(SettingsPage):
@@ -74,7 +58,8 @@ class Members(SettingsPage):
     buttons = ("member",)
 
     def context(self) -> dict[str, Any]:
-        return {"people": self.team.memberships.select_related("user").order_by("user__username"), "roles": _ROLES}
+        members = self.team.memberships.select_related("user__identity").order_by("user__username")
+        return {"people": members, "roles": ROLES}
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return super().get_form_kwargs() | {"team": self.team}
@@ -88,14 +73,16 @@ class Members(SettingsPage):
         role = None
         if "remove" not in posted:
             role = posted.get("role")
-            if role not in _ROLES:
+            if role not in ROLES:
                 raise Problem(422, "invalid_field", "A person is an auditor or a lead.", field="role")
+        if member.group and role not in (Role.LEAD, member.role):
+            detail = f"{name} is here through the group {member.group}, and would be again at their next sign-in."
+            raise Problem(409, "through_group", f"{detail} Take them out of the group, or take its role away.")
         if role == member.role:
             return self.done(f"{name} is {role} already.")
         ended = 0
         if role != Role.LEAD:
-            if not self.team.memberships.filter(role=Role.LEAD).exclude(pk=member.pk).exists():
-                raise Problem(409, "last_lead", "A team needs a lead. Make someone else one first.")
+            require_a_lead(self.team, leaving=member)
             ended = self._end_grants(name, role)
         message = self._set_role(member.user, role)
         if ended:
@@ -107,12 +94,7 @@ class Members(SettingsPage):
         return self.done(message)
 
     def form_valid(self, form: MemberForm) -> HttpResponse:
-        asked = form.cleaned_data
-        if asked["password"]:
-            person = User.objects.create_user(asked["name"], password=asked["password"])
-        else:
-            person = User.objects.get(username=asked["name"])
-        return self.done(self._set_role(person, asked["role"]))
+        return self.done(self._set_role(form.account(), form.cleaned_data["role"]))
 
     def _end_grants(self, name: str, role: str | None) -> int:
         """Asks before a person is removed or steps down, and ends what is ticked of their grants. Returns how many."""
@@ -134,12 +116,11 @@ class Members(SettingsPage):
 
     def _set_role(self, person: User, role: str | None) -> str:
         """Gives a person a role, or without one removes them. Returns a sentence that says so."""
-        members = self.team.memberships
         if role:
-            members.update_or_create(user=person, defaults={"role": role})
+            people.give_role(self.team, person, role)
             message = f"{person.username} is now {role}."
         else:
-            members.filter(user=person).delete()
+            self.team.memberships.filter(user=person).delete()
             message = f"{person.username} has left the team."
         audit.record(self.team, self.actor, Action.CHANGED, "members", message)
         return message

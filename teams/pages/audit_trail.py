@@ -1,4 +1,4 @@
-"""The page of a team's audit trail."""
+"""The page of a team's audit trail, or of the server's."""
 
 from itertools import chain
 
@@ -14,7 +14,7 @@ from sealcase_web.refusals import refused_form, valid
 from sealcase_web.spreadsheet import csv_response
 from sealcase_web.words import fold, having_words
 from teams import audit
-from teams.models import Action, AuditEvent, Membership, Team
+from teams.models import Action, AuditEvent, Membership
 from teams.pages.access import team_page
 
 
@@ -38,19 +38,25 @@ class EventFilterForm(forms.Form):
 
 @team_page
 def audit_trail(request: HttpRequest, member: Membership) -> HttpResponseBase:
+    return render_trail(request, member)
+
+
+def render_trail(request: HttpRequest, member: Membership | None) -> HttpResponseBase:
+    """Shows the trail of the member's team, or without one, the server's."""
+    team = member.team if member else None
     form = EventFilterForm(request.GET, auto_id=False)
-    events = _matching(member.team, **valid(form))
+    events = _matching(AuditEvent.objects.filter(team=team), **valid(form))
     if "csv" in request.GET:
-        audit.record(member.team, member.user.username, Action.DOWNLOADED, "audit trail")
+        if request.method == "GET":
+            audit.record(team, request.user.get_username(), Action.DOWNLOADED, "audit trail")
         columns = ("at", "actor", "action", "subject", "detail")
         rows = events.order_by("-pk").values_list(*columns).iterator()
-        return csv_response(f"{member.team.slug}-audit.csv", chain([columns], rows))
+        return csv_response(f"{team or 'server'}-audit.csv", chain([columns], rows))
     form = refused_form(request, EventFilterForm) or form
     return render(request, "audit.html", {"member": member, "form": form, "page": page_of(events, request)})
 
 
-def _matching(team: Team, actor: str, action: str, subject: str) -> QuerySet[AuditEvent]:
-    events = team.events.all()
+def _matching(events: QuerySet[AuditEvent], actor: str, action: str, subject: str) -> QuerySet[AuditEvent]:
     # A whole name finds that person alone, in any case, and not everyone whose name holds it.
     found = events.filter(having_words(actor, "actor_words"))
     if actor and found.filter(actor_words=fold(actor)).exists():

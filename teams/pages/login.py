@@ -16,7 +16,6 @@ from sealcase_web.pages import render_problem
 from sealcase_web.problems import Problem
 from teams import audit
 from teams.models import Action, LoginAttempt
-from teams.pages.access import memberships
 
 WINDOW = timedelta(minutes=15)
 MAX_FAILURES_FOR_A_NAME = 10
@@ -57,6 +56,15 @@ class Login(ThrottledPasswordView, LoginView):
 
     template_name = "login.html"
 
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if settings.SSO_ONLY:
+            return render_problem(request, Problem(403, "forbidden", "Passwords are switched off. Sign in with SSO."))
+        return super().post(request, *args, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        audit.record(None, form.get_user().username, Action.SIGNED_IN, "accounts", "with a password")
+        return super().form_valid(form)
+
     def username(self) -> str:
         return User.normalize_username(self.request.POST.get("username", "").strip())
 
@@ -69,9 +77,13 @@ class ChangePassword(SuccessMessageMixin, ThrottledPasswordView, PasswordChangeV
     success_message = "Your password is changed."
 
     def form_valid(self, form: Any) -> HttpResponse:
-        for member in memberships(self.request):
-            audit.record(member.team, member.user.username, Action.CHANGED, "members", "their own password")
+        audit.record_everywhere(form.user, form.user.username, "their own password")
         return super().form_valid(form)
+
+
+def ways_in(request: HttpRequest) -> dict[str, bool]:
+    """Tells every template how people log in on this server."""
+    return {"has_sign_on": bool(settings.OIDC_ISSUER), "has_passwords": not settings.SSO_ONLY}
 
 
 def forget_old_attempts() -> None:

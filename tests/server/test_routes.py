@@ -39,6 +39,7 @@ OF_A_RUN = [
 ]
 SETTINGS = {
     "members": {"name": "new", "role": "auditor", "password": "a long phrase"},
+    "groups": {"group": MARKUP, "role": "auditor"},
     "tokens": {"name": "ci", "role": "agent"},
     "keys": {"revoke": KEY.public.keyid},
     "toolchains": {"revoke": "<id>"},
@@ -70,7 +71,8 @@ POSTED_BY_LEADS = {
 }
 READ_BY_ANY_LOGIN = ["", "password/", "teams/"]
 READ_BY_ANYONE = ["login/", "favicon.ico", "healthz", "api/v1/schema", *(SHARED + each for each in OF_A_RUN)]
-OTHERWISE = ["logout/", "metrics", "api/v1/shared/bundle"]
+OTHERWISE = ["logout/", "metrics", "api/v1/shared/bundle", "login/sso/", "login/sso/callback/", "login/sso/connect/"]
+READ_BY_ADMINS = ["admin/", "admin/teams/<slug:team>/", "admin/audit/"]
 
 
 def routes(patterns, prefix=""):
@@ -160,7 +162,7 @@ def outcomes(visitors, method, url, form=None):
 
 
 def test_no_route_is_unknown():
-    known = {*READ_BY_MEMBERS, *POSTED_BY_LEADS, *READ_BY_ANY_LOGIN, *READ_BY_ANYONE, *OTHERWISE}
+    known = {*READ_BY_MEMBERS, *POSTED_BY_LEADS, *READ_BY_ANY_LOGIN, *READ_BY_ANYONE, *READ_BY_ADMINS, *OTHERWISE}
     known |= {route for route, view in _API.items() if route.startswith("api/v1/") and hasattr(view, "cls")}
     assert {route[:-1] if route[:-1] in _API else route for route in routes(get_resolver().url_patterns)} == known
 
@@ -170,6 +172,8 @@ def test_each_route_serves_whom_it_should(filled, visitors):
         (READ_BY_MEMBERS, ["ok", "ok", 404, "login", "login"]),
         (READ_BY_ANY_LOGIN, ["ok", "ok", "ok", "login", "login"]),
         (READ_BY_ANYONE, ["ok"] * 5),
+        (READ_BY_ADMINS, [403, 403, 403, "login", "login"]),
+        (["login/sso/", "login/sso/callback/"], [404] * 5),
         (["metrics"], [401, 401, 401, "ok", 401]),
         (["api/v1/shared/bundle"], [404] * 5),
         (["logout/", *(POSTED_BY_LEADS.keys() - READ_BY_MEMBERS)], [405] * 5),

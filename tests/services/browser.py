@@ -17,7 +17,8 @@ expect.set_options(timeout=60_000)
 def browsing(url, **context):
     """Yield a page whose addresses are relative to `url`. `context` goes to Playwright's `new_context`.
 
-    With `refusals`, a page may come with a status of 4xx, which Chromium logs as an error.
+    With `refusals`, a page may come with a status of 4xx, which Chromium logs as an error. `also` is one more
+    address that may be asked.
     """
     chromium = need("chromium")
     with (
@@ -34,13 +35,16 @@ def another_visitor(page, url):
 
 
 @contextmanager
-def _watched(browser, url, refusals=False, **context):
+def _watched(browser, url, refusals=False, also=None, **context):
     faults = []
     page = browser.new_context(base_url=url, **context).new_page()
     page.set_default_timeout(120_000)
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.url.startswith(url) or faults.append(f"asked for {request.url}"))
+    page.on(
+        "request",
+        lambda request: request.url.startswith((url, also or url)) or faults.append(f"asked for {request.url}"),
+    )
     yield page
     assert [fault for fault in faults if not (refusals and "responded with a status of 4" in fault)] == []
 
