@@ -153,7 +153,7 @@ class Places:
             return True
         if is_never_kept(name) or is_tool_cache(name) or self.is_sealignored(path):
             return False
-        if path.startswith(self._software):
+        if f"{path}/".startswith(self._software):
             return False
         if self.inside(path):
             return True

@@ -141,7 +141,7 @@ class _StandIns:
     """Makes empty commits, marked as such, that stand for history that is not sealed."""
 
     def __init__(self, algorithm: str) -> None:
-        self.objects: list[tuple[str, bytes]] = [("tree", b"")]
+        self.objects: list[tuple[str, bytes]] = []
         self.refs: dict[str, str] = {}
         self.graft = ""
         self._algorithm = algorithm
@@ -160,6 +160,7 @@ class _StandIns:
     def _add_commits(self, parent: str, count: int, side: str) -> str:
         """Adds a line of commits after `parent`, if there is one, and returns the id of the last."""
         tree = object_id(self._algorithm, "tree", b"").hex()
+        self.objects.append(("tree", b""))
         who = "Sealcase <> 1 +0000"
         for _ in range(count):
             text = f"tree {tree}\n"
@@ -219,8 +220,6 @@ def _index(
 
 def _sealed_objects(listing: Mapping[str, Entry], source: BlobSource) -> Iterator[tuple[str, bytes]]:
     """Yields the type and bytes of each object in the seal."""
-    # A path that is only intended to be added points at the empty blob.
-    yield "blob", b""
     kinds: dict[str, set[str]] = {}
     for name, entry in listing.items():
         if entry.kind == FILE and name.startswith("objects/"):
@@ -235,6 +234,9 @@ def _file_blobs(
 ) -> Iterator[tuple[str, bytes]]:
     """Yields the blobs of the unchanged files, which the seal holds only as the files themselves."""
     for staged in index:
+        # A path that is only intended to be added points at the empty blob.
+        if staged.extended_flags & git_files.INTENT_TO_ADD:
+            yield "blob", b""
         if staged.status is None:
             continue
         path = f"{folder}/{from_bytes(staged.path)}"

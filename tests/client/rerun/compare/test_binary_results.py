@@ -1,6 +1,7 @@
 """SQLite databases, GCC's coverage files, and git's folder in an archive."""
 
 import io
+import pickle
 import sqlite3
 import zipfile
 
@@ -108,3 +109,29 @@ def test_where_stat_says_that_a_file_lies_is_an_address():
     assert excused(line.format("254,0", 7001, 1), line.format("8,1", 93, 1)) == "address"
     assert excused(line.format("254,0", 7001, 1), line.format("8,1", 93, 2)) is None
     assert excused(line.format("8,1", 7, 1) * 2, line.format("8,1", 8, 1) + line.format("8,1", 9, 1)) is None
+
+
+def test_a_pickles_own_times_are_excused():
+    def saved(at, rows=2):
+        return pickle.dumps({"rows": rows, "at": at.replace(tzinfo=None), "seconds": at.timestamp()})
+
+    assert excused(saved(SEALED), saved(RERUN), "state.pkl") == "container timestamp"
+    assert excused(saved(SEALED), saved(RERUN, rows=3), "state.pkl") is None
+    assert excused(saved(SEALED), saved(RERUN.replace(day=14)), "state.pkl") is None
+    assert excused(saved(SEALED) + b"1", saved(SEALED) + b"2", "state.pkl") is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "other"),
+    [
+        ("listening on port 44351", "listening on port 41493", "listening on port 8080"),
+        (
+            "<Thread(a, stopped 139777764071104)>",
+            "<Thread(a, stopped 140408023185088)>",
+            "<Thread(a, started 140408023185088)>",
+        ),
+    ],
+)
+def test_a_chosen_port_and_a_threads_id_are_addresses(old, new, other):
+    assert excused(old, new) == "address"
+    assert excused(old, other) is None

@@ -17,8 +17,10 @@ _MEMORY_ADDRESS = (
 )
 # Where `stat` says that a file lies.
 _INODE = rb"^Device: \w+[,/]\w+\tInode: \d+"
+# Python prints these addresses, of a mock and of a thread, in decimal.
 _MOCK_ID = rb" id='\d{9,16}'>"
-_LOOPBACK_PORT = rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:)[3-6]\d{4}\b"
+_THREAD_ID = rb", (?:started|stopped)(?: daemon)? \d{12,16}\)>"
+_LOOPBACK_PORT = rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:|\b(?:on|at) port:? )[3-6]\d{4}\b"
 # The kernel gives out ports from here up.
 _FIRST_CHOSEN_PORT = 32768
 _PROCESS_ID = (
@@ -45,6 +47,7 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("temporary_path", _TEMPORARY_NAME, Renaming()),
         Facing("address", _MEMORY_ADDRESS, lambda old, new: True),
         Facing("address", _MOCK_ID, lambda old, new: True),
+        Facing("address", _THREAD_ID, lambda old, new: old.split()[:-1] == new.split()[:-1]),
         Facing("address", _INODE, Renaming()),
         Facing("address", _LOOPBACK_PORT, _are_chosen_ports),
         Facing("container", _BUILT_WHEEL, lambda old, new: old[:-64] == new[:-64]),

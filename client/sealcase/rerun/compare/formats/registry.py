@@ -26,6 +26,7 @@ from sealcase.rerun.compare.formats import (
     markup,
     notebook,
     pdf,
+    pickle_file,
     png_file,
     sqlite_file,
     tar_file,
@@ -55,6 +56,7 @@ ARCHIVE_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Iterator[
     (ar_file.is_ar, ar_file.members),
     (png_file.is_png, png_file.members),
     (sqlite_file.is_sqlite, sqlite_file.members),
+    (pickle_file.is_pickle, pickle_file.members),
 ]
 """Formats that pack other files, in the order in which they are tried. Two files with the same members are the same.
 
