@@ -102,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
 def _named(names: list[str], parser: argparse.ArgumentParser) -> list[Task]:
     tasks: list[Task] = []
     for name in names:
-        named = [task for task in load_tasks() if task.group == name or fnmatch(task.name, name)]
+        named = [task for task in load_tasks() if fnmatch(task.group, name) or fnmatch(task.name, name)]
         if not named:
             parser.error(f"no task or group is called {name}")
         tasks += [task for task in named if task not in tasks]

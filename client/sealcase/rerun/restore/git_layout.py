@@ -24,7 +24,7 @@ class Layout(NamedTuple):
 
 def lay_out(writer: TreeWriter, folder: str, worktree: Worktree | None, is_free: Callable[[str], bool]) -> Layout:
     """Returns the layout of the repository at `folder`, and writes the files that tie a linked worktree's together."""
-    if worktree is None or not _is_usual(worktree) or not is_free(worktree.common_folder):
+    if worktree is None or not _is_usual(folder, worktree) or not is_free(worktree.common_folder):
         return Layout(f"{folder}/.git", f"{folder}/.git")
     texts = {
         f"{folder}/.git": worktree.git_file,
@@ -37,7 +37,8 @@ def lay_out(writer: TreeWriter, folder: str, worktree: Worktree | None, is_free:
     return Layout(worktree.own_folder, worktree.common_folder)
 
 
-def _is_usual(worktree: Worktree) -> bool:
-    """A seal may not have git's files written anywhere but in a `.git`, where no other tool looks for its own."""
-    is_below = posixpath.dirname(worktree.own_folder) == f"{worktree.common_folder}/worktrees"
-    return is_below and worktree.common_folder.endswith("/.git")
+def _is_usual(folder: str, worktree: Worktree) -> bool:
+    """A seal may not lead git, or have its files written, anywhere but into a `.git`, where no other tool looks."""
+    named = posixpath.normpath(posixpath.join(folder, worktree.git_file.removeprefix("gitdir: ").removesuffix("\n")))
+    is_below = posixpath.dirname(named) == f"{worktree.common_folder}/worktrees"
+    return named == worktree.own_folder and is_below and worktree.common_folder.endswith("/.git")
