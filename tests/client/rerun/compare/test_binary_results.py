@@ -1,8 +1,11 @@
 """SQLite databases, GCC's coverage files, and git's folder in an archive."""
 
+import gzip
+import hashlib
 import io
 import pickle
 import sqlite3
+import tarfile
 import zipfile
 
 import pytest
@@ -135,3 +138,21 @@ def test_a_pickles_own_times_are_excused():
 def test_a_chosen_port_and_a_threads_id_are_addresses(old, new, other):
     assert excused(old, new) == "address"
     assert excused(old, other) is None
+
+
+def gem(at, text=b"X = 1", listed=None):
+    part = gzip.compress(text, mtime=at.timestamp())
+    checksums = f"SHA256:\n  metadata.gz: {listed or hashlib.sha256(part).hexdigest()}\n".encode()
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, data in {"metadata.gz": part, "checksums.yaml.gz": gzip.compress(checksums, mtime=0)}.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return file.getvalue()
+
+
+def test_a_gems_hashes_of_its_own_parts_are_packing_while_they_are_true():
+    assert excused(gem(SEALED), gem(RERUN), "a.gem") == "container timestamp"
+    assert excused(gem(SEALED), gem(RERUN, b"X = 2"), "a.gem") is None
+    assert excused(gem(SEALED), gem(RERUN, listed="0" * 64), "a.gem") is None

@@ -1,5 +1,6 @@
 """Reads tar files, bare or compressed."""
 
+import hashlib
 import io
 import os
 import tarfile
@@ -11,6 +12,8 @@ from sealcase.rerun.compare.formats.compressed import opened
 # Extended headers that repeat a member's own fields, or that no unpacking restores.
 _PACKING = frozenset("path linkpath size mtime atime ctime uid gid uname gname LIBARCHIVE.creationtime".split())
 _MAX_HEADER_BYTES = 4096
+_GEM_PARTS = ("metadata.gz", "data.tar.gz")
+_GEM_CHECKSUMS = "checksums.yaml.gz"
 
 
 def is_tar(data: bytes) -> bool:
@@ -21,6 +24,7 @@ def members(data: bytes) -> Iterator[tuple[str, Member]]:
     data = read_bounded(opened(data))
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         end = 0
+        gem_parts = {}
         for info in archive:
             # The library would fill in the holes of a sparse file without a bound. A negative size leads in a circle.
             if info.issparse() or info.size < 0 or info.offset < end:
@@ -30,12 +34,25 @@ def members(data: bytes) -> Iterator[tuple[str, Member]]:
             if info.isfile() or info.type not in tarfile.SUPPORTED_TYPES:
                 end += info.size
                 content = data[info.offset_data : end]
+            if info.name in _GEM_PARTS:
+                gem_parts[info.name] = content
+            elif info.name == _GEM_CHECKSUMS:
+                content = _without_true_hashes(content, gem_parts)
             yield info.name, Member(content, shown_time(info.mtime), _mode(info))
             if extended := _extended(info.pax_headers):
                 yield f"{info.name} (headers)", Member(extended)
         # The library stops at the first empty block, though another archive may follow.
         if rest := data[end:].strip(b"\0"):
             yield "(after the archive)", Member(rest)
+
+
+def _without_true_hashes(checksums: bytes, parts: Mapping[str, bytes]) -> bytes:
+    """Expands a Ruby gem's list of its parts, and drops the hashes that only repeat what those say."""
+    text = read_bounded(opened(checksums), _MAX_HEADER_BYTES)
+    for name, content in parts.items():
+        for algorithm in ("sha256", "sha512"):
+            text = text.replace(f"{name}: {hashlib.new(algorithm, content).hexdigest()}".encode(), name.encode())
+    return text
 
 
 def _mode(info: tarfile.TarInfo) -> str:
