@@ -314,3 +314,11 @@ def test_an_untraced_run_that_lacks_an_editable_source_is_told_to_name_it(desk):
     report = desk.rerun(with_python(seal, packages=(Package("shop", "1", "editable", used=True),)))
     assert report.verdict == "failed"
     assert "--input must name the source of each editable package: shop." in causes_of(report)["environment", "shop"]
+
+
+@pytest.mark.parametrize("first_line", ["#!/bin/sh", ""])
+@pytest.mark.parametrize("options", [(), ("--no-trace",)])
+def test_a_script_sees_its_own_name_as_it_was_typed(desk, first_line, options):
+    desk.put("configure", f'{first_line}\necho "$0"\n').chmod(0o755)
+    assert desk.sealcase("run", *options, "--", "./configure").stdout == "./configure\n"
+    assert desk.rerun(desk.last()).verdict == "reproduced"

@@ -15,7 +15,7 @@ from typing import NoReturn
 from msgspec import Struct
 
 from sealcase.capture.process.output import OutputTap, Pump, pumps_for
-from sealcase.capture.process.program import NOT_EXECUTABLE, CannotStart, find_program
+from sealcase.capture.process.program import NOT_EXECUTABLE, CannotStart, as_typed, find_program
 from sealcase.capture.process.spool import Spool
 from sealcase.capture.process.stdin import InputTap
 from sealcase.capture.trace.tracer import Tracer
@@ -105,7 +105,8 @@ def execute(
     redirects = {tap.target: tap.child_end for tap in taps.values()}
     if stdin.child_end is not None:
         redirects[0] = stdin.child_end
-    launch = _Launch(find_program(arguments[0], environ), list(arguments), environ, redirects)
+    program = as_typed(find_program(arguments[0], environ), arguments[0])
+    launch = _Launch(program, list(arguments), environ, redirects)
     process_tree.adopt_orphans()
     # If our caller ignores SIGCHLD, the kernel would reap the command and lose its exit code.
     signal.signal(signal.SIGCHLD, lambda *_: None)

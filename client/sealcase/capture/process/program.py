@@ -35,6 +35,11 @@ def find_program(name: str, environ: Mapping[str, str]) -> str:
     raise CannotStart(message, NOT_FOUND)
 
 
+def as_typed(program: str, name: str) -> str:
+    """Returns the path by which a shell would start a program that was found. A script sees that as `$0`."""
+    return name if "/" in name else program
+
+
 def launch_arguments(program: str, arguments: Sequence[str]) -> list[str]:
     """Hands a script that has no `#!` line to sh, and refuses one whose interpreter is missing."""
     with suppress(OSError), open(program, "rb") as file:
@@ -48,5 +53,5 @@ def launch_arguments(program: str, arguments: Sequence[str]) -> list[str]:
                     f"{arguments[0]} can't be run: its interpreter {interpreter!r} is missing.", NOT_FOUND
                 )
         elif b"\0" not in head:
-            return ["/bin/sh", program, *arguments[1:]]
+            return ["/bin/sh", as_typed(program, arguments[0]), *arguments[1:]]
     return list(arguments)
