@@ -107,6 +107,16 @@ def fallback_folder(environ: Mapping[str, str] = os.environ) -> Path:
     return Path(environ.get("TMPDIR") or "/tmp").absolute() / f"sealcase-{os.getuid()}"
 
 
+def sandbox_fallbacks(environ: Mapping[str, str] = os.environ) -> list[Path]:
+    """Returns where commands in the agent's sandbox may have their fallback. Claude Code gives them another TMPDIR."""
+    usual = fallback_folder(environ)
+    session = current_session(environ)
+    if not session or session.agent != "claude":
+        return [usual]
+    temp = Path(environ.get("CLAUDE_CODE_TMPDIR") or ("/tmp" if sys.platform == "darwin" else usual.parent)).absolute()
+    return [usual, temp / "claude" / usual.name, temp / f"claude-{os.getuid()}" / usual.name]
+
+
 class _Limits(Struct, frozen=True):
     """Numbers with defaults. Each is set by the variable that is named after `group` and its field."""
 

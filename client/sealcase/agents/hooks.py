@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from sealcase.agents.payloads import Payload
 from sealcase.agents.sending import push_for, start_push
 from sealcase.agents.turns import open_session
-from sealcase.agents.wrap.variables import unwrapped
+from sealcase.agents.wrap.variables import FOLDER, unwrapped
 from sealcase.config import text
 
 _PUSH_SECONDS = 5
@@ -33,7 +33,8 @@ def handle(event: str, agent: str, payload: Payload, given: Mapping[str, str]) -
     if event == "stop":
         # The agent may be about to exit, and its container with it.
         push_for(_PUSH_SECONDS, environ)
-    else:
+    elif FOLDER not in given:
+        # Under `sealcase session`, that command does it.
         start_push(environ)
     if reason is None:
         return {}

@@ -109,7 +109,8 @@ def _may_be_tests(line: str) -> bool:
 def _sealed(predicate: Predicate, store: LocalStore, final: Content, tracked: Collection[str]) -> _Outcome:
     assert predicate.context
     assert predicate.env_snapshot.workdir
-    left = items_of(store.listing(predicate.env_snapshot.workdir))
+    found = items_of(store.listing(predicate.env_snapshot.workdir))
+    left = dict(found)
     for artifact in predicate.artifact_seal:
         left.pop(artifact.path, None)
         item = item_left(artifact)
@@ -117,11 +118,17 @@ def _sealed(predicate: Predicate, store: LocalStore, final: Content, tracked: Co
         if item and artifact.path in tracked:
             left[artifact.path] = item
     runs = predicate.test_runs
-    if runs and predicate.workspace_after and not predicate.workspace_after.changed:
-        # A command that changed none of the workspace's files can't have changed one after its tests.
-        runs = tuple(structs.replace(run, edited_after=()) for run in runs)
+    if runs:
+        runs = tuple(_without_new_files(run, {*found, *left}) for run in runs)
     command = (predicate.context.cwd, *predicate.entry_command)
     return _Outcome(command, predicate.tests, runs, _edits(left, final, tracked))
+
+
+def _without_new_files(run: TestRun, own_files: Collection[str]) -> TestRun:
+    """A log or a report that the command wrote after its tests is no edit."""
+    if run.edited_after is None:
+        return run
+    return structs.replace(run, edited_after=tuple(path for path in run.edited_after if path in own_files))
 
 
 def _edits(left: Content, final: Content, tracked: Collection[str]) -> dict[str, object]:

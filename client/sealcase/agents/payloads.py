@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from sealcase.agents.lookups import programs_beyond_lookups
+
 # Agents' own names for the events, in lower case, are accepted beside ours.
 EVENTS = {
     "prompt": ("userpromptsubmit", "userpromptsubmitted", "beforeagent", "beforesubmitprompt", "sessionstart"),
@@ -29,6 +31,11 @@ class Payload(NamedTuple):
     """What our own plugin for OpenCode adds up, in the form of a turn's `usage`."""
     was_interrupted: bool = False
     is_from_cursor: bool = False
+
+    @property
+    def is_of_lookup(self) -> bool:
+        """Tells whether the tool that it reports only looked at files, or was no shell."""
+        return not programs_beyond_lookups(self.command or "")
 
 
 def event_named(name: str) -> str | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from sealcase.agents.wrap.folder import SEALCASE
+from sealcase.agents.program import SEALCASE
 from sealcase.config import server_url
 from sealcase.errors import SealcaseError
 from sealcase.gate.facts import Exit

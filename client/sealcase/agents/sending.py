@@ -1,11 +1,12 @@
 """Sends a session's seals on, in a process of its own, so that no command and no hook waits for the server."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 
-from sealcase.agents.wrap.folder import SEALCASE
+from sealcase.agents.program import SEALCASE
 from sealcase.config import server_url, store_folder
 from sealcase.store.fallback import waiting_seals
 
@@ -17,7 +18,16 @@ def start_push(environ: Mapping[str, str]) -> "subprocess.Popen[bytes] | None":
     silent = subprocess.DEVNULL
     command = [*SEALCASE, "push", "--queued"]
     # In a session of its own, it outlives a hook whose process group the agent ends.
-    return subprocess.Popen(command, env=environ, stdin=silent, stdout=silent, stderr=silent, start_new_session=True)
+    return subprocess.Popen(
+        command,
+        env=environ,
+        stdin=silent,
+        stdout=silent,
+        stderr=silent,
+        start_new_session=True,
+        # `sealcase session` blocks the signals that it passes on.
+        preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, ()),
+    )
 
 
 def push_for(seconds: float, environ: Mapping[str, str]) -> bool:

@@ -62,7 +62,8 @@ class AgentSession:
             return
         with stored_workspace(self._store, self._environ) as workspace:
             # The user interrupted the turn before, so no hook told of its end.
-            if state.steps[state.first_step :] and state.turn_start:
+            has_edited = state.task and workspace.tree != state.turn_start
+            if state.turn_start and (has_edited or state.steps[state.first_step :]):
                 self._record(workspace, None, (), None)
             self._begin_turn(workspace)
             if payload.prompt:
@@ -79,7 +80,7 @@ class AgentSession:
         tests = count_tests([payload.output.encode(errors="replace")])
         if not payload.command or (self._new_seals and not tests):
             return
-        with stored_workspace(self._store, self._environ) as workspace:
+        with stored_workspace(self._store, self._environ, payload.command) as workspace:
             step = Step(command=workspace.mask(payload.command), tests=tests, tree=workspace.tree)
             if step not in self._state.steps[-1:] and not self._is_sealed(step):
                 self._state.steps.append(step)

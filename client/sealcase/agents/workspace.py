@@ -1,6 +1,5 @@
 """Stores the workspace as it is between an agent's commands, and signs the record of a turn."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -96,9 +95,10 @@ class StoredWorkspace:
 
 
 @contextmanager
-def stored_workspace(store: LocalStore, environ: Mapping[str, str]) -> Iterator[StoredWorkspace]:
-    """Stores the workspace that holds the current folder."""
-    request = RunRequest(arguments=(os.devnull,), environ=environ, limits=CaptureLimits.from_environ(environ))
+def stored_workspace(store: LocalStore, environ: Mapping[str, str], line: str = "") -> Iterator[StoredWorkspace]:
+    """Stores the workspace that holds the current folder. The secrets in the shell line `line` become known too."""
+    arguments = ("sh", "-c", line.replace("\0", " "))
+    request = RunRequest(arguments=arguments, environ=environ, limits=CaptureLimits.from_environ(environ))
     context = current_context(environ)
     with Intake(store, context, request.limits.max_file_bytes) as intake:
         # As before a traced run, git-ignored files are not copied.

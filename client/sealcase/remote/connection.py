@@ -55,6 +55,7 @@ class Server:
             self.url, "SEALCASE_URL must be an address such as https://sealcase.example.com."
         )
         self._token = token.strip()
+        self.impatient_seconds = _IMPATIENT_SECONDS
         if not (self._token.isascii() and self._token.isprintable()):
             raise UsageError("SEALCASE_TOKEN holds characters that no token has. Copy it again.")
         self._pool: Pool | None = None
@@ -121,7 +122,7 @@ class Server:
         if self._token:
             sent["Authorization"] = f"Bearer {self._token}"
         retry = retries.IMPATIENT
-        timeout = _IMPATIENT_SECONDS
+        timeout = self.impatient_seconds
         if self.patient:
             retry = retries.PATIENT
             timeout = _PATIENT_SECONDS

@@ -14,6 +14,7 @@ from sealcase.remote.connection import Refused, Server
 from sealcase.store.durable import write_file
 
 _RECENT_SECONDS = 300
+_HOOK_SECONDS = 3
 
 
 class _Answer(msgspec.Struct):
@@ -22,7 +23,9 @@ class _Answer(msgspec.Struct):
     patterns: tuple[str, ...]
 
 
-def team_patterns(environ: Mapping[str, str], warn: Callable[[str], None]) -> tuple[str, ...]:
+def team_patterns(
+    environ: Mapping[str, str], warn: Callable[[str], None], seconds: float | None = None
+) -> tuple[str, ...]:
     """Gives today's patterns, or with the server out of reach those that it last gave."""
     kept = _kept_at(environ)
     try:
@@ -30,6 +33,7 @@ def team_patterns(environ: Mapping[str, str], warn: Callable[[str], None]) -> tu
         if server is None:
             return ()
         server.patient = False
+        server.impatient_seconds = seconds or server.impatient_seconds
         with closing(server):
             answer = msgspec.convert(server.json("GET", "/recordings/patterns"), _Answer)
     except (SealcaseError, msgspec.ValidationError) as error:
@@ -51,7 +55,7 @@ def recent_patterns(environ: Mapping[str, str]) -> tuple[str, ...]:
     with suppress(OSError, msgspec.DecodeError):
         if time.time() - kept.stat().st_mtime < _RECENT_SECONDS:
             return msgspec.json.decode(kept.read_bytes(), type=_Answer).patterns
-    return team_patterns(environ, warn=lambda _: None)
+    return team_patterns(environ, warn=lambda _: None, seconds=_HOOK_SECONDS)
 
 
 def _kept_at(environ: Mapping[str, str]) -> Path:

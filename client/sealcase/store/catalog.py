@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sealcase.config import fallback_folder
+from sealcase.config import sandbox_fallbacks
 from sealcase.errors import FormatError, UsageError
 from sealcase.format.report import Report, Verdict
 from sealcase.format.seal import Seal
@@ -121,7 +121,7 @@ class Catalog:
         mark = self._start_path(cwd, command)
         times = []
         # It may have begun on either side of a sandbox.
-        for folder in (self._store.folder, self._store.stands_in_for or fallback_folder()):
+        for folder in (self._store.stands_in_for or self._store.folder, *sandbox_fallbacks()):
             with suppress(OSError):
                 times.append((folder / mark.parent.name / mark.name).stat().st_mtime)
         return max(times, default=None)

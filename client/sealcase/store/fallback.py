@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sealcase.config import fallback_folder, server_url, store_folder
+from sealcase.config import fallback_folder, sandbox_fallbacks, server_url, store_folder
 from sealcase.errors import SealcaseError
 from sealcase.format.digest import digest_of
 from sealcase.store.catalog import Catalog
@@ -37,10 +37,11 @@ def open_store(root: str, environ: Mapping[str, str] = os.environ) -> LocalStore
             )
         return LocalStore(fallback, stands_in_for=home)
     store = LocalStore(home)
-    if waiting_seals(environ) and not _why_unsafe(fallback, root):
-        # What can't be copied now keeps its mark, and is tried again.
-        with suppress(OSError, sqlite3.Error):
-            _collect(store, environ)
+    for folder in sandbox_fallbacks(environ):
+        if _waiting_in(folder, home) and not _why_unsafe(folder, root):
+            # What can't be copied now keeps its mark, and is tried again.
+            with suppress(OSError, sqlite3.Error):
+                _collect(folder, store, environ)
     return store
 
 
@@ -54,8 +55,12 @@ def hand_over(store: LocalStore, seal_id: str, *, push: bool = True) -> None:
 
 def waiting_seals(environ: Mapping[str, str]) -> list[str]:
     """Returns the ids of the seals that wait in the fallback for this machine's store."""
+    return [seal_id for folder in sandbox_fallbacks(environ) for seal_id in _waiting_in(folder, store_folder(environ))]
+
+
+def _waiting_in(fallback: Path, home: Path) -> list[str]:
     try:
-        return os.listdir(_outbox(fallback_folder(environ), store_folder(environ)))
+        return os.listdir(_outbox(fallback, home))
     except OSError:
         return []
 
@@ -101,11 +106,12 @@ class _Reader(LocalStore):
         yield
 
 
-def _collect(store: LocalStore, environ: Mapping[str, str]) -> None:
+def _collect(folder: Path, store: LocalStore, environ: Mapping[str, str]) -> None:
     """Copies the waiting seals in the order of their runs, which the gate goes by."""
-    waiting = set(waiting_seals(environ))
-    with _Reader(fallback_folder(environ)) as fallback:
+    waiting = set(_waiting_in(folder, store.folder))
+    with _Reader(folder) as fallback:
         outbox = _outbox(fallback.folder, store.folder)
+        # Marks are removed from it, so it must not lead elsewhere.
         if outbox.resolve() != _outbox(fallback.folder.resolve(), store.folder):
             return
         _adopt_key(store, fallback)
@@ -123,6 +129,7 @@ def _adopt_key(store: LocalStore, fallback: LocalStore) -> None:
     made = fallback.folder / "key"
     if not (store.folder / "key").exists() and made.is_file() and not made.is_symlink():
         with suppress(FileExistsError, SealcaseError):
+            # This raises if the key is damaged.
             fallback.signing_key()
             write_file(store.folder / "key", made.read_bytes(), store.scratch, replace=False)
 

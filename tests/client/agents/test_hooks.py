@@ -1,7 +1,9 @@
 """The hooks, called with the payloads that Claude Code, Cursor and Copilot document."""
 
 import json
+import os
 import subprocess
+import sys
 
 import pytest
 
@@ -153,7 +155,9 @@ def test_secrets_in_a_conversation_reach_no_store(shop):
     shop.put(".env", f"SHOP_TOKEN={secret}\n")
     hook(shop, "prompt", prompt=f"Use {secret}. \ud800\0")
     hook(shop, "tool", tool_input={"command": f"curl -d {secret} localhost"}, error="Exit code 7")
+    hook(shop, "tool", tool_input={"command": "mysql -pZq81nVx0Lk2w shop"}, error="Exit code 1")
     hook(shop, "stop", last_assistant_message=f"I used {secret}.")
+    assert b"Zq81nVx0Lk2w" not in every_stored_byte(shop.store)
     assert newest(shop)["turn"]["task"].startswith("Use ")
     assert secret.encode() not in every_stored_byte(shop.store)
 
@@ -175,6 +179,17 @@ def test_a_fault_of_ours_never_holds_the_agent(shop, payload, env, policy):
     done = shop.sealcase("hook", "stop", "--agent", "claude", input=payload, env=env)
     assert done.stdout == "{}\n"
     assert "sealcase: " in done.stderr
+
+
+def test_a_hook_that_hangs_gives_up(shop):
+    os.mkfifo(shop.project / "never")
+    (shop.project / "sealcase.toml").unlink()
+    (shop.project / "sealcase.toml").symlink_to("never")
+    start = "from sealcase.cli import program; from sealcase.cli.commands import hook; hook._SECONDS = 1; program()"
+    command = [sys.executable, "-c", start, "hook", "stop", "--agent", "codex"]
+    done = subprocess.run(command, cwd=shop.project, env=shop.variables, input=b"{}", capture_output=True, check=True)
+    assert done.stdout == b"{}\n"
+    assert b"gave up" in done.stderr
 
 
 def test_with_the_server_down_this_machines_receipts_decide(shop):

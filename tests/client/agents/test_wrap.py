@@ -39,13 +39,16 @@ def test_a_line_gives_what_it_gives_without_us(shop, shell):
         ls sub; python --version; command -v python; command -v pytest || echo none
         GREETING="hi there" ./build.sh a 'b c'; echo "code $?"
         (cd sub && timeout 20 python job.py 2>&1 | tail -1)
+        tox; ./missing.sh; echo $?
         echo last word; echo $_
+        false | true; echo "${PIPESTATUS[@]-}"; IFS=,; set -a
+        word=mine name=mine HOME=/nowhere python -c 'import os; print(os.environ["word"], os.environ["name"])'
         type python; cd sub; pwd; exit 7"""
     bare = subprocess.run([shell, "-c", script], cwd=shop.project, env=shop.variables, capture_output=True, text=True)
     wrapped = in_session(shop, shell, script, exits=7)
     assert wrapped.stdout == bare.stdout
     assert wrapped.stderr == bare.stderr
-    assert sealed(shop) == ["./build.sh a 'b c'", "python job.py"]
+    assert [command[:18] for command in sealed(shop)] == ["./build.sh a 'b c'", "python job.py", "python -c 'import "]
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
@@ -83,6 +86,11 @@ def test_claude_codes_prefix_seals_its_commands_but_not_its_hooks(shop):
     done = in_session(shop, "sh", f'"$CLAUDE_CODE_SHELL_PREFIX" "{command}"; {hook}', agent="claude")
     assert done.stdout == f"job\n{shop.project}/sub\njob\n"
     assert sealed(shop) == ["python job.py"]
+
+
+def test_codexs_commands_are_sealed_with_piped_input_but_not_its_hooks(shop):
+    in_session(shop, "bash", "echo | python sub/job.py hook; echo | CODEX_THREAD_ID=1 python sub/job.py")
+    assert sealed(shop) == ["python sub/job.py"]
 
 
 def test_the_users_own_start_up_file_is_read_and_sealed_as_theirs(shop):

@@ -53,6 +53,12 @@ def test_a_sandbox_without_the_key_is_not_vouched_for(shop):
     assert shop.json("key")["keyid"] == keyid
 
 
+def test_claude_codes_own_temp_folder_is_looked_in(shop):
+    (inner := shop.tmp / f"claude-{os.getuid()}").mkdir()
+    sandboxed(shop, "run", "--", "cat", "f", env={"TMPDIR": str(inner)})
+    assert len(shop.json("list", env={"CLAUDECODE": "1"})) == 1
+
+
 def test_another_store_does_not_take_the_seals(shop):
     sandboxed(shop, "run", "--", "cat", "f")
     assert shop.json("list", env={"SEALCASE_HOME": str(shop.folder / "other")}) == []

@@ -37,15 +37,11 @@ __sealcase_find_program() {
     esac
 }
 
-__sealcase_before() {
-    # What a function or a sourced file runs, such as a version manager's set-up, is not the agent's command.
-    [ "${#BASH_SOURCE[@]}" = 1 ] || return 0
-    if [ -n "$__sealcase_replaced" ]; then
-        unset -f -- "$__sealcase_replaced"
-        __sealcase_replaced=
-    fi
+__sealcase_replace() {
     # With `set -x`, the shell would print our functions' lines.
     case $- in *x*) return 0 ;; esac
+    # In POSIX mode, a function with a program's path for a name would end the shell.
+    [[ -o posix ]] && return 0
     local line=${BASH_COMMAND:0:500} program
     __sealcase_find_program
     case $program in '' | [-.] | -* | *[!A-Za-z0-9_./+@-]*) return 0 ;; esac
@@ -55,7 +51,21 @@ __sealcase_before() {
         return 0
     fi
     __sealcase_replaced=$program __sealcase_pid=${BASHPID-} __sealcase_command=$BASH_COMMAND
-    eval "function $program { __sealcase_run $program \"\$@\"; }" || __sealcase_replaced=
+    eval "function $program { __sealcase_run $program \"\$@\"; }" || return 0
+    # Under `set -a`, the program's own scripts would inherit it.
+    export -fn -- "$program"
+}
+
+__sealcase_before() {
+    # What a function or a sourced file runs, such as a version manager's set-up, is not the agent's command.
+    [ "${#BASH_SOURCE[@]}" = 1 ] || return 0
+    if [ -n "$__sealcase_replaced" ]; then
+        unset -f -- "$__sealcase_replaced"
+        __sealcase_replaced=
+    fi
+    # A loop is mostly made of these, and would be slow if each were looked into.
+    case "$BASH_COMMAND " in '(('* | '[ '* | '[[ '* | ': '* | 'echo '* | 'for '* | 'printf '* | 'read '*) return 0 ;; esac
+    __sealcase_replace
 }
 
 if [ -r "${SEALCASE_OUTER_BASH_ENV-}" ]; then

@@ -39,18 +39,18 @@ _SKIPPED = (
 )
 
 
-def shell_functions(settings: SessionSettings, gated: Iterable[Sequence[str]], root: str) -> str:
+def shell_functions(settings: SessionSettings, gated: Sequence[Sequence[str]], root: str) -> str:
     """Returns `__sealcase_knows PROGRAM`, which is quick, and `__sealcase_wants PROGRAM ARGUMENT…`, which decides.
 
     `gated` holds the commands of the project's policy.
     """
-    asked = [*map(_words, settings.seal), *gated]
+    asked = [*map(str.split, settings.seal), *gated]
     scripts = f"{shlex.quote(root)}/* | [!/]*/*"
-    names = [_glob(posixpath.basename(words[0])) for words in (*asked, *map(_words, _SEALED))]
+    names = map(_glob, sorted(program_globs(settings, gated)))
     return f"""\
 __sealcase_knows() {{
     case $1 in {scripts}) return 0 ;; esac
-    case ${{1##*/}} in {" | ".join(dict.fromkeys(names))}) return 0 ;; esac
+    case ${{1##*/}} in {" | ".join(names)}) return 0 ;; esac
     return 1
 }}
 
@@ -58,10 +58,10 @@ __sealcase_wants() {{
     __sealcase_program=$1
     shift
     case "${{__sealcase_program##*/}} $* " in
-        {_any_of(map(_words, ("sealcase", "* -m sealcase", *settings.skip)))}) return 1 ;;
+        {_any_of(map(str.split, ("sealcase", "* -m sealcase", *settings.skip)))}) return 1 ;;
         {_any_of(asked)}) return 0 ;;
-        {_any_of(map(_words, _SKIPPED))}) return 1 ;;
-        {_any_of(map(_words, _SEALED))}) return 0 ;;
+        {_any_of(map(str.split, _SKIPPED))}) return 1 ;;
+        {_any_of(map(str.split, _SEALED))}) return 0 ;;
     esac
     case $__sealcase_program in
         */bin/pip | */bin/pip3) return 1 ;;
@@ -74,11 +74,7 @@ __sealcase_wants() {{
 
 def program_globs(settings: SessionSettings, gated: Iterable[Sequence[str]]) -> set[str]:
     """Returns patterns for the names of all the programs that may be sealed."""
-    return {posixpath.basename(words[0]) for words in (*map(_words, (*settings.seal, *_SEALED)), *gated)}
-
-
-def _words(pattern: str) -> Sequence[str]:
-    return pattern.split()
+    return {posixpath.basename(words[0]) for words in (*map(str.split, (*settings.seal, *_SEALED)), *gated)}
 
 
 def _any_of(patterns: Iterable[Sequence[str]]) -> str:

@@ -3,6 +3,13 @@
 __sealcase_can_start() { whence -p -- "$1" >/dev/null; }
 
 __sealcase_start() {
+    # An earlier command of the list might have installed it. zsh's own words for this would name our function.
+    if ! __sealcase_can_start "$1" && [[ ! -e $1 || $1 != */* ]]; then
+        local problem='command not found'
+        [[ $1 != */* ]] || problem='no such file or directory'
+        print -ru2 -- "$functrace[-1]: $problem: $1"
+        return 127
+    fi
     # If this process was forked for the program alone, the program takes its place, so that `kill $!` reaches it.
     if [[ $ZSH_SUBSHELL != $__sealcase_depth && $__sealcase_commands = 1 ]]; then
         exec "$@"

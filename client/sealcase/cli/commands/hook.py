@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from sealcase.agents.lookups import programs_beyond_lookups
+from sealcase.agents.hooks import handle
 from sealcase.agents.payloads import EVENTS, event_named, parse_payload
 from sealcase.cli import explained
 from sealcase.cli.terminal import say
@@ -50,11 +50,8 @@ def _answer(name: str, agent: str) -> dict[str, str]:
     except ValueError as error:
         say(f"the hook's input can't be read: {error}.")
         return {}
-    if event == "tool" and not programs_beyond_lookups(payload.command or ""):
+    if event == "tool" and payload.is_of_lookup:
         return {}
-    # An agent waits for this hook after every lookup, so the rest is loaded only now.
-    from sealcase.agents.hooks import handle
-
     return handle(event, agent, payload, os.environ)
 
 

@@ -1,7 +1,9 @@
 """Runs `sealcase push`, and the push that follows a run."""
 
 import argparse
+import fcntl
 import time
+from contextlib import ExitStack
 
 from sealcase.cli import OWN_FAILURE, explained
 from sealcase.cli.terminal import Progress, counted, say, show, show_json, size
@@ -23,8 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     pushed = []
     failed = {}
-    with SealRepository(progress=Progress()) as repository:
+    with SealRepository(progress=Progress()) as repository, ExitStack() as stack:
         server = repository.require_server()
+        if arguments.queued:
+            # A session and its hooks may each start one, and they would send the same bytes side by side.
+            fcntl.flock(stack.enter_context(open(repository.store.folder / "push.lock", "wb")), fcntl.LOCK_EX)
         if arguments.seals:
             waiting = [repository.seal(name).id for name in arguments.seals]
         elif arguments.all:

@@ -2,11 +2,9 @@
 
 import argparse
 import os
-import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from sealcase.agents.launch import run_agent
@@ -14,13 +12,13 @@ from sealcase.agents.payloads import Payload
 from sealcase.agents.sending import Sender, push_for
 from sealcase.agents.settings import AGENTS
 from sealcase.agents.turns import open_session
-from sealcase.agents.wrap.folder import write_shims, write_wrap
+from sealcase.agents.wrap.folder import write_wrap
 from sealcase.agents.wrap.variables import wrapped
 from sealcase.capture.process.program import CannotStart
 from sealcase.cli import explained
 from sealcase.cli.commands.run import callers_environment, exit_as
 from sealcase.cli.terminal import say
-from sealcase.config import text
+from sealcase.config import store_folder, text
 from sealcase.errors import UsageError
 from sealcase.gate.policy import parse_policy
 from sealcase.project_file import PROJECT_FILE, read_text_file, session_settings
@@ -44,17 +42,16 @@ def main(arguments: argparse.Namespace) -> int:
     environ = callers_environment()
     environ["SEALCASE_SESSION"] = text("SESSION", str(uuid.uuid4()))
     environ["SEALCASE_AGENT"] = arguments.agent or text("AGENT", _agent_in(command))
-    with ExitStack() as stack:
-        agents_environ = environ
-        with _reporting("NOT SEALED: the agent runs as it would without Sealcase", arguments):
-            agents_environ = _wrap(environ, stack)
+    agents_environ = environ
+    with _reporting("NOT SEALED: the agent runs as it would without Sealcase", arguments):
+        agents_environ = _with_wrap(environ)
         with _reporting("the session's start was not stored", arguments), open_session(environ) as session:
             session.prompt(Payload())
-        try:
-            ending = run_agent(command, environ.get("PATH", os.defpath), agents_environ, Sender(environ))
-        except CannotStart as error:
-            say(str(error))
-            return error.exit_code
+    try:
+        ending = run_agent(command, environ.get("PATH", os.defpath), agents_environ, Sender(environ))
+    except CannotStart as error:
+        say(str(error))
+        return error.exit_code
     with _reporting("the session's end was not stored", arguments), open_session(environ) as session:
         session.end()
     with _reporting("NOT SENT", arguments):
@@ -73,22 +70,17 @@ def _agent_in(command: list[str]) -> str:
     return names[0]
 
 
-def _wrap(environ: dict[str, str], stack: ExitStack) -> dict[str, str]:
-    """Writes the wrap, to be removed when `stack` closes. Returns the variables for the agent."""
+def _with_wrap(environ: dict[str, str]) -> dict[str, str]:
+    """Writes the wrap, and returns the variables for the agent."""
     root = workspace_root(os.getcwd())
     settings = session_settings(Path(root))
     gated = [rule.command for rule in parse_policy(read_text_file(Path(root, PROJECT_FILE))).rules]
-    with open_store(root, environ) as store:
-        # The temp folder may forbid programs, and a sandboxed command could rewrite ours there.
-        (store.folder / "wraps").mkdir(exist_ok=True)
-        folder = Path(tempfile.mkdtemp(dir=store.folder / "wraps"))
-    stack.callback(shutil.rmtree, folder, ignore_errors=True)
-    write_wrap(folder, root, settings, gated)
     known = AGENTS.get(environ["SEALCASE_AGENT"])
     with_shims = not (known and known.uses_bash_or_zsh)
-    if with_shims:
-        write_shims(folder, environ.get("PATH", os.defpath), settings, gated)
-    return wrapped(environ, str(folder), with_shims=with_shims)
+    with open_store(root, environ) as store:
+        folder = write_wrap(store, root, settings, gated, environ.get("PATH", os.defpath) if with_shims else "")
+    # `HOME=/tmp/empty pytest` must not get a store of its own.
+    return wrapped({**environ, "SEALCASE_HOME": str(store_folder(environ))}, str(folder), with_shims=with_shims)
 
 
 @contextmanager
