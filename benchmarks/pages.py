@@ -1,8 +1,9 @@
-"""Time each page at 10,000 runs and at 1,000,000, and the board for 5 teams and for 200, on one PostgreSQL.
+"""Time each page and a purge at 10,000 runs and at 1,000,000, and the board for 5 teams and for 200.
 
     python -m benchmarks.pages [--runs N] [--rounds N] [--only WORDS] [--database URL]
 
-Pages are rendered in this process, without a web server. A `--database` keeps its rows for the next time.
+All are on one PostgreSQL. Pages are rendered in this process, without a web server.
+A `--database` keeps its rows for the next time.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import django
 from django.db import connection
 from django.test import Client
 
-from benchmarks.measuring import side_by_side
+from benchmarks.measuring import median_of, row, side_by_side
 from tests.services import backends
 
 FEW = 10_000
@@ -67,6 +68,23 @@ def compare(sizes: tuple[Size, Size], addresses: Callable[[], dict[str, str]], r
         print(f"| {name} | {few * 1000:.0f} ms | {more * 1000:.0f} ms | {more / few:.1f} |", flush=True)
 
 
+def purge_seconds(size: Size) -> float:
+    """Times a lead's purge of one run, and the sweep that removes its files and names who keeps the rest."""
+    from benchmarks import population
+    from seals.models import Blob
+    from seals.retention import purge, sweep
+
+    size.enter()
+    run = population.run_to_purge()
+    began = time.perf_counter()
+    purge.purge(run, "the benchmark", "To time it.")
+    sweep.sweep_released()
+    seconds = time.perf_counter() - began
+    assert not Blob.objects.filter(team=run.team, digest=run.workdir).exists()
+    assert run.remains.keepers.exists()
+    return seconds
+
+
 def measure(many: int, rounds: int, only: str) -> None:
     from benchmarks import population
 
@@ -74,6 +92,10 @@ def measure(many: int, rounds: int, only: str) -> None:
         cursor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
     if "teams" not in only:
         compare((Size(FEW), Size(many)), population.addresses, rounds, only)
+    if only in "Purging":
+        times = side_by_side({"few": partial(purge_seconds, Size(FEW)), "many": partial(purge_seconds, Size(many))}, 9)
+        note = f"{median_of(times, 'many'):.2f} s against {median_of(times, 'few'):.2f} s"
+        row("Purging one run", [each["many"] / each["few"] for each in times], "x", 3, note=note)
     if not only or "teams" in only:
         compare((Size(RUNS_OF_MANY_TEAMS, 5), Size(RUNS_OF_MANY_TEAMS, 200)), BOARDS.copy, rounds, only)
 

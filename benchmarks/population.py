@@ -4,6 +4,7 @@ The copies have ids, claims, commits and artifacts of their own, but no document
 """
 
 import json
+import os
 import random
 from itertools import product
 
@@ -18,11 +19,14 @@ from replays import queue
 from replays.models import Rerun
 from sealcase.format.digest import digest_of
 from sealcase.format.report import Cause, Output, Report
+from sealcase.store.pack import Packed, pack_entry
 from seals.changes import BLOCK
 from seals.ingest.post import ingest
-from seals.models import Artifact, Blob, PendingRecount, Run, RunInput, Term
-from seals.storage.writing import store_blob
+from seals.models import Artifact, Blob, Need, PendingRecount, Run, RunInput, Term
+from seals.retention import needs
+from seals.storage.writing import store_blob, store_packed
 from teams.models import Membership, Team
+from tests.services.samples import signed_seal
 
 SEEDS = 200
 _TOPICS = ("revenue", "churn", "latency", "refunds", "forecast", "ranking", "stock", "fraud")
@@ -46,6 +50,7 @@ def populate(runs: int, teams: int = 1) -> User:
     draw = random.Random(0)
     for number in range(SEEDS):
         _seed(team, number, draw)
+    needs.index(team)
     Team.objects.bulk_create(Team(slug=f"team-{number}", name=f"team {number}") for number in range(1, teams))
     _copy(runs - SEEDS, teams)
     blocks = product(Team.objects.all(), range(runs // BLOCK + 1))
@@ -57,6 +62,17 @@ def populate(runs: int, teams: int = 1) -> User:
     user = User.objects.create_user("lead")
     Membership.objects.bulk_create(Membership(team=each, user=user, role="lead") for each in Team.objects.all())
     return user
+
+
+def run_to_purge() -> Run:
+    """Adds a signed run that has files of its own, and one that every other run needs too."""
+    team = Team.objects.get(slug="pricing")
+    files = {f"data/{number}.csv": os.urandom(100) for number in range(30)}
+    sample = signed_seal({"report.py": _SCRIPT, **files}, {"out.csv": os.urandom(100)})
+    store_packed(team, [Packed(digest, data, pack_entry(digest, data)) for digest, data in sample.blobs.items()])
+    run = ingest(team, sample.seal.document).run
+    needs.index(team)
+    return run
 
 
 def addresses() -> dict[str, str]:
@@ -136,7 +152,7 @@ def _seed(team: Team, number: int, draw: random.Random) -> None:
 
 
 def _copy(count: int, teams: int) -> None:
-    tables = [model._meta.db_table for model in (Run, Artifact, RunInput, Term, Rerun, Blob)]
+    tables = [model._meta.db_table for model in (Run, Artifact, RunInput, Term, Rerun, Blob, Need)]
     # Building an index at the end is many times quicker than keeping it up.
     indexes = _execute(
         "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = current_schema AND tablename = ANY(%s) "
@@ -167,7 +183,17 @@ def _copy(count: int, teams: int) -> None:
     own["claim_words"] = f"lower({claim})"
     copy(Run, "s.id", id="n", received_at=times["finished_at"], **own, **times)
     copy(Artifact, "s.run_id", run_id="n", digest=hashed("'made' || n"))
-    copy(Blob, "a.run_id", "(seals_blob s JOIN seals_artifact a USING (digest))", digest=hashed("'made' || n"))
+    made = hashed("'made' || n")
+    with_artifact = "(seals_blob s JOIN seals_artifact a USING (digest))"
+    copy(Blob, "a.run_id", with_artifact, digest=made, stored_at=f"s.stored_at - {back}")
+    with_run = f"(seals_need s JOIN seals_artifact a ON s.holder = 'run ' || a.run_id AND a.run_id > {count})"
+    copy(
+        Need,
+        "a.run_id",
+        with_run,
+        holder="'run ' || n",
+        needed=f"CASE s.needed WHEN a.digest THEN {made} ELSE s.needed END",
+    )
     earlier = hashed("'made' || n - 1")
     copy(
         RunInput,

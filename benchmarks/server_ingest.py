@@ -48,7 +48,7 @@ def ingest(top: Path, rounds: int) -> None:
             rates = side_by_side(contenders, rounds + 1)[1:]
             note = ", ".join(f"{name} {median_of(rates, name):.0f} a second" for name in contenders)
             ratios = [each["ours"] / each["MLflow"] for each in rates]
-            row(f"Runs ingested against MLflow: {work}", ratios, "x", 3, at_least=True, note=note)
+            row(f"Runs ingested against MLflow: {work}", ratios, "x", 5 if new_file else 3, at_least=True, note=note)
 
 
 def _rate(url: str, headers: dict[str, str], prepare: Callable[[], Job]) -> float:

@@ -15,7 +15,7 @@ from replays import health, queue, schedule, tasks
 from sealcase_server.maintenance import scrub
 from seals.ingest import arrival
 from seals.log.entries import sign_pending
-from seals.retention import purge, sweep
+from seals.retention import needs, purge, sweep
 from teams.pages import actions, login
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
     (events.announce_crossings, 30),
     (delivery.send_due, 2),
     (purge.purge_expired, 600),
+    (needs.index_all, 60),
     (sweep.sweep_released, 60),
     (vitals.measure_usage, 600),
     (health.note_schedule, 2 * health.CHECK_IN_SECONDS),

@@ -41,6 +41,7 @@ class Team(models.Model):
     keep_recordings_days = models.PositiveIntegerField(null=True, blank=True)
     hold = models.TextField(blank=True, help_text="Why nothing of this team may be purged.")
     sweeps = models.BigIntegerField(default=0, help_text="How often blobs were removed. See `seals.retention.sweep`.")
+    swept_up_to = models.BigIntegerField(default=0, db_default=0, help_text="The last blob judged for its age.")
 
     def __str__(self) -> str:
         return self.slug

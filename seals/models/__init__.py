@@ -3,7 +3,7 @@
 from seals.models.damage import Damage, ScrubProgress
 from seals.models.keys import TeamKey
 from seals.models.log import Log, LogEntry, LogEvent, PendingEntry
-from seals.models.remains import Keeper, Remains
+from seals.models.remains import Keeper, Need, Remains
 from seals.models.runs import (
     CLAIM_CHECKS,
     DOUBTFUL,
@@ -39,6 +39,7 @@ __all__ = [
     "Log",
     "LogEntry",
     "LogEvent",
+    "Need",
     "PendingEntry",
     "PendingRecount",
     "PendingRepack",

@@ -1,8 +1,22 @@
-"""What is left of a run that was purged by hand. See `seals.retention.remains`."""
+"""What kept runs need, and what is left of a run that was purged by hand. See `seals.retention`."""
 
 from django.db import models
 
 from seals.models.runs import Run
+from teams.models import TeamRow
+
+
+class Need(TeamRow):
+    """Says that a run, a folder or a slice needs a blob, a folder or a slice. See `seals.retention.needs`."""
+
+    holder = models.CharField(max_length=64)
+    needed = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["team", "holder"], name="need_holder"),
+            models.Index(fields=["team", "needed"], name="need_needed"),
+        ]
 
 
 class Remains(models.Model):
@@ -13,6 +27,7 @@ class Remains(models.Model):
     had = models.JSONField(help_text="Its workspace and its other inputs.")
     checked_at = models.DateTimeField(null=True, help_text="When a sweep last looked for their keepers.")
     keeper_count = models.PositiveIntegerField(default=0)
+    has_more_keepers = models.BooleanField(default=False, db_default=False, help_text="Counting them stopped short.")
 
 
 class Keeper(models.Model):

@@ -124,6 +124,7 @@ class Run(models.Model):
     hold = models.TextField(blank=True, help_text="Why it may not be purged.")
     purged_at = models.DateTimeField(null=True, help_text="Since then, this row is only a tombstone.")
     recording_purged_at = models.DateTimeField(null=True)
+    is_indexed = models.BooleanField(default=False, db_default=False, help_text="See `seals.retention.needs`.")
 
     objects = _WithoutWords()
 
@@ -140,6 +141,7 @@ class Run(models.Model):
             ),
             models.Index(fields=["team", "id"], name="run_signed", condition=~Q(signer="")),
             models.Index(fields=["team", "id"], name="run_held", condition=~Q(hold="")),
+            models.Index(fields=["team", "id"], name="run_unindexed", condition=Q(is_indexed=False)),
             models.Index(fields=["team", "content"], name="run_content"),
             models.Index(fields=["team", "git_head"], name="run_commit"),
             models.Index(fields=["team", "conclusion", "id"], name="run_conclusion"),

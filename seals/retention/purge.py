@@ -115,6 +115,7 @@ def purge(run: Run, actor: str, why: str) -> None:
         run.claim_queued = False
         run.pull_request = None
         run.purged_at = timezone.now()
+        run.is_indexed = False
         run.next_rerun_at = None
         run.why_not_rerunnable = "It was purged."
         run.complete_at = run.complete_at or run.purged_at
@@ -136,6 +137,7 @@ def purge_recording(run: Run, actor: str, why: str) -> None:
     if not run.recording or run.recording_purged_at or run.purged_at:
         return
     run.recording_purged_at = timezone.now()
+    run.is_indexed = False
     run.next_rerun_at = None
     run.why_not_rerunnable = "Its recording was purged."
     run.save()

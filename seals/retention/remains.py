@@ -1,11 +1,9 @@
 """Names the runs that keep files of a purged run alive, so that its page can say why those bytes stay.
 
-Only a seal says which files its run needs, so this reads every kept seal of the team, as a sweep does. It follows a
-sweep, and only for runs that someone purged by hand.
+It follows a sweep, and only for runs that someone purged by hand.
 """
 
-from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from django.conf import settings
@@ -16,17 +14,14 @@ from sealcase.errors import BlobError, FormatError
 from sealcase.format.digest import EMPTY
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, parse_folder
-from sealcase.store.references import named_blobs, named_trees
+from sealcase.store.references import referenced
 from sealcase.store.source import gather
-from sealcase_web.batches import batches
 from seals.models import Keeper, Remains, Run
+from seals.retention import needs
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
 MAX_KEEPERS = 50
-
-_Mark = tuple[int, bool]
-"""Says of a file whose remains it is, and whether that run made it."""
 
 
 def files_of(run: Run, seal: Seal) -> tuple[set[str], set[str]]:
@@ -35,8 +30,7 @@ def files_of(run: Run, seal: Seal) -> tuple[set[str], set[str]]:
     made = {artifact.sha256 for artifact in seal.written} | {predicate.streams.stdout, predicate.streams.stderr}
     had = {file.sha256 for file in seal.listed_files or ()} | {predicate.streams.stdin}
     trees = [tree for tree in (predicate.env_snapshot.workdir, predicate.files.state) if tree]
-    folders = _read_folders(TeamBlobs(run.team), trees, known=())
-    had.update(file for files, _ in folders.values() for file in files)
+    had |= _files_below(TeamBlobs(run.team), trees)
     return _real(made | {run.recording}), _real(had - made)
 
 
@@ -53,77 +47,48 @@ def forget_keeper(run: Run) -> None:
 def name_keepers(team: Team, unchecked: list[Remains]) -> None:
     """Finds which kept runs need the files that the sweep has left of purged ones."""
     source = TeamBlobs(team)
-    marks: dict[str, set[_Mark]] = defaultdict(set)
     for remains in unchecked:
-        gone = set(source.missing([*remains.made, *remains.had]))
-        for is_made, digests in ((True, remains.made), (False, remains.had)):
-            for digest in set(digests) - gone:
-                marks[digest].add((remains.pk, is_made))
-    keepers: dict[int, dict[int, bool]] = defaultdict(dict)
-    if marks:
-        for run, found in _marks_by_run(team, source, dict(marks)):
-            for remains_id, is_made in sorted(found):
-                keepers[remains_id][run] = is_made
-    for remains in unchecked:
-        _store(remains, keepers[remains.pk])
+        keepers: dict[int, bool] = {}
+        remains.has_more_keepers = False
+        # What the run made comes last, so that it stands for a keeper that holds both kinds.
+        for is_made, digests in ((False, remains.had), (True, remains.made)):
+            left = set(digests).difference(source.missing(digests))
+            runs, is_cut = needs.runs_needing(team, left)
+            keepers |= dict.fromkeys(runs | _unindexed_needing(source, left), is_made)
+            remains.has_more_keepers |= is_cut
+        _store(remains, keepers)
 
 
-def _marks_by_run(
-    team: Team, source: TeamBlobs, marks: dict[str, set[_Mark]]
-) -> Iterable[tuple[int, frozenset[_Mark]]]:
-    """Yields the row number of each kept run, with the marks of all the files that it needs."""
-    below: dict[str, frozenset[_Mark]] = {}
-    kept = team.runs.filter(purged_at=None)
-    for batch in batches(list(kept.values_list("pk", flat=True)), 100):
-        seals = {}
-        for run in kept.filter(pk__in=batch).select_related("document"):
-            with suppress(FormatError):
-                seals[run] = run.seal()
-        folders = _read_folders(source, [tree for seal in seals.values() for tree in named_trees(seal)], below)
-        for run, seal in seals.items():
-            needed = named_blobs(seal) - ({run.recording} if run.recording_purged_at else set())
-            found = [marks[digest] for digest in needed if digest in marks]
-            in_trees = [_marks_below(tree, folders, marks, below) for tree in named_trees(seal)]
-            yield run.pk, frozenset().union(*found, *in_trees)
+def _unindexed_needing(source: TeamBlobs, digests: set[str]) -> set[int]:
+    """Returns the row numbers of the runs that need any of these blobs, among the few that the index lacks."""
+    if not digests:
+        return set()
+    found = set()
+    for run in source.team.runs.filter(is_indexed=False, purged_at=None).select_related("document").iterator(20):
+        with suppress(FormatError):
+            needed = referenced(run.seal(), source)
+            if run.recording_purged_at:
+                needed.discard(run.recording)
+            if not needed.isdisjoint(digests):
+                found.add(run.pk)
+    return found
 
 
-def _marks_below(
-    tree: str,
-    folders: dict[str, tuple[list[str], list[str]]],
-    marks: dict[str, set[_Mark]],
-    below: dict[str, frozenset[_Mark]],
-) -> frozenset[_Mark]:
-    """Returns the marks of all files below a folder, and keeps in `below` those of each folder on the way."""
-    # Not by recursion, since a posted tree may be deeper than Python's stack.
-    waiting = [tree]
-    while waiting:
-        files, inner = folders.get(waiting[-1], ((), ()))
-        unknown = [folder for folder in inner if folder not in below]
-        if unknown:
-            waiting += unknown
-            continue
-        folder = waiting.pop()
-        if folder not in below:
-            found = [marks[file] for file in files if file in marks]
-            below[folder] = frozenset().union(*found, *(below[each] for each in inner))
-    return below[tree]
-
-
-def _read_folders(
-    source: TeamBlobs, trees: Iterable[str], known: Container[str]
-) -> dict[str, tuple[list[str], list[str]]]:
-    """Returns the files and the folders in each readable folder of these trees, other than those that are `known`."""
-    folders: dict[str, tuple[list[str], list[str]]] = {}
-    level = {tree for tree in trees if tree not in known}
-    while level:
+def _files_below(source: TeamBlobs, trees: Iterable[str]) -> set[str]:
+    """Returns the files in the readable folders of these trees."""
+    files: set[str] = set()
+    opened: set[str] = set()
+    level = set(trees)
+    while level := level - opened:
+        opened |= level
+        below: set[str] = set()
         for blob, pieces in source.open(source.find(level)):
             with suppress(BlobError, FormatError):
                 entries = [entry for _, entry in parse_folder(gather(blob.digest, pieces), settings.MAX_FILES)]
-                files = [entry.ref for entry in entries if entry.kind == FILE]
-                folders[blob.digest] = (files, [entry.ref for entry in entries if entry.kind == FOLDER])
-        inner = {folder for digest in level & folders.keys() for folder in folders[digest][1]}
-        level = {folder for folder in inner if folder not in folders and folder not in known}
-    return folders
+                files.update(entry.ref for entry in entries if entry.kind == FILE)
+                below.update(entry.ref for entry in entries if entry.kind == FOLDER)
+        level = below
+    return files
 
 
 @transaction.atomic

@@ -85,7 +85,7 @@ def inputs_of(run: Run, seal: Seal) -> list[RunInput]:
     named = [*predicate.outside, *(seal.listed_files or ())]
     named += [source for artifact in predicate.artifact_seal for source in artifact.source_inputs or ()]
     groups: dict[str, list[str]] = {}
-    inputs = _grouped({file.sha256 for file in named if file.sha256} | _trees_read(seal), groups)
+    inputs = grouped({file.sha256 for file in named if file.sha256} | _trees_read(seal), groups)
     _save(run.team, groups)
     return [RunInput(run=run, team=run.team, digest=digest) for digest in inputs]
 
@@ -98,7 +98,7 @@ def index_folders(seal: Seal, source: TeamBlobs) -> None:
         below: set[str] = set()
         for digest, pieces in source.stream_many(level):
             entries = [entry for _, entry in parse_folder(gather(digest, pieces))]
-            groups[digest] = _grouped({entry.ref for entry in entries if entry.kind in (FILE, FOLDER)}, groups)
+            groups[digest] = grouped({entry.ref for entry in entries if entry.kind in (FILE, FOLDER)}, groups)
             below.update(entry.ref for entry in entries if entry.kind == FOLDER)
         level = below
     if groups:
@@ -116,14 +116,14 @@ def _trees_read(seal: Seal) -> set[str]:
     return {tree for tree in trees if tree}
 
 
-def _grouped(digests: Iterable[str], groups: dict[str, list[str]], depth: int = 0) -> list[str]:
+def grouped(digests: Iterable[str], groups: dict[str, list[str]], depth: int = 0) -> list[str]:
     """Replaces a long list by up to 16 `groups`, sliced by a hex digit so that one edit leaves the others the same."""
     members = sorted(digests)
     if len(members) <= _MAX_MEMBERS:
         return members
     slices = []
     for _, alike in groupby(members, key=lambda digest: digest[depth]):
-        inner = _grouped(alike, groups, depth + 1)
+        inner = grouped(alike, groups, depth + 1)
         name = digest_of(f"sealcase group {' '.join(inner)}".encode())
         groups[name] = inner
         slices.append(name)

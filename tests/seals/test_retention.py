@@ -138,12 +138,12 @@ def test_a_seal_that_arrives_during_a_sweep_keeps_its_bytes(agent, monkeypatch):
     def arriving_just_before_the_lock(needs):
         catch_up(needs)
         calls.append(needs)
-        if len(calls) == 2:
+        if len(calls) == 1:
             assert agent.post("seals", late.seal.document).json()["missing"] == []
 
     monkeypatch.setattr(sweep._Candidates, "catch_up", arriving_just_before_the_lock)
     purge_and_sweep(run)
-    assert len(calls) == 3
+    assert len(calls) == 2
     assert is_whole(agent, late)
 
 

@@ -43,7 +43,7 @@ class Command(BaseCommand):
                 runs += forks
             for run in runs:
                 purge(run, audit.OPERATOR, options["reason"])
-            removed = sweep(team)
+            removed = sweep(team, thorough=not runs)
         except (Problem, NeedsUnknown, OSError) as error:
             raise CommandError(printable(str(error))) from None
         self.stdout.write(f"Runs purged: {len(runs):,}. Files removed: {removed:,}.")
