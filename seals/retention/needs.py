@@ -72,7 +72,7 @@ def needed_among(team: Team, names: Iterable[str]) -> set[str]:
 
 def runs_needing(team: Team, digests: Iterable[str]) -> tuple[set[int], bool]:
     """Returns the row numbers of indexed runs that need any of these blobs, and whether there may be more."""
-    runs = set()
+    runs: set[int] = set()
     is_cut = False
     level = set(digests)
     while level:
