@@ -7,7 +7,7 @@ SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics t
 # These start whole deployments, and would take `make test` well past ten minutes.
 SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py gitea.py installed.py services.py sign_on_in_a_browser.py witness.py) tests/faults/test_outages.py
 SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py sent_on.py)
-SLOW_TESTS += $(addprefix tests/client/recording/proxy/test_,https.py loopback.py)
+SLOW_TESTS += $(addprefix tests/client/recording/,proxy/test_https.py proxy/test_loopback.py test_clouds.py)
 SLOW_TESTS += tests/client/experiments/test_shell_agent.py
 SLOW_TESTS += tests/client/rerun/test_sealed_view.py
 SLOW_TESTS += tests/client/capture/trace/test_nested.py

@@ -108,7 +108,12 @@ class Reply(Struct, frozen=True, kw_only=True):
 
     @property
     def streamed(self) -> bool:
-        return "event-stream" in header(self.headers, "content-type")
+        return "event-stream" in header(self.headers, "content-type") or self.is_amazon_stream
+
+    @property
+    def is_amazon_stream(self) -> bool:
+        """Its client gets binary frames. `amazon_events.py` keeps them as server-sent events."""
+        return "vnd.amazon.eventstream" in header(self.headers, "content-type")
 
     @property
     def milliseconds(self) -> int:

@@ -39,7 +39,7 @@ def live_route(origin: Origin, target: str, environ: Mapping[str, str]) -> tuple
     for route in set_by_user:
         if route.provider is speaks and tail:
             return route, route.provider.version + tail[0]
-    if owner and origin.matches(owner.hosts) and (origin.scheme, origin.port) == ("https", 443):
+    if owner and owner.owns(origin):
         if not owner.key_variables:
             raise UsageError(f"a live call to {owner.name} needs a login, and a fork or a replay can use only a key")
         return route_to(origin, owner), target

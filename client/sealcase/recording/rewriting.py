@@ -14,8 +14,9 @@ from sealcase.recording.loose_json import Object, dumps, loads
 _FRAGMENT_KEYS = frozenset(
     "arguments content delta partial_json reasoning reasoning_content refusal text thinking transcript".split()
 )
+_BEDROCK_ARGUMENTS = ("delta", "toolUse", "input")
 # The keys by which an event says which text it continues.
-_POSITION_KEYS = ("type", "index", "output_index", "content_index", "summary_index", "thought")
+_POSITION_KEYS = ("type", "index", "output_index", "content_index", "summary_index", "contentBlockIndex", "thought")
 
 
 class Leaf(NamedTuple):
@@ -124,7 +125,8 @@ def _rewrite_events(events: dict[int, Object], change: Rewrite) -> set[int]:
     for index, event in events.items():
         for leaf in _leaves(event):
             # Below `args` and `input` the keys are a tool's own, and their values come whole.
-            if leaf.key in _FRAGMENT_KEYS and {"args", "input"}.isdisjoint(leaf.path):
+            is_fragment = leaf.key in _FRAGMENT_KEYS and {"args", "input"}.isdisjoint(leaf.path)
+            if is_fragment or leaf.path[-3:] == _BEDROCK_ARGUMENTS:
                 # Only a tool call's first fragment names its type.
                 channel = tuple(key for key in leaf.path if key != "=function")
                 channels.setdefault(channel, []).append((index, leaf))

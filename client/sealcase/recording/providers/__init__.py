@@ -33,8 +33,8 @@ _STOP_REASONS = {theirs: ours for dialect in _DIALECTS for theirs, ours in diale
 _BY_NAME = {provider.name: provider for provider in ALL_PROVIDERS}
 # The calls without a dialect that still ask a model: OpenAI's, Anthropic's, Google's, Amazon's, Ollama's, llama.cpp's.
 _OTHER_MODEL_PATHS = re.compile(
-    r"(?:/(?:completions?|embeddings?|rerank|count_tokens|responses/compact|invoke|api/(?:chat|generate|embed))"
-    r"|:(?:countTokens|embedContent|batchEmbedContents|predict))\Z"
+    r"(?:/(?:completions?|embeddings?|rerank|count_tokens|responses/compact|invoke(?:-with-response-stream)?|api/(?:chat|generate|embed))"
+    r"|:(?:countTokens|embedContent|batchEmbedContents|predict|rawPredict|streamRawPredict))\Z"
 )
 _MODEL_LOOKUPS = re.compile(r"(?:/models(?:/.+)?|^/(?:health|props|tokenize|api/(?:tags|show|version)))\Z")
 _NAMES_A_MODEL = re.compile(r"/models?/|/deployments/")

@@ -1,12 +1,19 @@
 """Describes Anthropic and its Messages API."""
 
+import re
+from urllib.parse import quote
+
 from msgspec.structs import replace
 
+from sealcase.recording.calls import Request
 from sealcase.recording.loose_json import Object, at, count_of, object_of, objects_of, text_of
 from sealcase.recording.providers.conversation import Answer, Message, ToolResult, tool_call
 from sealcase.recording.providers.dialect import Dialect, content_text, role_of, top_level
 from sealcase.recording.providers.provider import Provider
 
+# Vertex and Bedrock take the same body at paths of their own, which name the model.
+_RESOLD = (":rawPredict", ":streamRawPredict", "/invoke", "/invoke-with-response-stream")
+_MODEL_IN_PATH = re.compile(r"(?<=/models/)[^/:?]+|(?<=/model/).+(?=/invoke)")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -32,6 +39,15 @@ class Messages(Dialect):
     def serves(self, path: str) -> bool:
         # A base URL that includes the version leaves only this of the path.
         return path == "/messages" or super().serves(path)
+
+    def reads(self, request: Request) -> bool:
+        is_resold = request.path.endswith(_RESOLD) and request.member("anthropic_version") is not None
+        return is_resold or super().reads(request)
+
+    def set_model(self, target: str, body: Object, model: str) -> str:
+        if "anthropic_version" in body:
+            return _MODEL_IN_PATH.sub(quote(model, safe="@"), target)
+        return super().set_model(target, body, model)
 
     def message(self, item: Object) -> Message:
         calls, results, thoughts = [], [], []

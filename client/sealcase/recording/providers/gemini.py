@@ -71,7 +71,9 @@ class GenerateContent(Dialect):
         parts: list[Object] = []
         usage: Object = {}
         model = stop = None
-        for event in events:
+        for wrapped in events:
+            # Code Assist sends each in an envelope.
+            event = object_of(wrapped.get("response")) or wrapped
             model = event.get("modelVersion") or model
             usage = object_of(event.get("usageMetadata")) or usage
             stop = at(event, "promptFeedback", "blockReason") or stop
@@ -134,6 +136,8 @@ class GenerateContent(Dialect):
         return ""
 
     def set_model(self, target: str, body: Object, model: str) -> str:
+        if not _MODEL.search(target):
+            return super().set_model(target, body, model)
         return _MODEL.sub(_in_path(model), target, count=1)
 
 

@@ -1,8 +1,11 @@
 """Lists the services that offer models through OpenAI's, Anthropic's or Gemini's API, or through one of their own."""
 
+import re
 from typing import Final
 
 from sealcase.recording.loose_json import Object
+from sealcase.recording.origins import Origin
+from sealcase.recording.providers.bedrock import Converse
 from sealcase.recording.providers.openai import OpenAI
 from sealcase.recording.providers.provider import Provider
 
@@ -23,6 +26,21 @@ class Hosted(Provider):
         return {**OpenAI().error_body(status, message), "message": message}
 
 
+class Bedrock(Hosted):
+    """Describes Amazon Bedrock."""
+
+    dialects = (Converse(),)
+
+    def __init__(self) -> None:
+        hosts = "bedrock-runtime.*.amazonaws.com bedrock-runtime-fips.*.amazonaws.com bedrock-mantle.*.api.aws"
+        super().__init__("bedrock", hosts, "AWS_BEARER_TOKEN_BEDROCK")
+
+    def owns(self, origin: Origin) -> bool:
+        # With anything but a region in the middle, the host may be someone's bucket.
+        has_region = re.fullmatch(r"[\w-]+\.[a-z]{2}(?:-[a-z]+)+-\d\.\w+\.\w+", origin.host) is not None
+        return has_region and super().owns(origin)
+
+
 HOSTED: Final = (
     Hosted("chatgpt", "chatgpt.com *.chatgpt.com"),
     Hosted("code-assist", "cloudcode-pa.googleapis.com"),
@@ -33,13 +51,7 @@ HOSTED: Final = (
         "AZURE_OPENAI_API_KEY AZURE_API_KEY",
         tenant_hosts="*.openai.azure.com *.services.ai.azure.com *.cognitiveservices.azure.com *.models.ai.azure.com",
     ),
-    # The region is spelt out, since `bedrock-runtime.s3.amazonaws.com` would be anyone's bucket.
-    Hosted(
-        "bedrock",
-        "bedrock-runtime.[a-z][a-z]-*[0-9].amazonaws.com bedrock-runtime-fips.[a-z][a-z]-*[0-9].amazonaws.com "
-        "bedrock-mantle.[a-z][a-z]-*[0-9].api.aws",
-        "AWS_BEARER_TOKEN_BEDROCK",
-    ),
+    Bedrock(),
     Hosted("copilot", "*.githubcopilot.com models.github.ai"),
     Hosted("openrouter", "openrouter.ai", "OPENROUTER_API_KEY"),
     Hosted("vercel", "ai-gateway.vercel.sh", "AI_GATEWAY_API_KEY"),

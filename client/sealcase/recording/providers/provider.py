@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sealcase.recording.loose_json import Object
+from sealcase.recording.origins import Origin
 from sealcase.recording.providers.dialect import Dialect
 
 
@@ -50,6 +51,10 @@ class Provider(ABC):
 
     def has_key(self, environ: Mapping[str, str]) -> bool:
         return any(map(environ.get, self.key_variables))
+
+    def owns(self, origin: Origin) -> bool:
+        """Tells whether a server can only be the provider's own, and so may be sent its key."""
+        return origin.matches(self.hosts) and (origin.scheme, origin.port) == ("https", 443)
 
     @abstractmethod
     def error_body(self, status: int, message: str) -> Object:

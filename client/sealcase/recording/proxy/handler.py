@@ -15,6 +15,7 @@ from sealcase.recording.live_routes import live_route
 from sealcase.recording.loose_json import at, dumps, loads, text_of
 from sealcase.recording.origins import Origin, origin_of
 from sealcase.recording.providers import error_reply, is_model_call, provider_at, provider_of_api
+from sealcase.recording.providers.code_assist import unwrapped, wrapped
 from sealcase.recording.proxy.codings import Decoder
 from sealcase.recording.proxy.downstream import Downstream, end_to_end
 from sealcase.recording.proxy.relay import relay_live, relay_recorded, tunnel
@@ -146,7 +147,7 @@ class Handler(BaseHTTPRequestHandler):
         decoded = replace(request, body=decoder.feed(content))
         is_step = not origin or is_model_call(decoded, route.origin)
         if is_step:
-            index, decision = session.begin(decoded, self._client.present)
+            index, decision = session.begin(unwrapped(decoded), self._client.present)
         else:
             index, decision = session.begin_exchange(replace(decoded, provider=origin))
         if isinstance(decision, Serve):
@@ -155,7 +156,7 @@ class Handler(BaseHTTPRequestHandler):
             self._client.send(error_reply(request.provider, decision.message))
         elif is_step:
             if decision.changed:
-                request = replace(decision.changed, headers=end_to_end(headers, "content-encoding"))
+                request = replace(wrapped(decision.changed), headers=end_to_end(headers, "content-encoding"))
             session.end(index, self._go_live(route, request))
         else:
             session.end_exchange(index, self._go_live(route, request, is_download=True))

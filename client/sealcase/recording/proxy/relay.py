@@ -8,6 +8,7 @@ from contextlib import suppress
 from http.client import HTTPException
 
 from sealcase.errors import FormatError
+from sealcase.recording.amazon_events import as_frames, as_text
 from sealcase.recording.calls import ABANDONED, COMPLETE, CUT, Headers, Reply, header
 from sealcase.recording.proxy.codings import MAX_BODY, Decoder, too_large
 from sealcase.recording.proxy.downstream import Downstream, end_to_end
@@ -73,11 +74,12 @@ def relay_live(live: LiveReply, client: Downstream, *, is_download: bool = False
             client.write(piece)
     body = b"".join(pieces)
     reply = Reply(status=live.status, headers=headers, body=body, waited_ms=waited, chunks=tuple(chunks), ending=ending)
-    return reply, problem
+    return as_text(reply), problem
 
 
 def relay_recorded(reply: Reply, client: Downstream, *, paced: bool, retried: bool) -> None:
     """Sends a recorded reply, at once or at its recorded pace, and ends it as it ended then."""
+    reply = as_frames(reply)
     # Status 0 stands for a reply that never began.
     began = reply.status >= 200
     whole = began and reply.ending not in (CUT, ABANDONED)
