@@ -50,6 +50,7 @@ bench: | $(UV)
 	$(RUN) --group bench python -m benchmarks.session
 	$(RUN) --group bench python -m benchmarks.comparing
 	$(RUN) --group bench python -m benchmarks.claim_rates
+	$(RUN) --group bench python -m benchmarks.recording
 	$(RUN) --group bench python -m benchmarks.server
 	$(RUN) --group bench python -m benchmarks.pages
 

@@ -5,6 +5,8 @@
 The provider is a stand-in that answers at once, which is the worst case for a ratio. It, the agent and the proxy are
 three processes, as in real use. The contenders take turns, five calls at a time, so that a busy machine slows them
 alike. A time covers the calls and all that the recorder does before and after them, but not starting Python.
+
+Through TLS, the bare client talks TLS too, and the recorder's time includes making its certificate authority.
 """
 
 import argparse
@@ -22,13 +24,16 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
+from unittest.mock import patch
 
 import openai
 import vcr
 import zstandard
 
+from sealcase.recording.proxy.authority import Authority
 from sealcase.recording.proxy.server import Proxy
 from sealcase.recording.replay.plan import Replay
+from sealcase.recording.scope import Scope
 from sealcase.recording.storage import files
 from tests.client.recording.standin import KEY, Say, StandIn
 
@@ -44,21 +49,27 @@ def prose(turn: int, start: int, end: int) -> str:
 
 
 def serve(pipe: Connection) -> None:
+    """Serve with and without TLS. Send both addresses, and the file by which the first is trusted."""
+
     def script(seen: Any) -> Say:
         provider.calls.clear()
+        secure.calls.clear()
         return Say(prose(seen.content.count(b'"role"') // 2, 1500, 2000))
 
-    with StandIn(script) as provider:
-        pipe.send(provider.url)
+    folder = Path(pipe.recv())
+    authority = Authority(time.time())
+    (folder / "provider.pem").write_bytes(authority.certificate)
+    with StandIn(script) as provider, StandIn(script, authority.context_for("127.0.0.1", folder)) as secure:
+        pipe.send((f"{secure.url}/v1", f"{provider.url}/v1", str(folder / "provider.pem")))
         pipe.poll(None)
 
 
 def agent(pipe: Connection) -> None:
     """Hold each conversation that the pipe names. After every few calls, send the seconds taken and wait for a turn."""
     while order := pipe.recv():
-        base_url, calls, cassette = order
+        base_url, calls, cassette, variables = order
         messages: list[Any] = []
-        with openai.OpenAI(base_url=base_url, api_key=KEY) as client:
+        with patch.dict(os.environ, variables), openai.OpenAI(base_url=base_url, api_key=KEY) as client:
             create = client.chat.completions.create
             began = time.perf_counter()
             with vcr.use_cassette(str(cassette), record_mode="once") if cassette else nullcontext():
@@ -80,8 +91,8 @@ class Contender:
         self._calls, self._pipe = calls, started(agent)
         self.conversation = b""
 
-    def talk(self, base_url: str, cassette: Path | None = None) -> Iterator[float]:
-        self._pipe.send((base_url, self._calls, cassette))
+    def talk(self, base_url: str, cassette: Path | None = None, **variables: str) -> Iterator[float]:
+        self._pipe.send((base_url, self._calls, cassette, variables))
         while True:
             seconds, self.conversation = self._pipe.recv()
             yield seconds
@@ -103,6 +114,21 @@ class Contender:
             elif not proxy.findings().faithful:
                 sys.exit(f"the replay missed: {proxy.findings().causes}")
         yield time.perf_counter() - began
+
+    def talk_through_tls_proxy(self, base_url: str, trusted: str, folder: Path) -> Iterator[float]:
+        """Record a client that keeps its own address, and has the proxy for its HTTPS_PROXY."""
+        began = time.perf_counter()
+        with Proxy({"SSL_CERT_FILE": trusted}) as proxy:
+            proxy.open_hosts(Scope(named=("127.0.0.1",)), (), folder, diverts=False)
+            variables = proxy.environment(proxy.listen()) | proxy.trust_variables(str(folder))
+            yield time.perf_counter() - began
+            yield from self.talk(base_url, None, **variables)
+            began = time.perf_counter()
+            recording = proxy.recording()
+            files.write(folder / "calls.sealrec", recording)
+        yield time.perf_counter() - began
+        if len(recording.steps) != self._calls:
+            sys.exit("the calls passed the TLS proxy by")
 
     def stop(self) -> None:
         self._pipe.send(None)
@@ -135,7 +161,9 @@ def main() -> int:
         del os.environ[name]
     provider = started(serve)
     contenders = bare, ours, theirs = [Contender(options.calls) for _ in range(3)]
-    url = f"{provider.recv()}/v1"
+    scratch = tempfile.TemporaryDirectory()
+    provider.send(scratch.name)
+    secure_url, url, trusted = provider.recv()
     environ = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": KEY}
     ratios: dict[str, list[float]] = {}
     in_turns({str(place): contender.talk(url) for place, contender in enumerate(contenders)})
@@ -149,9 +177,13 @@ def main() -> int:
                     sys.exit("a contender changed the conversation")
                 for name in running:
                     ratios.setdefault(f"{name} {way}", []).append(seconds[name] / seconds["bare"])
+            recorded = ours.talk_through_tls_proxy(secure_url, trusted, Path(folder, "tls"))
+            seconds = in_turns({"bare": bare.talk(secure_url, SSL_CERT_FILE=trusted), "sealcase": recorded})
+            ratios.setdefault("sealcase record through TLS", []).append(seconds["sealcase"] / seconds["bare"])
             sizes = {"sealcase": file.stat().st_size, "vcrpy": cassette.stat().st_size}
     for contender in contenders:
         contender.stop()
+    scratch.cleanup()
     return report(ratios, sizes, len(zstandard.compress(bare.conversation, 3)))
 
 
@@ -160,7 +192,7 @@ def report(measured: dict[str, list[float]], sizes: dict[str, int], once: int) -
     met = sizes["sealcase"] <= STORAGE_TARGET * once
     for name, size in sizes.items():
         print(f"{name:<9} stores {size:>11,} bytes  {size / once:7.2f}x")
-        for way in ("record", "replay"):
+        for way in [key.removeprefix(f"{name} ") for key in measured if key.startswith(name)]:
             ratios = sorted(measured[f"{name} {way}"])
             print(f"{name:<9} {way:<25} {statistics.median(ratios):7.2f}x  ({ratios[0]:.2f} to {ratios[-1]:.2f})")
             met &= name != "sealcase" or statistics.median(ratios) <= TIME_TARGET

@@ -39,7 +39,10 @@ class Pool:
         connect_seconds: float,
         size: int = 1,
         before_connecting: Callable[[str, int], None] = lambda host, port: None,
+        dial: Callable[[], socket.socket] | None = None,
     ) -> None:
+        self.dial = dial
+        """Makes each connection, in place of urllib3."""
         self.connect_seconds = connect_seconds
         self.before_connecting = before_connecting
         self._lock = threading.Lock()
@@ -150,6 +153,9 @@ class _Connection(HTTPConnection):
         self.timeout = timeout
         self.sock.settimeout(timeout)
         self._owner.track(self.sock)
+
+    def _new_conn(self) -> socket.socket:
+        return self._owner.dial() if self._owner.dial else super()._new_conn()
 
     def request(self, *args: Any, **kwargs: Any) -> None:
         # A copy, since a retry needs the target again.

@@ -30,7 +30,9 @@ def _convert(folder, path):
     import gguf
 
     config = json.loads((folder / "config.json").read_text())
-    layers, heads, shared_heads = (config[f"num_{name}"] for name in ("hidden_layers", "attention_heads", "key_value_heads"))
+    layers, heads, shared_heads = (
+        config[f"num_{name}"] for name in ("hidden_layers", "attention_heads", "key_value_heads")
+    )
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(layers)
     writer.add_context_length(config["max_position_embeddings"])

@@ -103,7 +103,7 @@ def seal(prepared: Prepared, execution: Execution) -> Seal:
         # Most runs record nothing, and this loads the recording package.
         from sealcase.capture.agent.story import with_story
 
-        dummies = store_dummies({**start.software, **start.inputs}, snapshot, intake)
+        dummies = store_dummies({**start.software, **start.inputs}, observation.originals, snapshot, intake)
         predicate = structs.replace(predicate, files=structs.replace(predicate.files, dummies=dummies))
         predicate = with_story(predicate, run, prepared.recorder.recording)
     return sign(predicate, prepared.key, intake)
@@ -126,7 +126,7 @@ def store_without_running(
         observation = guess_inputs(snapshot, program, intake)
         secrets = learn_secrets(snapshot, observation, History())
         start = store_start(snapshot, observation, History(), secrets, intake)
-        dummies = store_dummies(files_among(needs_dummy, start.entries), snapshot, intake)
+        dummies = store_dummies(files_among(needs_dummy, start.entries), {}, snapshot, intake)
         intake.commit()
     return structs.replace(start, files=structs.replace(start.files, dummies=dummies))
 

@@ -131,7 +131,9 @@ def _inputs(predicate: Predicate, wanted: Requirement) -> Iterator[Refusal]:
     if predicate.streams.stdin not in (None, EMPTY) and "/dev/stdin" not in wanted.may_use:
         yield _refused("It was fed standard input. The policy's `may_use` can list /dev/stdin.")
     if predicate.recording and not wanted.may_replay:
-        yield _refused("Its model replies come from its own recording. The policy's `may_replay` can allow that.")
+        yield _refused(
+            "Its model replies or downloads come from its own recording. The policy's `may_replay` can allow that."
+        )
 
 
 def _files(seal: Seal, context: Context, trees: Trees, wanted: Requirement) -> Iterator[Refusal]:

@@ -63,7 +63,7 @@ def _addresses_in(path: str) -> Iterator[tuple[Origin, str]]:
     text = ""
     # Opening a pipe would wait for a writer.
     if os.path.isfile(path):
-        with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
             text = file.read(_MAX_FILE_BYTES)
     is_agents_own = not path.endswith(".env")
     for name, url in _ADDRESS_SETTING.findall(_COMMENT_LINE.sub("", text)):

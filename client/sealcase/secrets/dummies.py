@@ -1,5 +1,6 @@
 """Makes a copy of a settings file in which each secret is replaced by a dummy of the same shape."""
 
+import base64
 import os
 import re
 from collections.abc import Collection
@@ -25,7 +26,12 @@ _LAYOUT = r"""(?m)^[ \t]*(?:export\b|\[[A-Za-z_. -]+\])|[A-Za-z_]{1,30}["']?[ \t
 _URL_PASSWORD = r"(://[^\s/:@]*:)(?!\$\{)([^\s/@]+)(?=@)"
 _NEVER_SECRET = r"(?i)|true|false|null|\$\{\w+\}"
 # Beside its keys, a file of logins says what kind they are.
-_DESCRIBES_A_LOGIN = r"auth_mode|type"
+_DESCRIBES_A_LOGIN = r"auth_mode|type|token_type|scope|universe_domain|quota_project_id"
+_BEARER = ("token_type", "Bearer")
+_OWNS_A_LOGIN = r"account_?[iI]d|client_id|account"
+# A rerun can't renew a login that its run didn't, so the copy never expires.
+_DATES_A_LOGIN = r"expiry(?:_date)?|expires(?:_?[aA]t)?|last_refresh"
+_WEB_TOKEN = r"eyJ[\w-]+\.[\w-]+\.[\w-]*"
 # Programs check how a key begins.
 _KEPT_START = (
     r"(?:https?|postgres\w*|mysql|rediss?)://|sk-(?:ant-api\d\d-|(?:ant|proj|or|svcacct)-)?"
@@ -56,6 +62,7 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
     if is_credential and re.sub(_LAYOUT, "", setting_or_comment.sub("", text)):
         return None
 
+    is_login = path.endswith(".json") and may_hold_credentials(path)
     parts = []
     done = 0
     for match in setting_or_comment.finditer(text):
@@ -64,7 +71,11 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
         name = match["name"]
         if name is None:
             value = ""
-        elif is_secret_name(name) and not re.fullmatch(_NEVER_SECRET, value):
+        elif is_login and re.fullmatch(_DATES_A_LOGIN, name) and re.fullmatch(r"[\d:.+TZ-]+", value):
+            value = "9" * len(value) if value.isdigit() else "2999" + value[4:]
+        elif is_login and re.fullmatch(_OWNS_A_LOGIN, name) and not re.fullmatch(_NEVER_SECRET, value):
+            value = _dummy(value)
+        elif is_secret_name(name) and not re.fullmatch(_NEVER_SECRET, value) and (name, value) != _BEARER:
             value = _dummy(value)
         elif is_credential and name not in not_secret and not _is_told_apart(path, name, value, scanner):
             return None
@@ -80,6 +91,12 @@ def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
     if not found or "a private key" in found:
         return None
     return _replace_known(data, scanner)
+
+
+def dummy_web_token() -> str:
+    """Makes a JSON Web Token that says only that it lasts. Clients read theirs, though they can't check it."""
+    parts = (base64.urlsafe_b64encode(part).decode().rstrip("=") for part in (b'{"alg":"none"}', b'{"exp":9999999999}'))
+    return ".".join([*parts, "a"])
 
 
 def _is_told_apart(path: str, name: str, value: str, scanner: Scanner) -> bool:
@@ -106,6 +123,8 @@ def _dummy(secret: str) -> str:
     """Keeps a secret's length, its well-known start and its separators. A number stays a number."""
     if secret.isdigit():
         return "1" * len(secret)
+    if re.fullmatch(_WEB_TOKEN, secret) and len(secret) >= len(dummy_web_token()):
+        return dummy_web_token().ljust(len(secret), "a")
     start = re.match(_KEPT_START, secret)
     assert start
     # An `a` is a hexadecimal digit too.

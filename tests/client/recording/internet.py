@@ -55,7 +55,7 @@ class Internet:
         return self._stack.enter_context(StandIn(tls=tls, listener=self.network.listen(port, host)))
 
     def company_proxy(self):
-        """Starts an HTTP proxy that leads every tunnel to `secure`. Returns its port, and the heads that it got."""
+        """Starts a proxy for HTTP and SOCKS that leads every tunnel to `secure`. Returns its port, and what it got."""
         listener = self._stack.enter_context(self.network.listen())
         behind = self._stack.enter_context(StandIn(lambda seen: self.secure.script(seen), self.tls))
         behind.calls = self.secure.calls
@@ -63,8 +63,15 @@ class Internet:
 
         def tunnel(client):
             with client, socket.create_connection(("127.0.0.1", behind.server_port)) as server:
-                heads.append(client.recv(4096).decode())
-                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                head = client.recv(4096)
+                if head.startswith(b"\x05"):
+                    for answer in (b"\x05\x02", b"\x01\x00"):
+                        client.sendall(answer)
+                        head += client.recv(4096)
+                    client.sendall(b"\x05\x00\x00\x01" + bytes(6))
+                else:
+                    client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                heads.append(head.decode("latin-1"))
                 carry(client, server)
 
         def accept():

@@ -1,6 +1,7 @@
 """Runs `sealcase steps`."""
 
 import argparse
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -44,12 +45,25 @@ def main(arguments: argparse.Namespace) -> int:
         views = [view_step(recording, arguments.step, whole=True)]
         tools = []
         commands = [command for command in commands if command.step == arguments.step]
+    requests = Counter(exchange.request.origin for exchange in recording.exchanges)
     if arguments.json:
         fork = {"parent": parent, "forked_at": recording.forked_at, "changes": recording.changes}
-        show_json({"seal": seal_id, "url": page, **fork, "steps": views, "tools": tools, "commands": commands})
+        show_json(
+            {
+                "seal": seal_id,
+                "url": page,
+                **fork,
+                "steps": views,
+                "tools": tools,
+                "commands": commands,
+                "requests": requests,
+            }
+        )
         return 0
     name = seal_id[:12] if seal_id else arguments.seal
     show(f"{name}: {counted(len(recording.steps), 'step')}")
+    for origin, count in requests.items():
+        show(one_line(f"Also {counted(count, 'request')} to {origin}"))
     if parent and recording.forked_at:
         show(f"A fork of {parent[:12]} at step {recording.forked_at}")
         show(*(f"  {one_line(change)}" for change in recording.changes))

@@ -18,7 +18,7 @@ from sealcase.recording.providers.anthropic import Anthropic
 from sealcase.recording.providers.conversation import Answer
 from sealcase.recording.providers.dialect import Dialect
 from sealcase.recording.providers.gemini import Gemini
-from sealcase.recording.providers.hosted import HOSTED, LOGIN_HOSTS
+from sealcase.recording.providers.hosted import HOSTED, LOGIN_HOSTS, WITH_SIDE_TALK
 from sealcase.recording.providers.openai import OpenAI
 from sealcase.recording.providers.provider import Provider
 
@@ -67,6 +67,9 @@ def is_model_call(request: Request, origin: Origin) -> bool:
     owner = provider_at(origin)
     if owner in PROVIDERS and request.path.startswith(("/v1/", "/v1beta/", "/upload/")):
         return not request.path.startswith(("/v1/oauth/", "/v1/traces/"))
+    # An API that we don't know must be matched as strictly as one that we do.
+    if owner and owner not in PROVIDERS and owner.name not in WITH_SIDE_TALK:
+        return True
     if not _is_model_path(request.path):
         return False
     # A shop's server may have a path such as `/messages` too.

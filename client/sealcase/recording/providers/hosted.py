@@ -74,6 +74,9 @@ HOSTED: Final = (
     Hosted("zai", "api.z.ai open.bigmodel.cn", "ZAI_API_KEY ZHIPU_API_KEY"),
 )
 
+WITH_SIDE_TALK: Final = ("chatgpt", "code-assist", "copilot", "opencode")
+"""Agents also post their telemetry and ask about their accounts at these. At the others, each POST is a model call."""
+
 LOGIN_HOSTS: Final = (
     "auth.openai.com",
     "console.anthropic.com",

@@ -1,16 +1,13 @@
-"""Makes the certificate authority of one run, and the files and variables by which its processes trust it.
+"""Makes the certificate authority of one run.
 
 The authority's key never leaves memory, so nobody can sign with it once the run has ended.
 """
 
 import ipaddress
-import os
 import secrets
 import ssl
 import tempfile
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Final
@@ -21,10 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from sealcase.recording.origins import is_ip_address
-from sealcase.recording.proxy.upstream import ADDING_VARIABLES, REPLACING_VARIABLES
 
-# Where systems keep their trust, for a Python that was built for another.
-_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 _PEM: Final = serialization.Encoding.PEM
 
 
@@ -50,24 +44,6 @@ class Authority:
             if host not in self._contexts:
                 self._contexts[host] = self._new_context(host, scratch)
             return self._contexts[host]
-
-    def write_bundles(self, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
-        """Writes files that add this authority to what each kind of client trusts. Returns each variable's file."""
-        usual = environ.get("SSL_CERT_FILE") or _system_bundle()
-        trusted = {name: environ.get(name) or usual for name in REPLACING_VARIABLES}
-        trusted |= {name: environ.get(name, "") for name in ADDING_VARIABLES}
-        # These fall back on another variable, which may name the user's own authority.
-        if not environ.get("REQUESTS_CA_BUNDLE"):
-            trusted["REQUESTS_CA_BUNDLE"] = trusted["CURL_CA_BUNDLE"]
-        for name in ("AWS_CA_BUNDLE", "PIP_CERT"):
-            trusted[name] = environ.get(name) or trusted["REQUESTS_CA_BUNDLE"]
-        files = {source: f"trust-{number}.pem" for number, source in enumerate(dict.fromkeys(trusted.values()))}
-        for source, name in files.items():
-            theirs = b""
-            with suppress(OSError):
-                theirs = Path(source).read_bytes()
-            (folder / name).write_bytes(self.certificate + theirs)
-        return {variable: files[source] for variable, source in trusted.items()}
 
     def _new_context(self, host: str, scratch: Path) -> ssl.SSLContext:
         key = ec.generate_private_key(ec.SECP256R1())
@@ -115,7 +91,3 @@ def _usage(*, signs_certificates: bool) -> x509.KeyUsage:
         encipher_only=False,
         decipher_only=False,
     )
-
-
-def _system_bundle() -> str:
-    return next(filter(os.path.isfile, (ssl.get_default_verify_paths().openssl_cafile, *_SYSTEM_BUNDLES)), "")

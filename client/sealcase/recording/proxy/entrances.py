@@ -113,6 +113,7 @@ class Entrances:
     def _open_tls(self, client: socket.socket, origin: Origin) -> None:
         assert self._tls, "no host is opened without an authority"
         authority, scratch = self._tls
+        self._session.traffic.note_opened(origin)
         try:
             # TLS takes its socket over, and the proxy needs the first one to end the connection with.
             secure = authority.context_for(origin.host, scratch).wrap_socket(client.dup(), server_side=True)

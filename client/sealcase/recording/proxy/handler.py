@@ -111,6 +111,7 @@ class Handler(BaseHTTPRequestHandler):
             if self._origin is None and origin == Origin("http", *self.connection.getsockname()[:2]):
                 origin = None
         if origin:
+            self._session.traffic.note_request(origin)
             return "", route_to(origin, provider_at(origin) or provider_of_api(path.partition("?")[0])), path
         name, target = _split_path(path)
         return name, self._session.routes.get(name), target

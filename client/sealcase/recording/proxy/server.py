@@ -17,6 +17,7 @@ from sealcase.recording.calls import Recording, Transport
 from sealcase.recording.origins import Origin, origin_of
 from sealcase.recording.proxy.entrances import Entrances
 from sealcase.recording.proxy.session import Session
+from sealcase.recording.proxy.trust import Bundles
 from sealcase.recording.proxy.upstream import MAX_CONNECTIONS
 from sealcase.recording.replay.plan import Findings, Replay
 from sealcase.recording.scope import Scope
@@ -42,7 +43,7 @@ class Proxy:
         self._session = Session(self._environ, patterns, replay)
         self._entrances = Entrances(self._session)
         self._replayed = replay.recording if replay else Recording()
-        self._trust_files: dict[str, str] = {}
+        self._bundles: Bundles | None = None
         self._diverted: dict[Origin, int] = {}
         self._ports: set[int] = set()
         self._tracer_line: tuple[socket.socket, ...] = ()
@@ -76,7 +77,7 @@ class Proxy:
 
         authority = Authority(since=(self._replayed.started_ms or time.time() * 1000) / 1000)
         folder.mkdir(mode=0o700, parents=True)
-        self._trust_files = authority.write_bundles(folder, {} if self._session.replayer else self._environ)
+        self._bundles = Bundles(authority.certificate, folder, {} if self._session.replayer else self._environ)
         self._entrances.open_tls_with(authority, folder)
         self._session.traffic.scope = scope
         self._session.redirected = tuple(redirected)
@@ -90,7 +91,8 @@ class Proxy:
 
     def trust_variables(self, folder: str) -> dict[str, str]:
         """Makes the variables by which a command trusts us, if it finds the folder of `open_hosts` at `folder`."""
-        return {variable: f"{folder}/{name}" for variable, name in self._trust_files.items()}
+        assert self._bundles, "`open_hosts` comes first"
+        return self._bundles.variables(folder)
 
     def go_offline(self) -> None:
         """Refuses every tunnel from now on, so that only live model calls leave a sandbox."""

@@ -1,6 +1,5 @@
 """Holds the state of one recorded or replayed run, which the proxy's threads share."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -23,9 +22,9 @@ from sealcase.recording.calls import (
     Transport,
 )
 from sealcase.recording.origins import origin_of
-from sealcase.recording.providers import error_reply
-from sealcase.recording.providers.hosted import LOGIN_HOSTS
+from sealcase.recording.providers import error_reply, provider_at
 from sealcase.recording.proxy.exchanges import RecordedExchanges, subject_of
+from sealcase.recording.proxy.logins import for_dummy_login, is_login
 from sealcase.recording.proxy.traffic import Traffic
 from sealcase.recording.proxy.upstream import Upstreams
 from sealcase.recording.replay.plan import Findings, Replay
@@ -42,7 +41,6 @@ from sealcase.secrets.scanner import Scanner, secret_values
 _REFUSAL_BYTES = 1 << 20
 _MAX_REFUSED_BYTES = 256 << 20
 _MAX_UNSENT = 10
-_LOGIN_PATH = re.compile(r"/oauth2?/.*token|^/token(?:info)?\Z")
 
 
 class Session:
@@ -117,7 +115,7 @@ class Session:
     def begin_exchange(self, request: Request) -> tuple[int, Decision]:
         """Does as `begin`, for a request that is no model call. In a replay, it never goes live."""
         found = credentials.in_request(request)
-        if _is_login(request):
+        if is_login(request):
             request = replace(request, body=b"")
         request = self._split(request)
         with self._lock:
@@ -176,7 +174,7 @@ class Session:
             findings = self.replayer.findings()
             exchanges = self._recorded_exchanges
             if findings.faithful and not self.replayer.fork:
-                unsent = tuple(cause for request, cause in exchanges.unsent() if self._is_named(request))
+                unsent = tuple(cause for request, cause in exchanges.unsent() if self._must_repeat(request))
                 findings = replace(findings, causes=unsent[:_MAX_UNSENT])
             return replace(findings, masked=tuple(sorted({*findings.masked, *exchanges.masked})))
 
@@ -194,6 +192,10 @@ class Session:
         """Gives the run's calls, masked with all that this session and `scanner` know."""
         with self._lock:
             known = (scanner or self._scanner).knowing(self._scanner.values).knowing(self.dummies.issued)
+            # A replay finds the account by its mask, which must not be named after the file that holds it too.
+            accounts = {value: name for value, name in self.learnt.items() if name == credentials.ACCOUNT_NAME}
+            if accounts:
+                known = Scanner({**known.values, **accounts}, known.public)
             origins = self.recorded_origins()
             exchanges = tuple(exchange for exchange in self._exchanges if exchange.request.origin in origins)
             raw = Recording(
@@ -242,27 +244,30 @@ class Session:
         if scanner is not self._scanner:
             self._use_scanner(scanner)
 
-    def _is_named(self, request: Request) -> bool:
-        """Tells whether a request is for a host of `--record-host`, and so is the run's own work."""
+    def _must_repeat(self, request: Request) -> bool:
+        """Tells whether a request is the run's own work, which a rerun must repeat, and not an agent's side talk."""
         origin = origin_of(request.origin)
         scope = self.traffic.scope
-        return bool(origin and scope and origin.matches(scope.named)) and not _is_login(request)
+        if origin is None or scope is None or is_login(request):
+            return False
+        # A gateway or a local server may offer a model through an API that we don't know.
+        return origin.matches(scope.named) or (request.method == "POST" and provider_at(origin) is None)
 
     def _decide_exchange(self, request: Request) -> Decision:
         if self.replayer is None:
             return GoLive()
         masked = self._masker_for_matching.request(request, self._masked_parts)
         exchanges = self._recorded_exchanges
-        is_named = self._is_named(request)
+        must_repeat = self._must_repeat(request)
         step = exchanges.same(masked, self.replayer.excuses())
-        if step is None and not is_named:
+        if step is None and not must_repeat:
             step = exchanges.similar(masked)
         if step:
-            return Serve(step)
+            return Serve(replace(step, reply=for_dummy_login(step.reply, request)))
         # Once a model has answered live, the run is no longer expected to keep to the recording.
-        if is_named and not self.replayer.findings().live_calls:
+        if must_repeat and not self.replayer.findings().live_calls:
             return self.replayer.miss(subject_of(masked), exchanges.why_not(masked))
-        if is_named:
+        if must_repeat:
             self.gap("network", subject_of(masked), "It is not in the recording, and only model calls go live.")
         return Refuse("the recording doesn't hold this request")
 
@@ -293,9 +298,3 @@ class Session:
 
     def _milliseconds(self) -> int:
         return int((time.monotonic() - self._clock) * 1000)
-
-
-def _is_login(request: Request) -> bool:
-    """Tells whether a request asks for a token. All that it sends is a credential, so its body is never kept."""
-    origin = origin_of(request.origin)
-    return bool(origin and origin.host in LOGIN_HOSTS) or _LOGIN_PATH.search(request.path) is not None

@@ -9,6 +9,7 @@ from sealcase.recording.scope import Scope
 
 _HTTPS_PORT = 443
 _TUNNELLED = "The run reached for the network. A rerun has none, and the replies are not sealed."
+_SILENT = "A client left before its request. It may not trust the run's certificate authority."
 _DISTRUSTED = "A client refused the run's certificate authority, so this host was no longer recorded."
 
 
@@ -23,6 +24,7 @@ class Traffic:
         self._passed: set[str] = set()
         self._left_alone: set[str] = set()
         self._tunnelled: dict[str, None] = {}
+        self._was_asked: dict[str, bool] = {}
         self._distrusted: dict[str, None] = {}
 
     def opens(self, origin: Origin) -> bool:
@@ -59,6 +61,14 @@ class Traffic:
         with self._lock:
             self._tunnelled[origin.address] = None
 
+    def note_opened(self, origin: Origin) -> None:
+        with self._lock:
+            self._was_asked.setdefault(origin.address, False)
+
+    def note_request(self, origin: Origin) -> None:
+        with self._lock:
+            self._was_asked[origin.address] = True
+
     def note_distrust(self, origin: Origin) -> None:
         """Has a host tunnelled from now on, so that the client's next try works."""
         with self._lock:
@@ -80,6 +90,7 @@ class Traffic:
 
     def gaps(self) -> Iterator[Gap]:
         with self._lock:
-            messages = dict.fromkeys(self._tunnelled, _TUNNELLED) | dict.fromkeys(self._distrusted, _DISTRUSTED)
+            messages = {address: _SILENT for address, was_asked in self._was_asked.items() if not was_asked}
+            messages |= dict.fromkeys(self._tunnelled, _TUNNELLED) | dict.fromkeys(self._distrusted, _DISTRUSTED)
         for address, message in messages.items():
             yield Gap("network", address, message)

@@ -1,19 +1,19 @@
 """Sends live calls to the providers, through the user's own proxy and certificates."""
 
-import ipaddress
-import re
 import socket
 import ssl
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Final, NamedTuple
-from urllib import request as urllib_request
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 from weakref import WeakSet
 
 from sealcase.recording.calls import Headers
-from sealcase.recording.origins import Origin, is_loopback
+from sealcase.recording.origins import Origin, address_of
+from sealcase.recording.proxy import users_proxy
+from sealcase.recording.proxy.trust import users_trust
 from sealcase.recording.variables import Route
 
 if TYPE_CHECKING:
@@ -22,15 +22,6 @@ if TYPE_CHECKING:
 MAX_CONNECTIONS = 512
 PIECE_BYTES = 1 << 18
 _CONNECT_SECONDS = 30.0
-_MAX_PROXY_ANSWER = 1 << 16
-
-REPLACING_VARIABLES: Final = (
-    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "PIP_CERT"),
-    *("CARGO_HTTP_CAINFO", "CODEX_CA_CERTIFICATE"),
-)
-"""Each names a file of all the certificate authorities that some clients trust."""
-ADDING_VARIABLES: Final = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
-"""Each names a file of those that some clients trust beside their own."""
 
 
 class LiveReply(NamedTuple):
@@ -84,8 +75,11 @@ class Upstreams:
         """Opens a tunnel to a server, through the user's proxy unless `directly`. The caller closes it."""
         if self.is_offline:
             raise ConnectionRefusedError("a rerun has no network")
-        proxy = None if directly else self._proxy_for(urlsplit(str(origin)), is_whole_server=True)
-        address = (proxy.hostname, proxy.port or 80) if proxy else (origin.host, origin.port)
+        proxy = None if directly else self._proxy_for(origin, is_whole_server=True)
+        return self._connect(origin, proxy)
+
+    def _connect(self, origin: Origin, proxy: SplitResult | None) -> socket.socket:
+        address = (proxy.hostname, users_proxy.port_of(proxy)) if proxy else (origin.host, origin.port)
         tunnel = socket.create_connection(address, _CONNECT_SECONDS)
         try:
             tunnel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -94,7 +88,7 @@ class Upstreams:
                     raise ConnectionAbortedError("the run has ended")
                 self._tunnels.add(tunnel)
             if proxy:
-                _ask_for_tunnel(tunnel, proxy, origin)
+                users_proxy.ask_for_tunnel(tunnel, proxy, origin)
         except OSError:
             tunnel.close()
             raise
@@ -118,77 +112,38 @@ class Upstreams:
             if self._closed:
                 raise ConnectionAbortedError("the run has ended")
             if route.name not in self._pools:
-                address = urlsplit(route.upstream)
+                proxy = self._proxy_for(route.origin, is_whole_server=route.is_whole_server)
+                dial = None
+                # urllib3 would need another library for SOCKS.
+                if proxy and proxy.scheme != "http":
+                    dial = partial(self._connect, route.origin, proxy)
                 self._pools[route.name] = Pool(
-                    address,
-                    self._proxy_for(address, is_whole_server=route.is_whole_server),
+                    urlsplit(route.upstream),
+                    None if dial else proxy,
                     self._make_tls,
                     connect_seconds=_CONNECT_SECONDS,
                     size=MAX_CONNECTIONS,
                     before_connecting=self._note_addresses,
+                    dial=dial,
                 )
             return self._pools[route.name]
 
     def _note_addresses(self, host: str, port: int) -> None:
-        for family, _, _, _, (address, *_) in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
-            self.reached.add(f"[{address}]:{port}" if family == socket.AF_INET6 else f"{address}:{port}")
+        # Behind a SOCKS proxy, this machine may be unable to look the host up.
+        with suppress(socket.gaierror):
+            for *_, (address, *_) in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+                self.reached.add(address_of(str(address), port))
 
-    def _proxy_for(self, address: SplitResult, *, is_whole_server: bool) -> SplitResult | None:
+    def _proxy_for(self, origin: Origin, *, is_whole_server: bool) -> SplitResult | None:
         # A client that was diverted on its way to this machine had passed the user's proxy by.
-        if is_whole_server and is_loopback(address.hostname or ""):
+        if is_whole_server and origin.is_loopback:
             return None
-        # urllib3 reads no variables, and `urllib.request.getproxies` only those of this process.
-        proxy = self._setting(f"{address.scheme}_proxy") or self._setting("all_proxy")
-        host = address.netloc.rpartition("@")[2]
-        if not proxy or _in_listed_network(address.hostname or "", self._setting("no_proxy")):
-            return None
-        if urllib_request.proxy_bypass_environment(host, {"no": self._setting("no_proxy")}):  # type: ignore[attr-defined]
-            return None
-        parsed = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-        if parsed.scheme != "http":
-            raise OSError(f"your proxy's address starts with {parsed.scheme}://, and only http:// is supported")
-        return parsed
-
-    def _setting(self, name: str) -> str:
-        return self._environ.get(name) or self._environ.get(name.upper()) or ""
+        return users_proxy.chosen_for(origin, self._environ)
 
     def _make_tls(self) -> ssl.SSLContext:
-        """Trusts the certificates that the agent's own client would have trusted."""
         if self._tls is None:
-            self._tls = ssl.create_default_context(
-                cafile=self._environ.get("SSL_CERT_FILE") or None, capath=self._environ.get("SSL_CERT_DIR") or None
-            )
-            # Python's stricter rules, from 3.13 on, refuse many a company's authority that the agent's client takes.
-            self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            for path in {self._environ.get(name) for name in (*REPLACING_VARIABLES, *ADDING_VARIABLES)}:
-                if path and path != self._environ.get("SSL_CERT_FILE"):
-                    with suppress(OSError):
-                        self._tls.load_verify_locations(path)
+            self._tls = users_trust(self._environ)
         return self._tls
-
-
-def _in_listed_network(host: str, no_proxy: str) -> bool:
-    """Tells whether an IP address lies in a network such as `10.0.0.0/8`, which curl and Go allow in the list."""
-    for entry in no_proxy.split(","):
-        with suppress(ValueError):
-            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
-                return True
-    return False
-
-
-def _ask_for_tunnel(connection: socket.socket, proxy: SplitResult, origin: Origin) -> None:
-    from sealcase.transport import basic_login
-
-    lines = [f"CONNECT {origin.address} HTTP/1.1", f"Host: {origin.address}"]
-    if proxy.username:
-        lines.append(f"Proxy-Authorization: {basic_login(proxy)}")
-    connection.sendall("\r\n".join([*lines, "", ""]).encode())
-    answer = b""
-    # Byte by byte, since what follows the head is the server's.
-    while not answer.endswith(b"\r\n\r\n") and len(answer) < _MAX_PROXY_ANSWER and (byte := connection.recv(1)):
-        answer += byte
-    if not re.match(rb"HTTP/1\.\d 2", answer):
-        raise ConnectionRefusedError("your proxy refused the tunnel")
 
 
 def _addressed(route: Route, target: str, headers: Headers) -> tuple[str, Headers]:

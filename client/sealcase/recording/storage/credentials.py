@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from typing import Final
 from urllib.parse import unquote_plus
 
 from sealcase.recording.calls import Headers, Reply, Request, header
 from sealcase.recording.loose_json import loads, text_of
 from sealcase.secrets.values import is_strong, worth_hiding
+
+ACCOUNT_HEADER: Final = "chatgpt-account-id"
+ACCOUNT_NAME: Final = "account_id"
 
 # Narrower than the names of secret variables: `nextPageToken` and `js-tokens` name no secrets.
 _SECRET_FIELD = (
@@ -33,7 +37,9 @@ def in_headers(headers: Headers) -> dict[str, str]:
         values = (cookie.partition("=")[2].strip(' "') for cookie in cookies)
         # Most cookies hold a language or a date, which would be masked all over the seal.
         found.update((value, "COOKIE") for value in values if len(value) >= 16 and is_strong(value))
-        if name == "location":
+        if name == ACCOUNT_HEADER and is_strong(value):
+            found[value] = ACCOUNT_NAME
+        elif name == "location":
             found.update(_named_values(value.encode("latin-1", "replace")))
     return found
 

@@ -1,6 +1,11 @@
 """Recording through HTTPS_PROXY: which hosts are opened, whom the run trusts, and what is kept out of the seal."""
 
+import io
 import json
+import os
+import subprocess
+import venv
+import zipfile
 
 import pytest
 
@@ -88,6 +93,16 @@ def test_the_users_own_proxy_is_used_as_their_list_says(online, internet):
     assert [exchange.request.origin for exchange in online.recording().exchanges] == ["https://auth.openai.com"]
 
 
+def test_so_is_a_socks_proxy(online, internet):
+    port, heads = internet.company_proxy()
+    online.record(
+        f"{OPENAI}; curl -sS https://example.org", env={"ALL_PROXY": f"socks5://u:p@127.0.0.1:{port}", **KEYS}
+    )
+    login = "\x05\x02\x00\x02\x01\x01u\x01p\x05\x01\x00\x03"
+    assert heads == [f"{login}\x0eapi.openai.com\x01\xbb", f"{login}\x0bexample.org\x01\xbb"]
+    assert (len(internet.secure.calls), len(online.recording().steps)) == (2, 1)
+
+
 def test_downloads_rerun_and_are_no_model_steps(online, internet):
     content = bytes(range(256)) * 999
     replies = {
@@ -152,3 +167,50 @@ def test_a_fork_sends_a_key_to_its_own_provider_alone(online, internet):
 
 def test_what_is_no_host_is_refused(online):
     assert "expected a host" in online.sealcase("run", "--record-host", "https://a.org/", "--", "true", exits=64).stderr
+
+
+def packaged(folder):
+    """A wheel and an npm package, each with one file."""
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+    (folder / "package").mkdir()
+    (folder / "package/package.json").write_text('{"name": "tiny", "version": "1.0.0"}')
+    return wheel.getvalue(), subprocess.check_output(["tar", "-czf-", "package"], cwd=folder)
+
+
+@pytest.mark.parametrize(
+    ("script", "saved"),
+    [
+        (
+            "venv/bin/pip download -q --disable-pip-version-check -i https://example.org/simple tiny",
+            "tiny-1-py3-none-any.whl",
+        ),
+        pytest.param(
+            "npm pack -s --registry https://example.org tiny", "tiny-1.0.0.tgz", marks=pytest.mark.needs("npm")
+        ),
+        pytest.param("wget -q https://files.example.org/tiny.tgz", "tiny.tgz", marks=pytest.mark.needs("wget")),
+    ],
+    ids=["pip", "npm", "wget"],
+)
+def test_a_package_managers_downloads_rerun(online, internet, tmp_path, script, saved):
+    wheel, tarball = packaged(tmp_path)
+    release = {"name": "tiny", "version": "1.0.0", "dist": {"tarball": "https://files.example.org/tiny.tgz"}}
+    link = b'<a href="https://files.example.org/tiny-1-py3-none-any.whl">tiny</a>'
+    replies = {
+        "/simple/tiny/": Raw([link], headers={"content-type": "text/html"}),
+        "/tiny-1-py3-none-any.whl": Raw([wheel], headers={}),
+        "/tiny": Raw([json.dumps({"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}).encode()]),
+        "/tiny.tgz": Raw([tarball], headers={}),
+    }
+    internet.secure.script = lambda seen: replies.get(seen.path, Raw([], 404))
+    if "pip" in script:
+        venv.create(online.project / "venv", with_pip=True, symlinks=True)
+    online.variables["PATH"] += os.pathsep + os.environ["PATH"]
+    online.record(script, "--record-host", "*example.org")
+    assert (online.project / saved).read_bytes() in (wheel, tarball)
+    assert gaps_of(online.last()) == []
+    calls = len(internet.secure.calls)
+    assert saved in [output["path"] for output in online.reproduces()["outputs"]]
+    assert len(internet.secure.calls) == calls
