@@ -61,9 +61,12 @@ def test_a_copy_that_tee_makes_of_the_output_is_no_gap(desk, copy, gaps):
 
 
 @pytest.mark.needs("git")
-def test_a_git_hook_that_ran_is_a_gap(desk):
+def test_a_git_hook_is_sealed_only_if_it_ran(desk):
     desk.write(a_txt="a")
     desk.commit()
     desk.put(".git/hooks/post-checkout", "#!/bin/sh\n").chmod(0o755)
-    assert gaps_of(desk.seal("git status")) == []
-    assert gaps_of(desk.seal("git checkout -qb other")) == [("left_out", ".git/hooks/post-checkout")]
+    hook = f"{desk.project}/.git/hooks/post-checkout".removeprefix("/")
+    assert hook not in desk.listing(desk.seal("git status").predicate.files.inputs)
+    seal = desk.seal("git checkout -qb other")
+    assert hook in desk.listing(seal.predicate.files.inputs)
+    assert gaps_of(seal) == []

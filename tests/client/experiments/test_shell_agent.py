@@ -65,15 +65,15 @@ def test_a_listing_that_the_agent_also_prints_reproduces(project, record):
 
 
 def test_a_listing_excuses_nothing_else_in_the_output(project, record):
-    count = "find .git -type f | wc -l"
-    report = project.json("rerun", record(count, then=count), "--no-diagnose", exits=1)
+    inode = "ls -id .git"
+    report = project.json("rerun", record(inode, then=inode), "--no-diagnose", exits=1)
     assert causes(report) == {}
     assert report["stdout"] == "changed"
 
 
 def test_an_exact_comparison_misses_at_a_listing(project, record):
     project.write("sealcase.toml", "[compare]\nexact = true\n")
-    assert list(causes(project.json("rerun", record("find .git -type f"), "--no-diagnose", exits=3))) == ["step 2"]
+    assert list(causes(project.json("rerun", record("ls -id .git"), "--no-diagnose", exits=3))) == ["step 2"]
 
 
 def test_the_commits_that_an_agent_makes_may_have_new_ids(project, record):
