@@ -29,6 +29,10 @@ def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[
         # The run may have removed it by now.
         return os.path.exists(path) or posixpath.join(snapshot.context.cwd, from_os(path)) in sealed
 
+    def only_describes_session(name: str) -> bool:
+        # An agent runs its commands in the user's shell, and names that in its prompt.
+        return describes_session(name) and not (name == "SHELL" and snapshot.request.record)
+
     values: dict[str, str | None] = {}
     other_names = []
     ordinary = []
@@ -44,7 +48,7 @@ def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[
             other_names.append(masked_name)
         elif is_allow_listed(name) or name in named:
             values[masked_name] = from_os(value)
-        elif settings.only_listed or describes_session(name) or (may_be_short_secret(name) and not is_cleared):
+        elif settings.only_listed or only_describes_session(name) or (may_be_short_secret(name) and not is_cleared):
             other_names.append(masked_name)
         elif is_harmless(name, value, exists):
             values[masked_name] = from_os(value)

@@ -138,9 +138,12 @@ class Sandbox(Isolation):
     def _write_accounts(self) -> None:
         """Writes the files through which the C library names the user and this host, unless the sealed ones come."""
         context = self.run.context
-        user, home = (text.replace(":", "").replace("\n", "") for text in (context.user, context.home))
+        # Codex runs its commands in the account's shell. A recorded run has sealed which one that is.
+        sealed_shell = (self.run.seal.predicate.env_snapshot.env or {}).get("SHELL") or "/bin/sh"
+        fields = (context.user, context.home, sealed_shell)
+        user, home, shell = (text.replace(":", "").replace("\n", "") for text in fields)
         texts = {
-            "passwd": f"{user}:x:{context.uid}:{context.gid}::{home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+            "passwd": f"{user}:x:{context.uid}:{context.gid}::{home}:{shell}\nnobody:x:65534:65534::/:/bin/false\n",
             "group": f"{user}:x:{context.gid}:\nnogroup:x:65534:\n",
             "hosts": f"127.0.0.1 localhost {self.hostname}\n::1 localhost\n",
             "hostname": f"{self.hostname}\n",
