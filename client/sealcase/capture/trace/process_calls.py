@@ -52,7 +52,8 @@ class ProcessCalls:
             "io_uring_setup": self._set_up_ring,
             "io_uring_enter": self._enter_ring,
         }
-        for call in ("chroot", "pivot_root", "mount", "move_mount", "setns"):
+        handlers["pivot_root"] = self._change_root
+        for call in ("chroot", "mount", "move_mount", "setns"):
             handlers[call] = self._change_view
         for kind in self._own_ids:
             for prefix, count in (("set", 1), ("setfs", 1), ("setre", 2), ("setres", 3)):
@@ -139,6 +140,10 @@ class ProcessCalls:
     def _change_view(self, thread: Thread, arguments: Arguments) -> None:
         self._files.sees_as_we_do = False
         self._trace.may_have_missed_writes = True
+
+    def _change_root(self, thread: Thread, arguments: Arguments) -> None:
+        self._change_view(thread, arguments)
+        self.note_unobserved(thread, "it made a sandbox of its own, which a rerun's sandbox doesn't allow")
 
     def _ptrace(self, thread: Thread, arguments: Arguments) -> None:
         if arguments[0] in _BEGINS_TRACE:
