@@ -15,7 +15,7 @@ Files and streams reach the store through `intake.py`. `run.py` calls `prepare`,
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from msgspec import Struct, structs
@@ -115,15 +115,17 @@ def store_without_running(
     store: LocalStore,
     progress: Callable[[str], None],
     needs_dummy: Collection[str] = (),
+    more_programs: Sequence[str] = (),
 ) -> Start:
     """Stores all that a command might start from here and now. A replay takes its snapshot this way.
 
-    `needs_dummy` holds the paths of the settings files that get a copy with dummies if they are withheld.
+    `needs_dummy` holds the paths of the settings files that get a copy with dummies if they are withheld, and
+    `more_programs` those of programs that the command is known to start.
     """
     context = current_context(request.environ)
     with Intake(store, context, request.limits.max_file_bytes, progress) as intake:
         snapshot = take_snapshot(request, context, intake, is_traced=False)
-        observation = guess_inputs(snapshot, program, intake)
+        observation = guess_inputs(snapshot, program, intake, more_programs)
         secrets = learn_secrets(snapshot, observation, History())
         start = store_start(snapshot, observation, History(), secrets, intake)
         dummies = store_dummies(files_among(needs_dummy, start.entries), {}, snapshot, intake)

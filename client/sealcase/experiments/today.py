@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from msgspec import Struct, structs
 
@@ -14,10 +16,10 @@ from sealcase.capture.store.start import Start
 from sealcase.config import CaptureLimits
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.paths import absolute_path, is_within, parents, seal_name
-from sealcase.format.predicate import EnvSnapshot, Package, Streams
+from sealcase.format.predicate import EnvSnapshot, Package, Predicate, Streams
 from sealcase.format.report import Cause
 from sealcase.format.seal import Seal
-from sealcase.format.text import from_bytes, shortened, to_bytes, to_os
+from sealcase.format.text import from_bytes, from_os, shortened, to_bytes, to_os
 from sealcase.format.tree import FILE, FOLDER, Entry
 from sealcase.recording.matching.volatile import Edits, relocate, tokens
 from sealcase.rerun.blocked import Blocked
@@ -71,7 +73,8 @@ def set_up_today(
         cwd = relocate(sealed.context.cwd, to_here)
 
     sealed = _moved_to(sealed, here.root)
-    start = _store_todays_start(command, cwd, store, environ, progress, needs_dummy=sealed.dummies)
+    pythons = _pythons_for_commands(old, here.root, environ)
+    start = _store_todays_start(command, cwd, store, environ, progress, sealed.dummies, pythons)
     predicate = structs.replace(
         old,
         entry_command=start.command,
@@ -116,6 +119,15 @@ def set_up_today(
     )
 
 
+def _pythons_for_commands(old: Predicate, root: str, environ: Mapping[str, str]) -> list[str]:
+    """Finds today's Python for an agent whose commands used one. Its own command line says nothing of that."""
+    if not (old.commands and old.env_snapshot.pythons):
+        return []
+    names = (f"{to_os(root)}/.venv/bin/python", "python", "python3")
+    found = filter(None, (shutil.which(name, path=environ.get("PATH")) for name in names))
+    return [from_os(os.path.abspath(path)) for path in islice(found, 1)]
+
+
 def _store_todays_start(
     command: Sequence[str],
     cwd: str,
@@ -123,6 +135,7 @@ def _store_todays_start(
     environ: Mapping[str, str],
     progress: Callable[[str], None],
     needs_dummy: Collection[str],
+    more_programs: Sequence[str],
 ) -> Start:
     name = command[0]
     if "/" in name:
@@ -133,7 +146,7 @@ def _store_todays_start(
         advice = "Name today's command: sealcase replay SEAL -- COMMAND"
         raise Blocked(Cause("environment", "entry_command", f"{error} {advice}")) from None
     request = RunRequest(arguments=tuple(command), environ=environ, limits=CaptureLimits.from_environ(environ))
-    return store_without_running(request, program, store, progress, needs_dummy)
+    return store_without_running(request, program, store, progress, needs_dummy, more_programs)
 
 
 def _moved_to(run: SealedRun, root: str) -> SealedRun:

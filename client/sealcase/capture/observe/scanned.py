@@ -6,6 +6,7 @@ name.
 
 import os
 import stat
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -28,12 +29,13 @@ def observe_by_scan(snapshot: Snapshot, program: str, started_ns: int, intake: I
     return structs.replace(guess_inputs(snapshot, program, intake), changes=changes, closed_folders=closed_folders)
 
 
-def guess_inputs(snapshot: Snapshot, program: str, intake: Intake) -> Observation:
+def guess_inputs(snapshot: Snapshot, program: str, intake: Intake, more_programs: Sequence[str] = ()) -> Observation:
     """Returns all that a command might use, and no changes. The command need not have run."""
     request = snapshot.request
     places = snapshot.places
     arguments = [from_os(argument) for argument in request.arguments]
     programs = guess_programs(from_os(program), arguments, request.environ, places.root)
+    programs += [path for path in more_programs if path not in programs]
     interpreters = find_interpreters(programs, request.environ, intake.cache)
     originals = Originals(snapshot, interpreters)
     past_budget = []
