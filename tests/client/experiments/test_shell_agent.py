@@ -1,5 +1,6 @@
 """An agent with a shell, whose commands really run again."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +28,7 @@ while True:
     print(textwrap.fill(output, 30))
     messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
 """
+PROCESSES = "ls /proc | grep -c '^[0-9]'"
 RANDOM = "od -An -N8 -tu8 /dev/urandom"
 
 
@@ -59,21 +61,20 @@ def record(project):
 
 
 def test_a_listing_that_the_agent_also_prints_reproduces(project, record):
-    report = project.json("rerun", record("find . -type f | head -30", "ls -laR .git | wc -l", "ps -e || true"))
+    report = project.json("rerun", record("find . -type f | head -30", "ls -l /proc/self", PROCESSES))
     assert "listing" in report["masked"]
     assert report["stdout"] == "same"
 
 
 def test_a_listing_excuses_nothing_else_in_the_output(project, record):
-    inode = "ls -id .git"
-    report = project.json("rerun", record(inode, then=inode), "--no-diagnose", exits=1)
+    report = project.json("rerun", record(PROCESSES, then=PROCESSES), "--no-diagnose", exits=1)
     assert causes(report) == {}
     assert report["stdout"] == "changed"
 
 
 def test_an_exact_comparison_misses_at_a_listing(project, record):
     project.write("sealcase.toml", "[compare]\nexact = true\n")
-    assert list(causes(project.json("rerun", record("ls -id .git"), "--no-diagnose", exits=3))) == ["step 2"]
+    assert list(causes(project.json("rerun", record(PROCESSES), "--no-diagnose", exits=3))) == ["step 2"]
 
 
 def test_the_commits_that_an_agent_makes_may_have_new_ids(project, record):
@@ -86,6 +87,15 @@ def test_a_commit_of_another_tree_may_not(project, record):
     commit = f"{RANDOM} > noise; git add noise; git commit -qm more; rm noise"
     report = project.json("rerun", record(commit, "git log --oneline"), "--no-diagnose", exits=3)
     assert list(causes(report)) == ["step 3"]
+
+
+def test_an_agent_may_use_the_gate(project, record):
+    def show(said):
+        return f"sealcase verify {said.split()[2].rstrip(':')}"
+
+    seal = record("sealcase run -- true", show, "sealcase check --command true")
+    assert "sealcase: sealed" in json.dumps(project.provider.calls[1].body)
+    assert "id" in project.json("rerun", seal)["masked"]
 
 
 def test_the_projects_masks_apply_to_what_a_command_printed(project, record):
@@ -115,3 +125,8 @@ def test_a_long_listing_leaves_the_settings_with_dummies_whole(project, record):
     project.write(".gitignore", ".env\n")
     project.write(".env", "DB_PASSWORD=Zk82hq1Xp\nGREETING=hello\n")
     assert project.json("rerun", record("ls -la", "grep GREETING .env"))["verdict"] == "reproduced"
+
+
+def test_a_recorded_run_keeps_the_users_shell(project, record):
+    project.environ["SHELL"] = "/bin/bash"
+    assert project.json("rerun", record("echo $SHELL"))["verdict"] == "reproduced"

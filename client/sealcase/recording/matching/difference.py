@@ -84,7 +84,8 @@ class _Search(Struct, frozen=True):
             return False
         # Only what holds an `id` tells whose it is.
         was, now = (dict.fromkeys(old) | {"id": side["id"], "type": side.get("type")} for side in (old, new))
-        return self._same(was, now, key)
+        # The history of the Responses API has the same key as a tool's own arguments elsewhere.
+        return self._same(was, now, "" if key == "input" else key)
 
     def _same(self, old: Any, new: Any, key: str) -> bool:
         if old is _ABSENT or new is _ABSENT:

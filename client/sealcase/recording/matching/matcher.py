@@ -16,6 +16,7 @@ from sealcase.recording.calls import Request, Step, header
 from sealcase.recording.matching.difference import describe, quoted
 from sealcase.recording.matching.results.aligner import Aligned, Aligner, Difference, Echo, with_history
 from sealcase.recording.matching.results.outputs import OutputComparer
+from sealcase.recording.matching.results.running import running_commands, without_notes
 from sealcase.recording.matching.volatile import (
     CALL_ID,
     ID,
@@ -30,8 +31,10 @@ from sealcase.recording.matching.volatile import (
 )
 from sealcase.recording.providers import dialect_of
 
+_CACHE_KEY = "prompt_cache_key"
+_QUOTED_UUID = re.compile(rb'"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"')
 # These are for the provider's bookkeeping, and the model never sees them.
-_UNSEEN_MEMBERS = ("prompt_cache_key", "client_metadata")
+_UNSEEN_MEMBERS = (_CACHE_KEY, "client_metadata")
 _MASK = re.compile(rb"\[secret:[^\]\s]{1,200}\]|\[masked\]")
 
 
@@ -46,8 +49,8 @@ class Match(Struct, frozen=True):
     echoes: tuple[Echo, ...] = ()
     differences: tuple[str, ...] = ()
     """Quotes each tool result that differs for real, unless an earlier match has. Only `find_nearly` allows any."""
-    ended_early: tuple[str, ...] = ()
-    """The commands that have ended, and were still running in the recording."""
+    unsettled: dict[str, str | None] = field(default_factory=dict)
+    """As in `Aligned`."""
 
 
 class Miss(Struct, frozen=True):
@@ -189,12 +192,17 @@ class Matcher:
             masked.add(PATH)
         recorded = self._steps[match.index].request
         masked.update(name for name in _UNSEEN_MEMBERS if recorded.member(name) != request.member(name))
+        # Codex prints its session's id, which is also its cache key.
+        old_key, new_key = _cache_key(recorded), _cache_key(request)
+        echoes = [*match.echoes, *aligned.echoes]
+        if old_key and new_key and old_key != new_key:
+            echoes.append(Echo("", old_key, new_key))
         return replace(
             match,
             masked=frozenset(masked),
             renamed=self._aligner.outputs.renamed | match.renamed,
-            echoes=(*match.echoes, *aligned.echoes),
-            ended_early=aligned.ended_early,
+            echoes=tuple(echoes),
+            unsettled=aligned.unsettled | _still_running(recorded, request),
         )
 
     def _describe(self, index: int, asked: Request, excuses: Excuses) -> str:
@@ -246,6 +254,22 @@ def _skeleton(request: Request, shape: Callable[[bytes], Shape]) -> Hashable:
     return request.endpoint, request.with_parts(lambda part: shape(part).skeleton).body
 
 
+def _still_running(recorded: Request, asked: Request) -> dict[str, str | None]:
+    then, now = running_commands(recorded), running_commands(asked)
+    if then is None and now is None:
+        return {}
+    if (then or 0) == (now or 0):
+        return {"all": None}
+    return {"all": f"the number of commands still running was {then or 0} in the recording, and is now {now or 0}"}
+
+
+def _cache_key(request: Request) -> str:
+    """Returns a request's cache key, if that is a UUID."""
+    member = request.member(_CACHE_KEY)
+    found = _QUOTED_UUID.fullmatch(member) if isinstance(member, bytes) else None
+    return found[1].decode() if found else ""
+
+
 def _outline(request: Request) -> Hashable:
     """Returns what two requests must share before their tool results are worth comparing."""
     dialect = dialect_of(request)
@@ -266,4 +290,4 @@ def _normalized(request: Request) -> Request:
     else:
         kept = [(name, value) for name, value in body if name not in _UNSEEN_MEMBERS and value != b"null"]
         body = tuple(sorted((member for member in kept if member != ("stream", b"false")), key=lambda pair: pair[0]))
-    return replace(request, target=target, body=body)
+    return without_notes(replace(request, target=target, body=body))

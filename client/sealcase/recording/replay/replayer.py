@@ -12,7 +12,6 @@ from sealcase.format.text import shortened
 from sealcase.recording.calls import COMPLETE, Parts, Reply, Request, Step
 from sealcase.recording.display.view import view_step
 from sealcase.recording.matching.clock import SLACK, Window, window_of
-from sealcase.recording.matching.difference import quoted
 from sealcase.recording.matching.matcher import Match, Matcher
 from sealcase.recording.matching.results.aligner import Echo
 from sealcase.recording.matching.results.outputs import OutputComparer
@@ -79,7 +78,7 @@ class Replayer:
         self._live_calls = 0
         self._misses: list[Cause] = []
         self._differences: list[Cause] = []
-        self._ended_early: list[Cause] = []
+        self._unsettled: dict[str, Cause] = {}
         self._echoes: dict[Echo, None] = {}
         self._first_live_miss: Cause | None = None
         self._problems: list[Cause] = []
@@ -145,7 +144,7 @@ class Replayer:
         differences = self._differences.copy()
         # A fork leaves the recording, which then says nothing of how such a command should have ended.
         if not self._live_calls:
-            differences += self._ended_early
+            differences += self._unsettled.values()
         causes = differences[:_MAX_DIFFERENCES] + self._misses[:_MAX_CAUSES] + self._problems
         # After a miss or a stop, the rest goes unasked as a matter of course.
         if not (self._misses or self.stopped):
@@ -206,14 +205,19 @@ class Replayer:
         self._steps.take(match.index)
         self._masked |= match.masked
         self._echoes.update(dict.fromkeys(match.echoes))
-        self._ended_early = [
-            Cause("model", f"step {number}", f"{quoted(command)} was still running in the recording, and has ended")
-            for command in match.ended_early
-        ]
+        self._note_endings(match)
         retried = step.reply.ending != COMPLETE and any(
             later.request.body == step.request.body for later in self._recording.steps[number:]
         )
         return Serve(replace(step, reply=self._renamed(step.reply, match)), self._plan.paced, retried)
+
+    def _note_endings(self, match: Match) -> None:
+        """A command may end sooner than in the recording, but only if a later step shows that one ending too."""
+        for session, message in match.unsettled.items():
+            if message is None:
+                self._unsettled.pop(session, None)
+            else:
+                self._unsettled.setdefault(session, Cause("model", f"step {match.index + 1}", message))
 
     def _pause(self, pause: Pause, number: int, present: Callable[[], bool]) -> Refuse | None:
         """Asks how to go on, and returns a refusal if the call is not to get its reply."""

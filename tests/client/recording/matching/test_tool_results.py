@@ -131,6 +131,7 @@ EXCUSED = {
     ),
     "git's files among other things": ("find . && cat a", "./.git/x\n./a\n5", "./a\n./.git/y/z\n5", {"listing"}),
     "ripgrep's order": ("rg -n x", "a:1:x\na:2:x\nb:1:x\n", "b:1:x\na:1:x\na:2:x\n", {"search_order"}),
+    "a complaint's place": ("grep -r x .", "a:x\ngrep: b: binary\n", "grep: b: binary\na:x\n", {"output_timing"}),
     "Codex's frame": ("make", codex("ok"), codex("ok", "a5cdbd", tokens=10), {"chunk_id", "token_count"}),
     "Gemini's frame": ("make", gemini("ok"), gemini("ok", 7), {"process_id"}),
 }
@@ -144,6 +145,8 @@ REAL = {
     "a saved listing": ("cat listing.txt", LONG_ROW, OTHER_ROW),
     "another command's order": ("cat found", "a:1:x\nb:1:x\n", "b:1:x\na:1:x\n"),
     "the order within a file": ("rg x", "a:x1\na:x2\n", "a:x2\na:x1\n"),
+    "another complaint": ("grep -r x .", "a:x\ngrep: b: binary\n", "grep: c: binary\na:x\n"),
+    "the place of any other line": ("make", "a\nerror: b\n", "error: b\na\n"),
     "a finding less": ("rg x", "a:x\nb:x\n", "b:x\n"),
     "a chunk in the output": ("make", codex(codex("ok")), codex(codex("ok", "a5cdbd"))),
     "the output in Codex's frame": ("make", codex("1"), codex("2", "a5cdbd")),
@@ -248,7 +251,7 @@ def test_a_slow_commands_output_is_compared_as_a_whole(replay, turns, is_same):
 
 def test_a_server_that_the_recording_left_running_may_not_have_ended(replay):
     old, new = history(shell("serve", running("up\n", 11))), history(shell("serve", codex("up\n")))
-    (cause,) = replay([old], [new])[0].causes
+    (cause,) = replay([old, chat("A title?")], [new, chat("A title?")])[0].causes
     assert cause.message == '"serve" was still running in the recording, and has ended'
 
 
@@ -297,3 +300,36 @@ def test_what_an_agent_says_of_itself(replay, old, new, masked):
     findings, _ = replay([old], [new])
     assert findings.faithful == (masked is not None), findings.causes
     assert findings.masked == (masked or ())
+
+
+def test_a_miss_is_quoted_past_an_items_id(replay):
+    old, new = (
+        {"model": "m", "input": [{"id": named(number), "role": "user", "content": str(number)}]} for number in (1, 2)
+    )
+    assert replay([old], [new], "/openai/v1/responses")[0].causes[0].message.startswith("input[0].content")
+
+
+def notes(*turns):
+    """Codex's requests, one for each turn. A turn is its note of what is running, or None."""
+    items, requests = [], []
+    for turn in turns:
+        items.append({"role": "user", "content": "Go on."})
+        if turn:
+            items.append({"role": "developer", "content": f"<command_sessions>{turn}</command_sessions>"})
+        requests.append({"model": "m", "input": items.copy()})
+    return requests
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        (notes("running 11", "none"), notes("running 22", "none"), True),
+        (notes("running 11", "none"), notes(None, None), True),
+        (notes("running 11", None), notes("running 22", "none"), False),
+        (notes("running 11", "none"), notes("running 22", None), False),
+    ],
+)
+def test_the_same_commands_must_be_running_in_the_end(replay, old, new, is_same):
+    findings, statuses = replay(old, new, "/openai/v1/responses")
+    assert statuses == [200, 200]
+    assert findings.faithful == is_same

@@ -1,6 +1,6 @@
 """Puts the recorded tool results into a request, and says how its own differed from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from sealcase.recording.calls import Request
 from sealcase.recording.loose_json import dumps, loads, object_of, text_of
+from sealcase.recording.matching.difference import quoted
 from sealcase.recording.matching.results.frames import Printed, unframed
 from sealcase.recording.matching.results.history import Slot, shell_command, slots_in
-from sealcase.recording.matching.results.outputs import LISTING, SEARCH_ORDER, Left, OutputComparer
+from sealcase.recording.matching.results.outputs import LISTING, OUTPUT_TIMING, SEARCH_ORDER, Left, OutputComparer
 from sealcase.recording.matching.volatile import Excuses, relocate, shape_of, tokens
 from sealcase.recording.providers import dialect_of
 from sealcase.recording.providers.conversation import ToolCall
 from sealcase.recording.providers.dialect import Dialect
 from sealcase.recording.rewriting import rewrite_json, shared_start
 
-OUTPUT_TIMING = "output_timing"
 # Agents' own tools that search with ripgrep, or sort what they find by its time.
 _SEARCH_TOOLS = ("glob", "grep", "grep_search")
 # With this tool Codex asks a command that is still running for more of its output.
@@ -48,8 +48,8 @@ class Aligned(Struct, frozen=True):
     masked: frozenset[str] = frozenset()
     differences: tuple[Difference, ...] = ()
     echoes: tuple[Echo, ...] = ()
-    ended_early: tuple[str, ...] = ()
-    """The commands that have ended now, and were still running at this step of the recording."""
+    unsettled: dict[str, str | None] = {}
+    """For each slow command, words for a difference that a later step may yet settle, or None if there is none."""
 
 
 class _Verdict(NamedTuple):
@@ -59,6 +59,8 @@ class _Verdict(NamedTuple):
     left: Left | None = None
     """The texts to quote, if the difference counts and they say it better than the whole result."""
     counts: bool = False
+    is_alike: bool = False
+    """It differs only as a prompt may. It stays in its request, whose ids must all be renamed consistently."""
     echoes: tuple[Echo, ...] = ()
 
 
@@ -100,35 +102,40 @@ class Aligner:
             calls += self._calls(dialect, old)
             if old != new and self._calls(dialect, old):
                 items[place] = self._with_recorded_names(new)
-            old_slots, new_slots = self._slots(old), self._slots(new)
-            if len(old_slots) != len(new_slots):
-                continue
-            replaced = []
-            for number, (was, now) in enumerate(zip(old_slots, new_slots, strict=True)):
-                call = _take_call(calls, was)
-                process = self._process(call, was, now, sessions)
-                if old == new and not (process and len(process.old) > 1):
-                    continue
-                is_alike = self._are_alike(old, new, number, excuses)
-                verdict = self._verdict(call, process, was, now, excuses)
-                # The pieces of a command's output may each look alike, and still not add up.
-                if is_alike and not (process and len(process.old) > 1):
-                    verdicts.append(_Verdict(echoes=verdict.echoes))
-                    continue
+            judged = list(self._judge_item(old, new, calls, sessions, excuses))
+            for number, command, verdict in judged:
                 verdicts.append(verdict)
-                replaced.append(number)
                 if verdict.counts:
-                    command = process.command if process else ""
                     differences.append(Difference(place, *_apart(old, new, number, verdict.left), command))
+            replaced = tuple(number for number, _, verdict in judged if not verdict.is_alike)
             if replaced:
-                items[place] = self._repaired(old, new, tuple(replaced))
+                items[place] = self._repaired(old, new, replaced)
         return Aligned(
             request=with_history(asked, items),
             masked=frozenset().union(*(verdict.masked for verdict in verdicts)),
             differences=tuple(differences),
             echoes=tuple(echo for verdict in verdicts for echo in verdict.echoes),
-            ended_early=tuple(each.command for each in sessions.values() if _has_ended_early(each)),
+            unsettled={session: _if_ended_early(process) for session, process in sessions.items()},
         )
+
+    def _judge_item(
+        self, old: bytes, new: bytes, calls: list[ToolCall], sessions: dict[str, _Process], excuses: Excuses
+    ) -> Iterator[tuple[int, str, _Verdict]]:
+        """Yields the number, the command and the verdict of each result in an item that differs."""
+        old_slots, new_slots = self._slots(old), self._slots(new)
+        if len(old_slots) != len(new_slots):
+            return
+        for number, (was, now) in enumerate(zip(old_slots, new_slots, strict=True)):
+            call = _take_call(calls, was)
+            process = self._process(call, was, now, sessions)
+            # The pieces of a command's output may each look alike, and still not add up.
+            is_a_later_piece = process is not None and len(process.old) > 1
+            if old == new and not is_a_later_piece:
+                continue
+            verdict = self._verdict(call, process, was, now, excuses)
+            if not is_a_later_piece and self._are_alike(old, new, number, excuses):
+                verdict = _Verdict(is_alike=True, echoes=verdict.echoes)
+            yield number, process.command if process else "", verdict
 
     def _with_recorded_names(self, item: bytes) -> bytes:
         """Undoes, in a tool call that was served, the renaming of those ids that a prompt may not differ in."""
@@ -267,8 +274,10 @@ def _so_far(process: _Process) -> tuple[Printed, Printed]:
     return was._replace(outputs=(old,)), now._replace(outputs=(new,))
 
 
-def _has_ended_early(process: _Process) -> bool:
-    return bool(process.old[-1].session and process.new[-1].exit_code)
+def _if_ended_early(process: _Process) -> str | None:
+    if process.old[-1].session and process.new[-1].exit_code:
+        return f"{quoted(process.command)} was still running in the recording, and has ended"
+    return None
 
 
 def _session_names(old: str, new: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Tells which shell commands just describe a folder or the machine, and which print files in no fixed order."""
+"""Tells which shell commands just describe a folder or the machine, and which print lines in no fixed order."""
 
 import re
 import shlex
@@ -59,6 +59,12 @@ def in_search_order(command: str, output: str) -> str:
             found.sort(key=lambda line: line.partition(":")[0])
         lines += found
     return "\n".join(lines)
+
+
+def with_complaints_last(command: str, output: str) -> str:
+    """Moves lines such as `grep: …` to the end. They went to standard error, which an agent reads beside the output."""
+    prefixes = tuple(f"{words[0]}: " for pipeline in _pipelines(command) for words in pipeline)
+    return "\n".join(sorted(output.split("\n"), key=lambda line: line.startswith(prefixes)))
 
 
 def _pipelines(command: str) -> list[Pipeline]:

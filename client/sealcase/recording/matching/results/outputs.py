@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import zip_longest
 from typing import NamedTuple
 
-from sealcase.recording.matching.results.listings import in_search_order, is_listing, without_listed_details
+from sealcase.recording.matching.results.listings import (
+    in_search_order,
+    is_listing,
+    with_complaints_last,
+    without_listed_details,
+)
 from sealcase.recording.matching.volatile import FRAME_KINDS, IDENTITIES, Excuses, tokens
 
 LISTING = "listing"
 SEARCH_ORDER = "search_order"
+OUTPUT_TIMING = "output_timing"
 _HEX_ID = re.compile(r"\b[0-9a-f]{7,64}\b")
 # The lengths to which a model is likely to cut the id of a commit or a seal.
 _SHORT_ID_LENGTHS = (7, 8, 12)
@@ -44,6 +51,7 @@ class OutputComparer:
         if not self.exact:
             left = _rewritten(left, LISTING, lambda text: without_listed_details(command, text))
             left = _rewritten(left, SEARCH_ORDER, lambda text: in_search_order(command, text))
+            left = _rewritten(left, OUTPUT_TIMING, lambda text: with_complaints_last(command, text))
         if left.old == left.new:
             return left
         patched = self._with_recorded_values(left, excuses)
@@ -98,9 +106,14 @@ def _rewritten(left: Left, name: str, rewrite: Callable[[str], str]) -> Left:
     if left.old == left.new:
         return left
     old, new = rewrite(left.old), rewrite(left.new)
-    if (old, new) == (left.old, left.new):
+    # Where both texts were rewritten alike, nothing was excused.
+    if _differing_lines(old, new) == _differing_lines(left.old, left.new):
         return left
     return Left(old, new, left.masked | {name})
+
+
+def _differing_lines(old: str, new: str) -> list[tuple[str | None, str | None]]:
+    return [pair for pair in zip_longest(old.split("\n"), new.split("\n")) if pair[0] != pair[1]]
 
 
 def _shows_an_edit(left: Left, excuses: Excuses) -> bool:
