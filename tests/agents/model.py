@@ -44,7 +44,10 @@ class Message:
 
 
 class ScriptedModel(StandIn):
-    """In a script, a string is short for `Shell`, and a `Say` is sent as it is. The last turn repeats."""
+    """In a script, a string is short for `Shell`, and a `Say` is sent as it is. The last turn repeats.
+
+    A function makes its turn from the request's body.
+    """
 
     def __init__(self, agent, listener, tls=None):
         super().__init__(self._answer, tls, listener)
@@ -67,6 +70,8 @@ class ScriptedModel(StandIn):
         if not seen.body.get("tools"):
             return Say("A scripted title")
         turn = self.turns[min(_turns_taken(seen.body), len(self.turns) - 1)]
+        if callable(turn):
+            turn = turn(seen.body)
         if isinstance(turn, Say):
             return turn
         return self.agent.say(Shell(turn) if isinstance(turn, str) else turn)

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import zstandard
+
+from sealcase.recording.storage import blob
 from sealcase.store.catalog import Catalog
 from sealcase.store.local import LocalStore
 from tests.agents.install import programs
 from tests.agents.model import Message
-from tests.client.desk import SEALCASE, Desk
+from tests.client.desk import SEALCASE, Desk, every_stored_byte
 
 TASK = "The tests fail. Fix the cart."
 BROKEN_LINE = "    return sum(prices) - 1"
@@ -89,6 +92,20 @@ class Scenario(Desk):
     def load(self, seal_id):
         with LocalStore(self.store) as store:
             return Catalog(store).load(seal_id)
+
+    def key_was_stored(self):
+        """Searches the store's files as they lie, each blob, and what a recording or a seal holds packed."""
+        key = self.agent.key.encode()
+        if any(key in path.read_bytes() for path in self.store.rglob("*") if path.is_file()):
+            return True
+        with LocalStore(self.store) as store:
+            for (digest,) in store.index.execute("SELECT digest FROM blobs").fetchall():
+                data = b"".join(store.stream(digest.hex()))
+                if data.startswith(b"SEALREC"):
+                    data = zstandard.decompress(data[len(blob.HEADER) :])
+                if key in data:
+                    return True
+        return key in every_stored_byte(self.store / "seals")
 
     def forget(self):
         """Leaves the store alone: no workspace, no settings and no key."""
