@@ -130,3 +130,9 @@ def test_a_long_listing_leaves_the_settings_with_dummies_whole(project, record):
 def test_a_recorded_run_keeps_the_users_shell(project, record):
     project.environ["SHELL"] = "/bin/bash"
     assert project.json("rerun", record("echo $SHELL"))["verdict"] == "reproduced"
+
+
+def test_opencodes_note_in_gits_folder_is_sealed(project):
+    subprocess.run("git init -q; echo 745ebb > .git/opencode", shell=True, cwd=project.root, env=project.environ)
+    project.sealcase("run", "--", "sh", "-c", "git status -s; cat .git/opencode; echo 745ebb > .git/opencode")
+    assert project.json("rerun", "last", "--no-diagnose")["verdict"] == "reproduced"

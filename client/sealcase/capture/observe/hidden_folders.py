@@ -7,7 +7,8 @@ from sealcase.capture.trace.file_log import FileLog
 from sealcase.format.git_state import EXTRA_FILES, is_history_file
 
 # Hooks, messages, and the state of a rebase or a bisection. None holds a version of a file, as `patch` does.
-_PLAIN_FILE = r"hooks/.+|(?!HEAD\Z)[A-Z_]+|(?:sequencer|rebase-merge)/(?!patch\Z)[^/]+"
+# OpenCode keeps its id for the project here too.
+_PLAIN_FILE = r"opencode|hooks/.+|(?!HEAD\Z)[A-Z_]+|(?:sequencer|rebase-merge)/(?!patch\Z)[^/]+"
 _OF_A_WORKTREE = ("HEAD", "gitdir", "commondir")
 
 
