@@ -9,7 +9,8 @@ from archive.members import admin
 from archive.members.page import Members
 from archive.recording import masks
 from archive.recording import pages as recording_pages
-from archive.run import actions, pages
+from archive.run import actions, pages, story
+from archive.sessions import pages as session_pages
 from archive.sign_on import views as sign_on
 from archive.sign_on.page import Groups
 from sealcase_web.pages import private_page
@@ -23,6 +24,7 @@ _RUN_PAGES = [
     path("files/<area>/", pages.files),
     path("reads/", pages.files_read),
     path("reruns/<uid>/", pages.rerun_detail, name="rerun"),
+    path("story/", story.story_detail),
     path("recording/", recording_pages.recording_detail, name="recording"),
     path("recording/<int:number>/", recording_pages.step_detail, name="recording_step"),
 ]
@@ -42,6 +44,8 @@ urlpatterns = [
     path("teams/<slug:team>/runs/<id>/share/", actions.share),
     path("teams/<slug:team>/runs/<id>/hold/", actions.hold),
     path("teams/<slug:team>/runs/<id>/purge/", actions.purge_run),
+    path("teams/<slug:team>/sessions/", session_pages.session_list, name="sessions"),
+    path("teams/<slug:team>/sessions/<path:id>/", session_pages.session_detail, name="session"),
     path("teams/<slug:team>/compare/", compare.compare, name="compare"),
     path("teams/<slug:team>/files/<sha256>/", files.download_file, name="download_file"),
     path("teams/<slug:team>/settings/members/", Members.as_view(), name="members"),

@@ -22,13 +22,14 @@ from sealcase.format.report import Cause, Output, Report
 from sealcase.store.pack import Packed, pack_entry
 from seals.changes import BLOCK
 from seals.ingest.post import ingest
-from seals.models import Artifact, Blob, Need, PendingRecount, Run, RunInput, Term
+from seals.models import AgentText, Artifact, Blob, Need, PendingRecount, Run, RunInput, Term
 from seals.retention import needs
 from seals.storage.writing import store_blob, store_packed
 from teams.models import Membership, Team
 from tests.services.samples import signed_seal
 
 SEEDS = 200
+_RUNS_A_SESSION = 5
 _TOPICS = ("revenue", "churn", "latency", "refunds", "forecast", "ranking", "stock", "fraud")
 _CAUSES = (
     *[Cause("environment", "pandas", "2.2.3 was sealed, 2.3.0 ran")] * 3,
@@ -96,6 +97,10 @@ def addresses() -> dict[str, str]:
         "Behind a figure: claims": f"{team}figures/claims_contradicted/",
         "Run": newest[2].get_absolute_url(),
         "Compare": f"{team}compare/?run={newest[0].seal_id}&run={newest[1].seal_id}",
+        "Sessions": f"{team}sessions/",
+        "Sessions: a common word": f"{team}sessions/?q=revenue",
+        "Sessions: a rare word": f"{team}sessions/?q={old.claim.split()[-1]}",
+        "Session": f"{team}sessions/session-7/",
         "Runs": f"{team}runs/",
         "Search: a common word": f"{team}runs/?q=revenue",
         "Search: a rare word": f"{team}runs/?q={old.claim.split()[-1]}",
@@ -107,6 +112,8 @@ def addresses() -> dict[str, str]:
         "Search: branch and model": f"{team}runs/?branch=main&model=small-1",
         "Search: pull request": f"{team}runs/?pull_request=7",
         "Search: session": f"{team}runs/?session=session-7",
+        "Search: a command that agents often ran": f"{team}runs/?command=pytest",
+        "Search: a command that one agent ran": f"{team}runs/?command={old.agent_texts.get().words.split()[-1]}",
         "Search: package": f"{team}runs/?package=pandas%3D%3D2.2",
         "Search: trust": f"{team}runs/?trust=witnessed",
         "Search: claim check": f"{team}runs/?claim_check=contradicted",
@@ -137,6 +144,9 @@ def _seed(team: Team, number: int, draw: random.Random) -> None:
     seal["session"] = {"id": f"session-{number}", "agent": agent}
     seal["recording"] = {"sha256": digest_of(_SCRIPT), "models": [_AGENTS[agent]]}
     run, now = ingest(team, json.dumps(seal).encode()).run, timezone.now()
+    # Only a signed seal has an agent's commands, so a plain one is given the row that they would make.
+    ran = f"pytest -q tests/test_{topic}.py"
+    run.agent_texts.create(team=team, kind=AgentText.Kind.COMMAND, text=ran, words=ran)
     if number % 50 == 25:
         # A plain seal has no test counts, so its row is given what a signed one's would have.
         reason = "says that tests pass; pytest's last run had 30 failures"
@@ -152,7 +162,7 @@ def _seed(team: Team, number: int, draw: random.Random) -> None:
 
 
 def _copy(count: int, teams: int) -> None:
-    tables = [model._meta.db_table for model in (Run, Artifact, RunInput, Term, Rerun, Blob, Need)]
+    tables = [model._meta.db_table for model in (Run, Artifact, RunInput, Term, AgentText, Rerun, Blob, Need)]
     # Building an index at the end is many times quicker than keeping it up.
     indexes = _execute(
         "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = current_schema AND tablename = ANY(%s) "
@@ -181,6 +191,7 @@ def _copy(count: int, teams: int) -> None:
     claim = "s.claim || ' for ' || translate(left(md5('claim' || n), 9), '0123456789', 'ghijklmnop')"
     own = {"seal_id": hashed("'seal' || n"), "claim": claim, "git_head": commit, "next_rerun_at": "NULL"}
     own["claim_words"] = f"lower({claim})"
+    session = own["session"] = f"'task-' || n / {_RUNS_A_SESSION}"
     copy(Run, "s.id", id="n", received_at=times["finished_at"], **own, **times)
     copy(Artifact, "s.run_id", run_id="n", digest=hashed("'made' || n"))
     made = hashed("'made' || n")
@@ -201,7 +212,14 @@ def _copy(count: int, teams: int) -> None:
         run_id="n",
         digest=f"CASE s.digest WHEN '{digest_of(_SCRIPT)}' THEN s.digest ELSE {earlier} END",
     )
-    copy(Term, "s.run_id", run_id="n", text=f"CASE s.kind WHEN 'commit' THEN {commit} ELSE s.text END")
+    term = f"CASE s.kind WHEN 'commit' THEN {commit} WHEN 'session' THEN {session} ELSE s.text END"
+    copy(Term, "s.run_id", run_id="n", text=term)
+    ran = "s.text || ' -k ' || translate(left(md5('ran' || n), 9), '0123456789', 'ghijklmnop')"
+    copy(AgentText, "s.run_id", run_id="n", text=ran, words=ran)
+    _execute(
+        "INSERT INTO seals_agentsession (team_id, name) SELECT team_id, session FROM seals_run WHERE session <> '' "
+        "GROUP BY team_id, session ORDER BY min(id) ON CONFLICT DO NOTHING"
+    )
     copy(Rerun, "s.run_id", run_id="n", uid="gen_random_uuid()", created_at=times["finished_at"], **times)
     for _, definition in indexes:
         _execute(definition)

@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 
 from archive.export import api as proof_api
 from archive.recording import api as recording_api
+from archive.sessions import api as session_api
 from metrics import api as metrics_api
 from metrics import prometheus
 from replays import api as replays_api
@@ -25,6 +26,7 @@ _API: dict[str, View] = {
     "api/v1/seals/<str:id>/witnesses": replays_api.Witnesses.as_view(),
     "api/v1/seals/<str:id>/evidence": proof_api.SealEvidence.as_view(),
     "api/v1/seals/<str:id>/bundle": proof_api.SealBundle.as_view(),
+    "api/v1/sessions/<path:id>": session_api.OneSession.as_view(),
     "api/v1/keys": key_api.Keys.as_view(),
     "api/v1/keys/<str:keyid>": key_api.OneKey.as_view(),
     "api/v1/log": log_api.Head.as_view(),

@@ -49,7 +49,7 @@ class RunSearchForm(forms.Form):
     made = TextField(validators=checked_by(file_hash), label="Wrote a file", help_text="SHA-256")
     read = TextField(validators=checked_by(file_hash), label="Read a file", help_text="SHA-256")
     claim = TextField(max_length=MAX_TEXT)
-    command = TextField(max_length=MAX_TEXT)
+    command = TextField(max_length=MAX_TEXT, help_text="also one that an agent ran")
     commit = TextField(max_length=MAX_COMMIT, help_text="a hash, or its start")
     host = TextField(max_length=MAX_TEXT)
     package = TextField(max_length=MAX_PACKAGE, validators=checked_by(PackageQuery.parse), help_text="pandas>=2,<3")
@@ -89,7 +89,7 @@ def run_list(request: HttpRequest, member: Membership) -> HttpResponse:
     context = {
         "member": member,
         "page": page,
-        "rows": rows_of(page.rows, lineage.whole_hashes(member.team, searched_hash)),
+        "rows": rows_of(page.rows, lineage.whole_hashes(member.team, searched_hash), filters["q"], filters["command"]),
         "warnings": [*ignored_parameters(request.GET, [*form.fields, "cursor", "limit"]), *search.warnings],
         "form": form,
         "folded_fields": [form[name] for name in _FOLDED_FIELDS],

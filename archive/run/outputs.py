@@ -28,6 +28,8 @@ class ShownArtifact:
     """The names of the first few of its `source_inputs`."""
     is_sure: bool
     """False if those are only all that an untraced run started with."""
+    steps: list[int] | None
+    """The steps of a recorded run that changed it. None if the seal has no edit of it."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def deletions_first(seal: Seal) -> list[Artifact]:
     return sorted(seal.predicate.artifact_seal, key=lambda artifact: not artifact.deleted)
 
 
-def artifacts(seal: Seal, source: TeamBlobs, listed: Sequence[Artifact]) -> list[ShownArtifact]:
+def artifacts(
+    seal: Seal, source: TeamBlobs, listed: Sequence[Artifact], steps: dict[str, list[int]]
+) -> list[ShownArtifact]:
     blobs = {blob.digest: blob for blob in source.find(artifact.sha256 for artifact in listed if artifact.sha256)}
     paths = paths_by_digest(seal)
     shown = []
@@ -62,7 +66,8 @@ def artifacts(seal: Seal, source: TeamBlobs, listed: Sequence[Artifact]) -> list
         if len(inputs) > _SOURCES_SHOWN:
             sources.append(f"and {len(inputs) - _SOURCES_SHOWN:,} more")
         is_sure = reading.is_traced(seal) or not any(file.tree for file in inputs)
-        shown.append(ShownArtifact(artifact, (blob or artifact).size, _state(artifact, blob), sources, is_sure))
+        size = (blob or artifact).size
+        shown.append(ShownArtifact(artifact, size, _state(artifact, blob), sources, is_sure, steps.get(artifact.path)))
     return shown
 
 

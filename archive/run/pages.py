@@ -11,7 +11,10 @@ from archive.run import browsing, outputs, previews, reads
 from archive.run.claim import claim_context
 from archive.run.forms import forms_for, keeping_version
 from archive.run.lineage import lineage_of
+from archive.run.story import opening_of
 from archive.run.visits import Visit, run_page
+from archive.sessions.summaries import session_url
+from archive.story.recorded import steps_by_path
 from replays import queue
 from replays.models import Rerun, State, find_rerun
 from sealcase.format.tree import FILE, FOLDER
@@ -55,7 +58,8 @@ def run_detail(visit: Visit) -> HttpResponse:
         "seal": seal,
         "predicate": seal.predicate,
         **claim_context(seal),
-        "artifacts": outputs.artifacts(seal, source, listed),
+        "artifacts": outputs.artifacts(seal, source, listed, steps_by_path(seal)),
+        "story": opening_of(visit, seal),
         "streams": outputs.streams(seal, source),
         # A link opens this run alone, and says nothing of others.
         "lineage": lineage_of(run, seal, with_runs=visit.member is not None),
@@ -68,6 +72,10 @@ def run_detail(visit: Visit) -> HttpResponse:
     }
     if visit.member and visit.member.role == Role.LEAD:
         context |= forms_for(visit.request, run)
+    if visit.member and run.session:
+        context["session_url"] = session_url(run.team, run.session, run.seal_id)
+    if seal.predicate.turn:
+        return visit.render("turn.html", context)
     with suppress(*browsing.UNREADABLE):
         context["workspace"] = browsing.find(seal, source, "workspace", "")
     if run.complete_at is None:

@@ -57,7 +57,7 @@ def check_blobs(team: Team, after: int) -> Step:
 def check_runs(team: Team, after: int) -> Step:
     """Checks a batch of runs' rows against their seals and the log."""
     runs = team.runs.defer(None).filter(pk__gt=after).order_by("pk")
-    runs = runs.prefetch_related("artifacts", "reruns", "resolutions")
+    runs = runs.prefetch_related("artifacts", "agent_texts", "reruns", "resolutions")
     found = list(runs[:_RUNS_PER_STEP])
     if not found:
         return Step([], None)

@@ -20,7 +20,7 @@ from seals.ingest import arrival, rows
 from seals.log import entries
 from seals.models import Document, Log, Run, UnannouncedClaim
 from seals.retention import purge
-from seals.search import lineage, terms
+from seals.search import agent_texts, lineage, sessions, terms
 from seals.storage.writing import store_packed
 from teams.models import Team
 
@@ -107,7 +107,8 @@ def _store(run: Run, seal: Seal, document: bytes) -> None:
     if run.is_claim_doubted:
         own.append(UnannouncedClaim(run=run))
     indexes = [*lineage.artifacts_of(run, seal), *lineage.inputs_of(run, seal), *terms.terms_of(run, seal)]
-    plain_sql.insert_all([*own, *indexes])
+    plain_sql.insert_all([*own, *indexes, *agent_texts.texts_of(run, seal)])
+    sessions.note(run)
 
 
 def _repair(run: Run, seal: Seal, document: bytes) -> None:

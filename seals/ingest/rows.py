@@ -9,8 +9,8 @@ from sealcase.format.predicate import Predicate, Session, Source
 from sealcase.format.seal import Seal
 from sealcase_web.words import fold
 from seals import changes
-from seals.models import Artifact, Run
-from seals.search import lineage
+from seals.models import AgentText, Artifact, Run
+from seals.search import agent_texts, lineage, sessions
 from seals.search.terms import fitted
 
 # Lists show this much of a text. The whole of it is in the document.
@@ -80,6 +80,10 @@ def edited_columns(run: Run, seal: Seal) -> list[str]:
     listed = sorted(artifact.digest for artifact in run.artifacts.all())
     if listed != sorted(artifact.sha256 or "" for artifact in seal.written):
         edited.append("artifacts")
+    if agent_texts.are_edited(run, seal):
+        edited.append("its agent's commands")
+    if sessions.is_unlisted(run):
+        edited.append("session")
     return edited
 
 
@@ -91,13 +95,18 @@ def restore(run: Run, seal: Seal) -> None:
     with transaction.atomic():
         # Under the lock, so that a lead who resolves it just now is not undone.
         locked = run.locked()
+        if locked.purged_at:
+            return
         locked.claim_check = columns["claim_check"]
         columns["claim_queued"] = _awaits_lead(locked)
         Run.objects.filter(pk=run.pk).update(**columns)
         run.artifacts.all().delete()
         Artifact.objects.bulk_create(lineage.artifacts_of(run, seal), batch_size=500)
+        run.agent_texts.all().delete()
+        AgentText.objects.bulk_create(agent_texts.texts_of(run, seal), batch_size=500)
         changes.note_run(run)
-    run.refresh_from_db(fields=list(columns))
+        run.refresh_from_db(fields=list(columns))
+        sessions.note(run)
 
 
 def _awaits_lead(run: Run) -> bool:

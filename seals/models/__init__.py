@@ -1,5 +1,6 @@
 """The tables of seals, one module for each job. A `db_table` keeps the name under which a table was released."""
 
+from seals.models.agents import AgentSession, AgentText
 from seals.models.damage import Damage, ScrubProgress
 from seals.models.keys import TeamKey
 from seals.models.log import Log, LogEntry, LogEvent, PendingEntry
@@ -27,6 +28,8 @@ __all__ = [
     "CLAIM_CHECKS",
     "DOUBTFUL",
     "REVOKED",
+    "AgentSession",
+    "AgentText",
     "Artifact",
     "AwaitedBlob",
     "Blob",

@@ -150,6 +150,7 @@ class Run(models.Model):
             models.Index(fields=["team", "next_rerun_at"], name="run_due", condition=Q(next_rerun_at__isnull=False)),
             models.Index(fields=["received_at"], name="run_incomplete", condition=Q(complete_at=None)),
             models.Index(fields=["team", "parent"], name="run_forks", condition=Q(counted=False)),
+            models.Index(fields=["team", "session", "finished_at", "id"], name="run_session", condition=~Q(session="")),
         ]
 
     def get_absolute_url(self) -> str:
@@ -165,6 +166,11 @@ class Run(models.Model):
             return str(self.listed_key_state or "unknown")
         key = TeamKey.objects.filter(team_id=self.team_id, keyid=self.signer).first()
         return key.state if key else "unknown"
+
+    @property
+    def is_turn(self) -> bool:
+        """Tells whether this is the record of an agent's turn, which ran nothing."""
+        return self.outcome == "turn" and not self.counted
 
     @property
     def is_claim_doubted(self) -> bool:

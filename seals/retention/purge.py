@@ -24,7 +24,7 @@ from seals.downloads import refuse_purged
 from seals.log import entries
 from seals.models import Blob, ConclusionChange, Document, Run, UnannouncedClaim
 from seals.retention import remains
-from seals.search import terms
+from seals.search import sessions, terms
 from seals.search.origins import ORIGINS
 from seals.storage.reading import TeamBlobs
 from teams import audit
@@ -105,11 +105,12 @@ def purge(run: Run, actor: str, why: str) -> None:
         Document.objects.filter(run=run).delete()
         _withdraw_alerts(run)
         _blank_causes(run)
-        for rows in (run.inputs, run.awaited, run.shares, run.reruns.exclude(state="done")):
+        for rows in (run.inputs, run.agent_texts, run.awaited, run.shares, run.reruns.exclude(state="done")):
             rows.all().delete()
         # Its counts are filed under these.
         run.terms.exclude(kind__in=(terms.LABEL, terms.GAP, *ORIGINS)).delete()
         run.reruns.update(body=None)
+        session = run.session
         run.claim = run.command = run.hostname = run.git_head = ""
         run.claim_words = run.command_words = run.claim_reason = run.session = ""
         run.claim_queued = False
@@ -120,6 +121,7 @@ def purge(run: Run, actor: str, why: str) -> None:
         run.why_not_rerunnable = "It was purged."
         run.complete_at = run.complete_at or run.purged_at
         run.save()
+        sessions.forget_if_empty(run.team, session)
         _release(run.team, named)
         remains.forget_keeper(run)
         if actor != RETENTION:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import reduce
+from itertools import product
 from operator import or_
 from typing import Any
 
@@ -19,7 +20,7 @@ from sealcase_web.problems import Problem, not_found
 from sealcase_web.words import having_words
 from seals import keys
 from seals.models import CLAIM_CHECKS, Conclusion, Run
-from seals.search import labels, lineage, origins, packages, terms
+from seals.search import agent_texts, labels, lineage, origins, packages, terms
 from teams.models import Team
 
 TRUST_LEVELS = ("unsigned", "signed", "witnessed")
@@ -85,7 +86,7 @@ class RunQuery(serializers.Serializer[Any]):
     q = serializers.CharField(
         required=False,
         max_length=MAX_TEXT,
-        help_text="Words in the claim or command, or a hash or its start: of a seal, a commit, a file or a stream.",
+        help_text="Words in a claim, task or command, or a hash or its start: of a seal, commit, file or stream.",
     )
     conclusion = serializers.ChoiceField(Conclusion.choices, required=False)
     claim_check = serializers.ChoiceField(CLAIM_CHECKS, required=False)
@@ -98,7 +99,9 @@ class RunQuery(serializers.Serializer[Any]):
         required=False, validators=checked_by(file_hash), help_text="Runs that read a file with this SHA-256."
     )
     claim = serializers.CharField(required=False, max_length=MAX_TEXT, help_text="Words in the claim.")
-    command = serializers.CharField(required=False, max_length=MAX_TEXT, help_text="Words in the command.")
+    command = serializers.CharField(
+        required=False, max_length=MAX_TEXT, help_text="Words in the command, or in one that the run's agent ran."
+    )
     commit = serializers.CharField(required=False, max_length=MAX_COMMIT, help_text="A commit's hash, or its start.")
     host = serializers.CharField(required=False, max_length=MAX_TEXT, help_text="A whole host name.")
     package = serializers.CharField(
@@ -132,7 +135,8 @@ class RunSearch:
             filters["label"] = labels.meant([team], filters["label"])
         self.warnings = labels.hints([team], filters.get("label", ""))
         self._runs = keys.with_key_state(team.runs.all()).filter(_meeting(team, filters))
-        self._any_of = _mentioning(team, filters.get("q", ""))
+        ways = product(_mentioning(team, filters.get("q", "")), _having_run(team, filters.get("command", "")))
+        self._any_of = [mentioning & having_run for mentioning, having_run in ways]
         self._is_dated = "from" in filters or "to" in filters
 
     def all(self) -> QuerySet[Run]:
@@ -165,23 +169,22 @@ def hash_prefix(text: str) -> str:
 
 
 def _meeting(team: Team, filters: Mapping[str, Any]) -> Q:
-    """Returns the condition that every filter but `q` makes together."""
+    """Returns the condition that every filter but `q` and `command` makes together."""
     condition = Q(**{lookup: filters[name] for name, lookup in _LOOKUPS.items() if name in filters})
     condition &= having_words(filters.get("claim", ""), "claim_words")
-    condition &= having_words(filters.get("command", ""), "command_words")
     if "content" in filters or "git_head" in filters:
         condition &= Q(purged_at=None)
     if "trust" in filters:
         condition &= keys.having_trust(team, filters["trust"])
     for kind in (terms.LABEL, terms.PULL_REQUEST, terms.SESSION, *origins.ORIGINS):
         if kind in filters:
-            condition &= _among(terms.having(team, kind, str(filters[kind])))
+            condition &= among(terms.having(team, kind, str(filters[kind])))
     if "host" in filters:
-        condition &= _among(terms.having(team, terms.HOST, filters["host"].lower()))
+        condition &= among(terms.having(team, terms.HOST, filters["host"].lower()))
     if "commit" in filters:
-        condition &= _among(terms.at_commit(team, filters["commit"].lower()))
+        condition &= among(terms.at_commit(team, filters["commit"].lower()))
     if "package" in filters:
-        condition &= _among(packages.with_package(team, filters["package"]))
+        condition &= among(packages.with_package(team, filters["package"]))
     for name, having in (("made", _having_made), ("read", _having_read)):
         if name in filters:
             digests = lineage.whole_hashes(team, file_hash(filters[name]))
@@ -192,33 +195,40 @@ def _meeting(team: Team, filters: Mapping[str, Any]) -> Q:
 def _mentioning(team: Team, text: str) -> list[Q]:
     """Returns the ways in which a run may match the free text `q`. Any one of them will do."""
     if not text:
-        return []
+        return [Q()]
     ways = [having_words(text, "claim_words", "command_words")]
+    ways.append(among(agent_texts.having(team, text, only_commands=False)))
     start = pasted_hash(text)
     if not start:
         return ways
-    ways.append(_among(_starting_with(team, start).values_list("pk", flat=True)))
-    ways.append(_among(terms.at_commit(team, start)))
+    ways.append(among(_starting_with(team, start).values_list("pk", flat=True)))
+    ways.append(among(terms.at_commit(team, start)))
     if len(start) >= SHORTEST:
-        ways.append(
-            _among(team.runs.filter(content__range=span_of(start), purged_at=None).values_list("pk", flat=True))
-        )
+        ways.append(among(team.runs.filter(content__range=span_of(start), purged_at=None).values_list("pk", flat=True)))
     digests = lineage.whole_hashes(team, start)
-    ways += [_among(terms.having(team, terms.PART, digest)) for digest in digests]
+    ways += [among(terms.having(team, terms.PART, digest)) for digest in digests]
     return [*ways, *_having_made(team, digests), *_having_read(team, digests)]
 
 
+def _having_run(team: Team, text: str) -> list[Q]:
+    """Returns the ways in which a run may match `command`: by its own, or by one that its agent ran."""
+    if not text:
+        return [Q()]
+    return [having_words(text, "command_words"), among(agent_texts.having(team, text, only_commands=True))]
+
+
 def _having_made(team: Team, digests: list[str]) -> list[Q]:
-    as_files = [_among(lineage.makers(team, digest)) for digest in digests]
-    return as_files + [_among(terms.having(team, terms.OUTPUT, digest)) for digest in digests]
+    as_files = [among(lineage.makers(team, digest)) for digest in digests]
+    return as_files + [among(terms.having(team, terms.OUTPUT, digest)) for digest in digests]
 
 
 def _having_read(team: Team, digests: list[str]) -> list[Q]:
-    as_files = [_among(lineage.readers(team, digest)) for digest in digests]
-    return as_files + [_among(terms.having(team, terms.STDIN, digest)) for digest in digests]
+    as_files = [among(lineage.readers(team, digest)) for digest in digests]
+    return as_files + [among(terms.having(team, terms.STDIN, digest)) for digest in digests]
 
 
-def _among(row_numbers: QuerySet[Any, int]) -> Q:
+def among(row_numbers: QuerySet[Any, int]) -> Q:
+    """Returns the condition that a run has one of these row numbers."""
     # A planner can't tell a rare term from a common one, and would scan the runs for either. So few are spelt out.
     few = list(row_numbers[: _FEW + 1])
     if len(few) <= _FEW:

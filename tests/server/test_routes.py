@@ -34,6 +34,7 @@ OF_A_RUN = [
     "files/<area>/",
     "reads/",
     "reruns/<uid>/",
+    "story/",
     "recording/",
     "recording/<int:number>/",
 ]
@@ -56,6 +57,7 @@ READ_BY_MEMBERS = [
     *(TEAM + each for each in ("", "figures/<name>/", "queue/", "runs/", "runs.csv", "runs.zip", "compare/", "audit/")),
     *(f"{TEAM}settings/{name}/" for name in SETTINGS),
     f"{TEAM}by/<slug:origin>/",
+    *(f"{TEAM}sessions/", f"{TEAM}sessions/<path:id>/"),
     *(RUN + each for each in OF_A_RUN),
     *(f"{TEAM}files/<sha256>/", "recordings/<id>/", "recordings/<id>/<int:number>/"),
 ]
@@ -117,6 +119,7 @@ def filled(agent, team, conclude, clock):
     values = {
         "<slug:team>": team.slug,
         "<id>": run.seal_id,
+        "<path:id>": MARKUP,
         "<start>": run.seal_id[:6],
         "<uid>": rerun.uid,
         "<secret>": sharing.share(run, MARKUP, 1),

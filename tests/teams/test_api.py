@@ -27,6 +27,7 @@ ROUTES = {
     ("POST", "seals/<id>/reruns"): (WRITERS, b"", True),
     ("GET", "seals/<id>/evidence"): (EVERYONE, b"", True),
     ("GET", "seals/<id>/bundle"): (EVERYONE, b"", True),
+    ("GET", "sessions/<path:id>"): (EVERYONE, b"", True),
     ("GET", "keys"): (EVERYONE, b"", False),
     ("POST", "keys"): (LEADS, {"pem": KEY.public.pem}, False),
     ("GET", "keys/<keyid>"): (EVERYONE, b"", True),
@@ -66,10 +67,11 @@ def test_the_table_of_routes_is_whole():
 @pytest.mark.parametrize(("method", "route"), ROUTES)
 def test_a_route_serves_its_roles_and_its_team_alone(method, route, agent, api_as, stranger, conclude):
     roles, body, is_teams_own = ROUTES[method, route]
-    run = agent.push(signed_seal()) if route.endswith("witnesses") else agent.whole_run()
+    run = agent.push(signed_seal()) if route.endswith("witnesses") else agent.whole_run(session="one")
     named = conclude(run, "reproduced").uid if route.startswith("reruns") else run.seal_id
     path = route.replace("<id>", str(named)).replace("<sha256>", digest_of(b"out\n")).replace("<team>", "pricing")
     path = path.replace("<keyid>", keys.register(agent.team, KEY.public.pem, "", "a test")[0].keyid)
+    path = path.replace("<path:id>", "one")
     query = "?index=0&old=1" if route.startswith("log/") else ""
     if is_teams_own:
         assert stranger.send(method, path, body).status_code == 404

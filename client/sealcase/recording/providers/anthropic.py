@@ -87,6 +87,8 @@ class Messages(Dialect):
             stop_reason=text_of(reply.get("stop_reason")),
             input_tokens=count_of(*(at(reply, "usage", name) for name in _INPUT_TOKENS)),
             output_tokens=count_of(at(reply, "usage", "output_tokens")),
+            cached_tokens=count_of(at(reply, "usage", "cache_read_input_tokens")),
+            cache_written_tokens=count_of(at(reply, "usage", "cache_creation_input_tokens")),
         )
 
     def streamed_answer(self, events: list[Object], body: bytes) -> Answer:

@@ -45,6 +45,9 @@ class Answer(Struct, frozen=True, kw_only=True):
     """The provider's own word."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    """Those of `input_tokens` that were read from the provider's cache."""
+    cache_written_tokens: int | None = None
     error: str = ""
     finished: bool = True
     """False for a stream without its final event."""

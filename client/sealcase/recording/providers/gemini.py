@@ -87,6 +87,7 @@ class GenerateContent(Dialect):
             stop_reason=text_of(stop),
             input_tokens=count_of(usage.get("promptTokenCount")),
             output_tokens=count_of(usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount")),
+            cached_tokens=count_of(usage.get("cachedContentTokenCount")),
             finished=stop is not None,
         )
 

@@ -52,6 +52,7 @@ class Chat(Dialect):
             stop_reason=text_of(choice.get("finish_reason")),
             input_tokens=count_of(at(reply, "usage", "prompt_tokens")),
             output_tokens=count_of(at(reply, "usage", "completion_tokens")),
+            cached_tokens=count_of(at(reply, "usage", "prompt_tokens_details", "cached_tokens")),
         )
 
     def streamed_answer(self, events: list[Object], body: bytes) -> Answer:
@@ -120,6 +121,7 @@ class Responses(Dialect):
             stop_reason=text_of(at(reply, "incomplete_details", "reason") or reply.get("status")),
             input_tokens=count_of(at(reply, "usage", "input_tokens")),
             output_tokens=count_of(at(reply, "usage", "output_tokens")),
+            cached_tokens=count_of(at(reply, "usage", "input_tokens_details", "cached_tokens")),
             error=text_of(at(reply, "error", "message")),
         )
 

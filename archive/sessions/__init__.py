@@ -1,0 +1,1 @@
+"""The list of sessions, the page of one, and its route in the API."""
