@@ -117,6 +117,14 @@ class AgentSession:
         if state.task or state.steps[state.first_step :] or not state.has_stopped:
             self.stop(Payload(), may_send_back=False)
 
+    def unsent(self) -> int:
+        """Counts the session's runs that the server lacks. A push in the background tells nobody of a refusal."""
+        if not server_url(self._environ):
+            return 0
+        return len(
+            {step.seal for step in self._state.steps}.intersection(self._catalog.unsent(server_url(self._environ)))
+        )
+
     def _seals_since_last_event(self, root: str) -> Iterator[str]:
         state = self._state
         ours = text("SESSION", "", self._environ)

@@ -49,3 +49,13 @@ def test_a_session_sends_its_runs_while_it_lasts_and_its_turn_at_the_end(desk, s
     assert turn["outcome"] == "turn"
     assert turn["conclusion"] == "unverified"
     assert lead.get("teams/live/metrics")["counts"]["runs"] == 1
+
+
+def test_a_session_says_what_the_server_did_not_take(desk, server):
+    _, env = connected(desk, server, "refused")
+    done = desk.sealcase(
+        "session", "--", "bash", "-c", "python job.py", env=env | {"SEALCASE_TOKEN": "fake-0123456789"}
+    )
+    assert "NOT SENT" in done.stderr
+    desk.sealcase("push", "--queued", env=env)
+    assert [row["sent"] for row in desk.json("list")] == [True, True]

@@ -52,12 +52,19 @@ def main(arguments: argparse.Namespace) -> int:
     except CannotStart as error:
         say(str(error))
         return error.exit_code
-    with _reporting("the session's end was not stored", arguments), open_session(environ) as session:
-        session.end()
-    with _reporting("NOT SENT", arguments):
-        if not push_for(_LAST_PUSH_SECONDS, environ):
-            say("NOT SENT: some seals are only here so far. `sealcase push` sends them, or says why not.")
+    if agents_environ is not environ:
+        with _reporting("the session's end was not stored", arguments):
+            _finish(environ)
     return exit_as(ending)
+
+
+def _finish(environ: dict[str, str]) -> None:
+    with open_session(environ) as session:
+        session.end()
+    is_pushed = push_for(_LAST_PUSH_SECONDS, environ)
+    with open_session(environ) as session:
+        if session.unsent() or not is_pushed:
+            say("NOT SENT: some seals are only here so far. `sealcase push` sends them, or says why not.")
 
 
 def _agent_in(command: list[str]) -> str:
