@@ -18,7 +18,8 @@ def test_init_shows_its_changes_and_writes_a_gate_that_works(desk):
     desk.sealcase("init", "--command", "python -m unittest")
     assert set(files_of(desk)) == {"sealcase.toml", "AGENTS.md", WORKFLOW_FILE}
     steps = yaml.safe_load(files_of(desk)[WORKFLOW_FILE])["jobs"]["check"]["steps"]
-    assert (steps[-1]["run"], steps[1]["with"]["fetch-depth"]) == ('sealcase check --base "$BASE" --wait 600', 0)
+    assert steps[-1]["run"] == 'sealcase check --base "$BASE" --wait 600 --status'
+    assert steps[1]["with"]["fetch-depth"] == 0
     assert "sealcase run -- python -m unittest" in desk.sealcase("check", exits=2).stdout
 
 
