@@ -10,6 +10,7 @@ SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py sent_on.py)
 SLOW_TESTS += $(addprefix tests/client/recording/,proxy/test_https.py proxy/test_loopback.py test_clouds.py)
 SLOW_TESTS += tests/client/experiments/test_shell_agent.py
 SLOW_TESTS += tests/client/rerun/test_sealed_view.py
+SLOW_TESTS += tests/manual/test_tasks.py
 SLOW_TESTS += tests/client/capture/trace/test_nested.py
 PYTEST := $(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 

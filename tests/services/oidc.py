@@ -34,13 +34,17 @@ class Provider:
             return browser.get(resume.headers["Location"], allow_redirects=False, timeout=60).headers["Location"]
 
 
-@contextmanager
-def provider(folder, server_url):
+def installed(folder):
+    """Installs the provider, and returns the words that start it. A port and a redirect address must follow them."""
     install = [need("npm"), "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund", _PACKAGE]
     done = subprocess.run([*install, "--no-update-notifier"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    script = shutil.copy(Path(__file__).with_name("oidc_provider.mjs"), folder)
+    return [need("node"), shutil.copy(Path(__file__).with_name("oidc_provider.mjs"), folder)]
+
+
+@contextmanager
+def provider(folder, server_url):
     (port,) = free_ports(1)
-    command = [need("node"), script, port, f"{server_url}/login/sso/callback/"]
+    command = [*installed(folder), port, f"{server_url}/login/sso/callback/"]
     with running(command, folder / "log", lambda: is_listening(port), cwd=folder, env=clean_environment(folder)):
         yield Provider(f"http://localhost:{port}", folder)
