@@ -1,4 +1,4 @@
-# docs/operators.md describes this set-up. It needs two secrets, in the environment or in a file named .env.
+# docs/reference/operators.md describes this set-up. It needs two secrets, in the environment or in a file named .env.
 name: sealcase
 
 x-sealcase: &sealcase

@@ -1,4 +1,7 @@
-"""Every setting comes from the environment; `docs/operators.md` lists them. Reading this module writes nothing."""
+"""Every setting comes from the environment; `docs/reference/operators.md` lists them.
+
+Reading this module writes nothing.
+"""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What users can call. `python -m tests.surface` adds to `surface.txt` what is new, and rewrites docs/commands.md."""
+"""What users can call. `python -m tests.surface` adds to `surface.txt` what is new, and rewrites the commands page."""
 
 import argparse
 import inspect
@@ -9,7 +9,7 @@ import sealcase
 from sealcase.cli import COMMANDS, parser_for
 
 PINNED = Path(__file__).with_name("surface.txt")
-REFERENCE = Path(__file__).parents[1] / "docs/commands.md"
+REFERENCE = Path(__file__).parents[1] / "docs/reference/commands.md"
 _EVERYWHERE = ("help", "json", "verbose")
 _INTRODUCTION = """# Commands
 

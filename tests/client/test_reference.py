@@ -13,12 +13,12 @@ def shell(desk, *scripts):
 
 
 def test_the_sealing_page(desk):
-    assert "made" in shell(desk, *code("docs/agents.md", "sh"))
-    (program,) = code("docs/agents.md", "python")
+    assert "made" in shell(desk, *code("docs/reference/sealing.md", "sh"))
+    (program,) = code("docs/reference/sealing.md", "python")
     done = subprocess.run([sys.executable, "-c", program], cwd=desk.project, env=desk.variables, capture_output=True)
     assert b"artifact stdout changed" in done.stdout, done.stderr
 
 
 def test_the_comparison_page(desk):
-    desk.write(sealcase_toml=code("docs/comparison.md", "toml")[0])
+    desk.write(sealcase_toml=code("docs/reference/comparison.md", "toml")[0])
     assert desk.seal("true").predicate.comparison.tolerance[0].path == "metrics.json"

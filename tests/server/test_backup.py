@@ -1,4 +1,4 @@
-"""What `docs/backup.md` says: a server is moved to PostgreSQL and S3, backed up from there, and restored."""
+"""What `docs/reference/backup.md` says: a server is moved to PostgreSQL and S3, backed up from there, and restored."""
 
 import json
 import shutil

@@ -71,7 +71,7 @@ def test_any_setting_is_passed_on_but_the_worker_gets_no_secret_that_it_does_not
 def test_the_worker_can_be_given_the_profile_that_allows_user_namespaces(services, tmp_path):
     profile = (ROOT / "deploy/sealcase-worker.apparmor").read_text()
     name = re.search(r"^profile (\S+) .*\{\s+userns,", profile, re.MULTILINE)[1]
-    assert f"WORKER_APPARMOR={name} " in (ROOT / "docs/operators.md").read_text()
+    assert f"WORKER_APPARMOR={name} " in (ROOT / "docs/reference/operators.md").read_text()
     assert f"apparmor={name}" in compose_services(tmp_path, WORKER_APPARMOR=name)["worker"]["security_opt"]
     assert "apparmor=unconfined" in services["worker"]["security_opt"]
 

@@ -65,7 +65,7 @@ def test_the_story(server, tmp_path):
 @pytest.mark.needs("curl")
 def test_the_manuals_curl_example_ends_in_a_verified_run(server, clean_env):
     caller = server.team("curl")
-    script = re.search(r"```sh\n(.*?)```", (CHECKOUT / "docs" / "api.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(.*?)```", (CHECKOUT / "docs/reference/api.md").read_text(), re.DOTALL)[1]
     variables = clean_env | {"SEALCASE_URL": server.url, "SEALCASE_TOKEN": caller.token}
     subprocess.run(["sh", "-ec", script], cwd=CHECKOUT, env=variables, check=True)
     (run,) = caller.get("seals")["results"]

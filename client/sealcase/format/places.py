@@ -1,7 +1,7 @@
 """Says what a path means to a run: workspace, temp folder, home, system or tool cache, and if it is an artifact.
 
 Sealing and rerunning ask the same object, so they can't disagree. The tool caches are version 1 of the list in
-`docs/format.md`.
+`docs/reference/format.md`.
 """
 
 import re

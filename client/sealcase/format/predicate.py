@@ -1,5 +1,6 @@
-"""Defines the fields of a seal, which `docs/format.md` describes. Plain seals and receipts are read into these too.
+"""Defines the fields of a seal, which `docs/reference/format.md` describes.
 
+Plain seals and receipts are read into these too.
 Enumerations are plain strings, because a reader accepts values that it doesn't know.
 """
 

@@ -62,7 +62,7 @@ class _Table(_Terms, frozen=True, kw_only=True):
 
 
 class Requirement(Struct, frozen=True, kw_only=True):
-    """Names one command that must have passed, and on what terms. `docs/gate.md` describes each."""
+    """Names one command that must have passed, and on what terms. `docs/reference/gate.md` describes each."""
 
     command: tuple[str, ...]
     folder: str = "."

@@ -1,4 +1,7 @@
-"""Records a run's model calls, replays them and forks them. `docs/recording.md` describes the rules and the format."""
+"""Records a run's model calls, replays them and forks them.
+
+`docs/reference/recording.md` describes the rules and the format.
+"""
 
 DROP_VARIABLE = "SEALCASE_RECORDING_DROP"
 """Names a folder in which `sealcase.record()` leaves its recording for the run around it."""

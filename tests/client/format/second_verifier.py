@@ -1,4 +1,4 @@
-"""A verifier of bundles that follows `docs/format.md`, and shares no code with Sealcase.
+"""A verifier of bundles that follows `docs/reference/format.md`, and shares no code with Sealcase.
 
     python second_verifier.py BUNDLE [LOG_KEY]
 

@@ -1,4 +1,4 @@
-"""`docs/format.md` is enough for a second verifier, and names every field."""
+"""`docs/reference/format.md` is enough for a second verifier, and names every field."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from sealcase.store.references import referenced
 from tests.client.format.tampering import LOG_KEY, statement_for
 
 VERIFIER = Path(__file__).with_name("second_verifier.py")
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[3] / "docs/reference"
 
 
 def second_opinion(*arguments):

@@ -1,4 +1,4 @@
-"""Weighs a seal's runs of tests against a claim that tests pass. `docs/claims.md` has the rules.
+"""Weighs a seal's runs of tests against a claim that tests pass. `docs/reference/claims.md` has the rules.
 
 The worst answer is a wrong `supported`, so whatever the seal leaves open counts against that one.
 """

@@ -88,7 +88,7 @@ def test_a_reply_past_the_limit_is_cut_off_and_is_a_gap(provider, start, monkeyp
 
 
 def test_the_manual_states_the_limit():
-    assert f"more than {MAX_BODY >> 20} MiB" in (Path(__file__).parents[4] / "docs/recording.md").read_text()
+    assert f"more than {MAX_BODY >> 20} MiB" in (Path(__file__).parents[4] / "docs/reference/recording.md").read_text()
 
 
 @pytest.mark.parametrize(("cut", "ending"), [(True, "cut"), (False, "truncated")])
