@@ -1,7 +1,8 @@
 FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir uv
 COPY . /source
-RUN UV_PROJECT_ENVIRONMENT=/opt/sealcase uv sync --project /source --frozen --no-default-groups --no-editable
+# The image's user can't write bytecode there, and would compile every module at each start.
+RUN UV_PROJECT_ENVIRONMENT=/opt/sealcase uv sync --project /source --frozen --no-default-groups --no-editable --compile-bytecode
 
 FROM python:3.11-slim-bookworm
 # socat is for compose. A witness finds its programs here, so add those that your teams' commands use.

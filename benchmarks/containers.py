@@ -94,7 +94,7 @@ class Container:
         if downloads:
             downloads.mkdir(parents=True, exist_ok=True)
             mounts = mounts | _index_mounts(downloads)
-            environ = _index_variables() | dict(environ)
+            environ = index_variables() | dict(environ)
         else:
             namespaces.append("--net")
         line = ["env", "-i", f"PATH={SYSTEM_PATH}", f"ONLINE={'yes' if downloads else ''}", "unshare", *namespaces]
@@ -118,7 +118,7 @@ def _index_mounts(downloads: Path) -> dict[str, Path]:
     return {DOWNLOADS: downloads, _CERTIFICATES: Path(certificates), "/etc/resolv.conf": Path("/etc/resolv.conf")}
 
 
-def _index_variables() -> dict[str, str]:
+def index_variables() -> dict[str, str]:
     names = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "npm_config_registry", "http_proxy", "https_proxy", "no_proxy")
     variables = {name: os.environ[name] for name in names if name in os.environ}
     variables |= dict.fromkeys(("SSL_CERT_FILE", "PIP_CERT", "NODE_EXTRA_CA_CERTS"), _CERTIFICATES)
