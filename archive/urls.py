@@ -2,10 +2,9 @@
 
 from django.urls import include, path
 
-from archive import compare
+from archive import admin, compare
 from archive.export import files
 from archive.lists import bulk, figure, overview, queue, search
-from archive.members import admin
 from archive.members.page import Members
 from archive.recording import masks
 from archive.recording import pages as recording_pages

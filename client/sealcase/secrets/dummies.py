@@ -63,6 +63,14 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
         return None
 
     is_login = path.endswith(".json") and may_hold_credentials(path)
+
+    def needs_a_dummy(name: str, value: str) -> bool:
+        if re.fullmatch(_NEVER_SECRET, value):
+            return False
+        if is_login and re.fullmatch(_OWNS_A_LOGIN, name):
+            return True
+        return is_secret_name(name) and (name, value) != _BEARER
+
     parts = []
     done = 0
     for match in setting_or_comment.finditer(text):
@@ -73,9 +81,7 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
             value = ""
         elif is_login and re.fullmatch(_DATES_A_LOGIN, name) and re.fullmatch(r"[\d:.+TZ-]+", value):
             value = "9" * len(value) if value.isdigit() else "2999" + value[4:]
-        elif is_login and re.fullmatch(_OWNS_A_LOGIN, name) and not re.fullmatch(_NEVER_SECRET, value):
-            value = _dummy(value)
-        elif is_secret_name(name) and not re.fullmatch(_NEVER_SECRET, value) and (name, value) != _BEARER:
+        elif needs_a_dummy(name, value):
             value = _dummy(value)
         elif is_credential and name not in not_secret and not _is_told_apart(path, name, value, scanner):
             return None
