@@ -107,9 +107,9 @@ class SealRepository:
             self.catalog.mark_sent(seal.id, self.server.url)
         return seal
 
-    def seals(self, *, root: str | None = None, limit: int = -1) -> Iterator[Seal | tuple[str, FormatError]]:
-        """Yields the seals held here, newest first. A damaged seal comes as its id with what is wrong."""
-        for seal_id in self.catalog.ids(root=root, limit=limit):
+    def seals(self, ids: list[str]) -> Iterator[Seal | tuple[str, FormatError]]:
+        """Yields these seals of the local store. A damaged seal comes as its id with what is wrong."""
+        for seal_id in ids:
             try:
                 yield self.catalog.load(seal_id)
             except FormatError as error:

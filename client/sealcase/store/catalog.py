@@ -58,6 +58,20 @@ class Catalog:
         query = "SELECT id FROM seals WHERE ?1 IS NULL OR root = ?1 ORDER BY number DESC LIMIT ?2"
         return self._select_ids(query, root, limit)
 
+    def ids_with_turns(self, root: str) -> list[str]:
+        """Returns the ids of the runs made in `root` and of the records of agents' turns there, newest first."""
+        # A turn is never `last`, so its row has no root, and only its seal says where it was.
+        query = "SELECT id, root FROM seals WHERE root = ? OR root IS NULL ORDER BY number DESC"
+        rows = self._index.execute(query, (root,)).fetchall()
+        return [seal_id for seal_id, row_root in rows if row_root or self._is_turn_in(seal_id, root)]
+
+    def _is_turn_in(self, seal_id: str, root: str) -> bool:
+        try:
+            predicate = self.load(seal_id).predicate
+        except FormatError:
+            return False
+        return predicate.turn is not None and predicate.context is not None and predicate.context.root == root
+
     def made_after(self, number: int, root: str, limit: int) -> list[tuple[int, str]]:
         """Returns the number and id of the newest runs made in `root` after the one of that number, oldest first."""
         query = "SELECT number, id FROM seals WHERE root = ? AND number > ? ORDER BY number DESC LIMIT ?"

@@ -69,6 +69,16 @@ def test_an_agent_is_sent_back_once_for_each_state_of_the_files(shop):
     assert "ran nothing" in shop.sealcase("rerun", turn["id"], exits=4).stdout
 
 
+def test_a_turn_is_listed_in_its_own_workspace_and_is_not_the_last_run(shop):
+    run_tests(shop, exits=1)
+    hook(shop, "stop", last_assistant_message="All tests pass.")
+    turn, run = shop.json("list", "--here")
+    assert turn["claim_check"] == "contradicted"
+    assert shop.json("show", "last")["id"] == run["id"]
+    shop.project = shop.tmp
+    assert shop.json("list", "--here") == []
+
+
 def test_only_this_tasks_changes_to_covered_files_count(shop):
     shop.write(notes_md="Mine.\n")
     hook(shop, "prompt", prompt="Write it down.")

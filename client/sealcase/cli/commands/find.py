@@ -53,7 +53,7 @@ def _digest(given: str) -> str:
 
 def _here(repository: SealRepository, digest: str) -> Iterator[dict[str, Any]]:
     finder = FileFinder(digest, repository.store)
-    for seal in repository.seals():
+    for seal in repository.seals(repository.catalog.ids()):
         if isinstance(seal, Seal):
             for role, path in finder.uses(seal):
                 yield summary(seal) | {"role": role, "path": path}

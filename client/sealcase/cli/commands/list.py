@@ -19,15 +19,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     limit = arguments.limit
     if limit is None:
-        # To the catalog, a negative limit is none.
+        # A negative limit is none.
         limit = -1 if arguments.json else 50
     rows = []
     with SealRepository() as repository:
         sent = repository.catalog.sent()
-        root = repository.root if arguments.here else None
-        total = len(repository.catalog.ids(root=root))
+        ids = repository.catalog.ids_with_turns(repository.root) if arguments.here else repository.catalog.ids()
+        total = len(ids)
         # The catalog doesn't know a claim's result, so a search for one reads every seal.
-        for seal in repository.seals(root=root, limit=-1 if arguments.claim_check else min(limit, total)):
+        if limit >= 0 and not arguments.claim_check:
+            ids = ids[:limit]
+        for seal in repository.seals(ids):
             if isinstance(seal, Seal):
                 rows.append(summary(seal) | {"sent": seal.id in sent})
             else:
