@@ -1,6 +1,6 @@
 """Records a run's model calls, replays them and forks them.
 
-`docs/reference/recording.md` describes the rules and the format.
+`docs/reference/recording.md` and `docs/reference/replays.md` describe the rules and the format.
 """
 
 DROP_VARIABLE = "SEALCASE_RECORDING_DROP"
