@@ -53,6 +53,7 @@ bench: | $(UV)
 	$(RUN) --group bench python -m benchmarks.claim_rates
 	$(RUN) --group bench python -m benchmarks.recording
 	$(RUN) --group bench python -m benchmarks.server
+	$(RUN) --group bench python -m benchmarks.large_files
 	$(RUN) --group bench python -m benchmarks.pages
 
 lint: | $(UV)

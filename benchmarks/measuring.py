@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -34,6 +36,12 @@ def cost_of(command: Sequence[str | Path], cwd: Path, environ: Mapping[str, str]
         raise RuntimeError(f"{command} exited {done.returncode}: {done.stderr.decode(errors='replace')}")
     seconds, peak = done.stdout.split()
     return Cost(float(seconds), int(peak))
+
+
+def peak_of(process: psutil.Process) -> int:
+    """The most memory that a running process has had."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def side_by_side(contenders: Mapping[str, Callable[[], float]], rounds: int) -> list[dict[str, float]]:

@@ -19,7 +19,7 @@ import psutil
 import psycopg
 from botocore.config import Config
 
-from benchmarks.measuring import cost_of, fill, median_of, row, side_by_side
+from benchmarks.measuring import cost_of, fill, median_of, peak_of, row, side_by_side
 from benchmarks.server_ingest import ingest
 from benchmarks.server_setup import Http, bearer, on_services
 from tests.services.deployment import PROGRAMS, Caller, Deployment, Machine
@@ -78,14 +78,9 @@ def memory(top: Path, _: int) -> None:
         peaks["fsck"] = cost_of([PROGRAMS / "sealcase-server", "fsck"], server.folder, server.variables).peak_bytes
         for process in psutil.Process().children():
             for role in {"serve", "worker", "beat"}.intersection(process.cmdline()):
-                peaks[role] = max(map(_peak_of, [process, *process.children(recursive=True)]))
+                peaks[role] = max(map(peak_of, [process, *process.children(recursive=True)]))
         note = ", ".join(f"{name} {size / 1e6:.0f}" for name, size in peaks.items())
         row("The largest process as a 2 GB artifact travels", [max(peaks.values()) / 1e6], " MB", 200, note=note)
-
-
-def _peak_of(process: psutil.Process) -> int:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def workers(top: Path, rounds: int) -> None:

@@ -11,13 +11,13 @@ from django.utils import timezone
 
 from metrics.models import Usage
 from replays import queue, schedule
-from seals.models import Blob
+from seals.models import Blob, Chunk
 from teams.models import Team
 
 MAX_COUNTED = 1000
 """A page counts no further than this, so that a backlog can't slow it down."""
 
-# A blob in a pack takes its `length` there, and any other its whole `size`.
+# A blob in a pack takes its `length` there, and one in an object its whole `size`. Chunks count for themselves.
 _STORED = Sum(Coalesce("length", "size", output_field=BigIntegerField()), default=0)
 
 
@@ -53,10 +53,10 @@ def vitals(teams: Sequence[Team], limit: int | None = MAX_COUNTED) -> Vitals:
 def stored_bytes(teams: Sequence[Team]) -> int:
     """Returns what these teams store: exactly if that is little, and otherwise as it was last measured."""
     team_ids = [team.pk for team in teams]
-    blobs = Blob.objects.filter(team__in=team_ids).order_by("team", "digest")
-    few = blobs[:MAX_COUNTED].aggregate(stored=_STORED, count=Count("pk"))
-    if few["count"] < MAX_COUNTED:
-        return int(few["stored"])
+    tables = (model.objects.filter(team__in=team_ids).order_by("team", "digest") for model in (Blob, Chunk))
+    few = [rows[:MAX_COUNTED].aggregate(stored=_STORED, count=Count("pk")) for rows in tables]
+    if all(each["count"] < MAX_COUNTED for each in few):
+        return sum(int(each["stored"]) for each in few)
     sizes = dict(Usage.objects.filter(team__in=team_ids).values_list("team", "size"))
     return sum(sizes.values()) + sum(_measure(team).size for team in teams if team.pk not in sizes)
 
@@ -67,6 +67,6 @@ def measure_usage() -> None:
 
 
 def _measure(team: Team) -> Usage:
-    size = Blob.objects.filter(team=team).aggregate(stored=_STORED)["stored"]
+    size = sum(model.objects.filter(team=team).aggregate(stored=_STORED)["stored"] for model in (Blob, Chunk))
     usage, _ = Usage.objects.update_or_create(team=team, defaults={"size": size})
     return usage

@@ -12,6 +12,7 @@ from replays import api as replays_api
 from sealcase_server import views
 from sealcase_web.pages import View
 from seals.api import blobs as blob_api
+from seals.api import chunks as chunk_api
 from seals.api import keys as key_api
 from seals.api import log as log_api
 from seals.api import seals as api
@@ -40,6 +41,11 @@ _API: dict[str, View] = {
     "api/v1/blobs/batch": blob_api.Batch.as_view(),
     "api/v1/blobs/fetch": blob_api.Fetch.as_view(),
     "api/v1/blobs/<str:sha256>": blob_api.OneBlob.as_view(),
+    "api/v1/blobs/<str:sha256>/chunks": chunk_api.ListOfChunks.as_view(),
+    "api/v1/blobs/<str:sha256>/chunks/fetch": chunk_api.FetchChunks.as_view(),
+    "api/v1/blobs/<str:sha256>/uploads": chunk_api.Uploads.as_view(),
+    "api/v1/uploads/<str:id>/chunks": chunk_api.UploadChunks.as_view(),
+    "api/v1/uploads/<str:id>/finish": chunk_api.Finish.as_view(),
     "api/v1/teams/<str:team>/metrics": metrics_api.Metrics.as_view(),
     "api/v1/teams/<str:team>/schedule": replays_api.Schedule.as_view(),
     "api/v1/shared/bundle": proof_api.SharedBundle.as_view(),

@@ -139,6 +139,8 @@ class CaptureLimits(_Limits, frozen=True):
     """Of files that the tracer copies before the run changes them."""
     system_bytes: int = 512 << 20
     """Of system and package files. Past it, the largest are sealed by hash alone."""
+    whole_file_bytes: int = 64 << 20
+    """Of one file that the store keeps whole. A larger one is kept by the chunk."""
 
 
 class RerunLimits(_Limits, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from django.db import connection, transaction
 from sealcase.errors import BlobCorrupt
 from sealcase.store.pack import unpack_entry
 from sealcase_server.maintenance.tables import DATABASE, copy_rows, migrated
-from seals.models import Blob
+from seals.models import Blob, Chunk
 from seals.storage.interface import ObjectMissing
+from seals.storage.keys import is_list_key, model_of
 from seals.storage.local import FileStore
 from seals.storage.objects import object_store
 from seals.storage.repacking import deletion_lock
@@ -25,7 +27,7 @@ _MAX_SNAPSHOTS = 3
 _MAX_READS = 3
 
 _Place = tuple[str, int | None, int | None]
-"""A blob's digest, and its offset and length if it is in a pack."""
+"""A blob's or a chunk's digest, and its offset and length if it is in a pack."""
 
 
 def back_up(folder: Path, previous: Path | None) -> list[str]:
@@ -45,12 +47,12 @@ def back_up(folder: Path, previous: Path | None) -> list[str]:
             scratch = Path(name)
             _snapshot(scratch)
             with closing(sqlite3.connect(scratch / DATABASE)) as snapshot:
-                keys = (key for (key,) in snapshot.execute(f"SELECT DISTINCT key FROM {Blob._meta.db_table}"))
+                keys = _object_keys(snapshot)
                 absent = [
                     key for key in keys if not _copy_object(key, _places(snapshot, key), folder, previous, scratch)
                 ]
             # An upload may have replaced a damaged object since the snapshot. A later one then names the new object.
-            if all(Blob.objects.filter(key=key).exists() for key in absent):
+            if all(model_of(key).objects.filter(key=key).exists() for key in absent):
                 # The database comes last, so a folder that has one is whole.
                 files.put_file(DATABASE, scratch / DATABASE)
                 return absent
@@ -69,8 +71,16 @@ def _snapshot(scratch: Path) -> None:
         copy_rows("default", alias)
 
 
+def _object_keys(snapshot: sqlite3.Connection) -> Iterator[str]:
+    for model in (Blob, Chunk):
+        for (key,) in snapshot.execute(f"SELECT DISTINCT key FROM {model._meta.db_table}"):
+            if not is_list_key(key):
+                yield key
+
+
 def _places(snapshot: sqlite3.Connection, key: str) -> list[_Place]:
-    return list(snapshot.execute(f'SELECT digest, "offset", length FROM {Blob._meta.db_table} WHERE key = ?', [key]))
+    table = model_of(key)._meta.db_table
+    return list(snapshot.execute(f'SELECT digest, "offset", length FROM {table} WHERE key = ?', [key]))
 
 
 def _copy_object(key: str, places: list[_Place], folder: Path, previous: Path | None, scratch: Path) -> bool:

@@ -20,7 +20,8 @@ from seals.damage import Fault
 from seals.ingest import rows
 from seals.log import check, entries
 from seals.models import DOUBTFUL, Blob, Log, Run
-from seals.storage.reading import TeamBlobs, is_sound
+from seals.storage.entries import is_sound
+from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
 _BLOBS_PER_STEP = 5000

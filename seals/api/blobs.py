@@ -24,8 +24,8 @@ from teams.api import TeamView
 from teams.models import Role
 
 _BYTES = "application/octet-stream"
-_BINARY = {"type": "string", "format": "binary"}
-POSTED_PACK = {pack.MEDIA_TYPE: _BINARY}
+BINARY = {"type": "string", "format": "binary"}
+POSTED_PACK = {pack.MEDIA_TYPE: BINARY}
 
 
 class OneBlob(TeamView):
@@ -37,7 +37,7 @@ class OneBlob(TeamView):
         self.record_download(digest, "a file")
         return response
 
-    @extend_schema(request={_BYTES: _BINARY}, responses={201: StoredSerializer, 200: StoredSerializer})
+    @extend_schema(request={_BYTES: BINARY}, responses={201: StoredSerializer, 200: StoredSerializer})
     def put(self, request: Request, sha256: str) -> Response:
         """Store raw bytes under their hash. Sending them again repairs a lost or corrupt copy."""
         digest = parse_digest(sha256, "sha256")
@@ -54,7 +54,7 @@ class Missing(TeamView):
     def post(self, request: Request) -> Response:
         """Which of these blobs the team lacks, counting those found lost or corrupt."""
         body = json_object(request)
-        missing = TeamBlobs(self.team).missing(_digests(body, arrival.MAX_MISSING))
+        missing = TeamBlobs(self.team).missing(posted_digests(body, arrival.MAX_MISSING))
         if missing and "seal" in body:
             run = self.team.runs.filter(seal_id=parse_digest(body["seal"], "seal")).first()
             if run:
@@ -79,14 +79,14 @@ class Fetch(TeamView):
     @extend_schema(request=FetchSerializer, responses={(200, pack.MEDIA_TYPE): OpenApiTypes.BINARY})
     def post(self, request: Request) -> StreamingHttpResponse:
         """A pack of those of these blobs that are held, sound and small. The others are left out."""
-        digests = list(dict.fromkeys(_digests(json_object(request), MAX_FETCHED)))
+        digests = list(dict.fromkeys(posted_digests(json_object(request), MAX_FETCHED)))
         entries = TeamBlobs(self.team).sound_entries(digests)
         if digests:
             self.record_download(digests[0], f"a batch of {len(digests):,} files")
         return StreamingHttpResponse(chain([pack.HEADER], with_first_read(entries)), content_type=pack.MEDIA_TYPE)
 
 
-def _digests(body: dict[str, Any], limit: int) -> list[str]:
+def posted_digests(body: dict[str, Any], limit: int) -> list[str]:
     """Reads the list of hashes in a body."""
     digests = body.get("digests")
     if not isinstance(digests, list):

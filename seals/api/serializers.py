@@ -108,5 +108,9 @@ class StoredSerializer(serializers.Serializer[Any]):
     stored = serializers.IntegerField(help_text="How many of the blobs the team lacked.")
 
 
+class UploadSerializer(MissingSerializer):
+    upload = serializers.CharField(allow_null=True, help_text="Its id, or null if the team holds the blob already.")
+
+
 class PushedSerializer(PostedSerializer, StoredSerializer):
     pass

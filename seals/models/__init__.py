@@ -21,7 +21,7 @@ from seals.models.runs import (
 )
 from seals.models.search import Artifact, FileGroupMember, PinnedPackage, RunInput, Term
 from seals.models.sharing import Share
-from seals.models.storage import AwaitedBlob, Blob, PendingRepack
+from seals.models.storage import AwaitedBlob, Blob, Chunk, ChunkList, ChunkUse, PendingRepack, Stored
 from seals.models.toolchains import Toolchain
 
 __all__ = [
@@ -33,6 +33,9 @@ __all__ = [
     "Artifact",
     "AwaitedBlob",
     "Blob",
+    "Chunk",
+    "ChunkList",
+    "ChunkUse",
     "Conclusion",
     "ConclusionChange",
     "Damage",
@@ -53,6 +56,7 @@ __all__ = [
     "RunInput",
     "ScrubProgress",
     "Share",
+    "Stored",
     "TeamKey",
     "Term",
     "Toolchain",

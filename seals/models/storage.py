@@ -7,7 +7,7 @@ from seals.models.runs import Run
 from teams.models import Team, TeamRow
 
 
-class Blob(TeamRow):
+class Stored(TeamRow):
     """Where a team's bytes lie: a whole object, or `length` bytes of a pack from `offset` on."""
 
     class State(models.TextChoices):
@@ -21,6 +21,21 @@ class Blob(TeamRow):
     offset = models.BigIntegerField(null=True)
     length = models.IntegerField(null=True)
     state = models.CharField(max_length=16, choices=State, default=State.HELD)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def extent(self) -> range:
+        """Returns the positions of a packed blob's bytes in its pack."""
+        assert self.offset is not None
+        assert self.length is not None
+        return range(self.offset, self.offset + self.length)
+
+
+class Blob(Stored):
+    """A file, stream or folder. If it is kept by the chunk, `key` is that of its `ChunkList` and `length` is 0."""
+
     stored_at = models.DateTimeField(auto_now_add=True)
     released = models.BooleanField(default=False, help_text="A purged run named it, and no sweep has judged it since.")
 
@@ -37,12 +52,37 @@ class Blob(TeamRow):
         """Returns the condition, for a query of rows with a `team` and a `digest`, that the team holds that blob."""
         return Exists(cls.objects.filter(team=OuterRef("team"), digest=OuterRef("digest"), state=cls.State.HELD))
 
-    @property
-    def extent(self) -> range:
-        """Returns the positions of a packed blob's bytes in its pack."""
-        assert self.offset is not None
-        assert self.length is not None
-        return range(self.offset, self.offset + self.length)
+
+class Chunk(Stored):
+    """A piece of very large blobs, in a pack. It stays for as long as a `ChunkUse` names it."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_chunk_per_team")]
+        indexes = [models.Index(fields=["key"], name="chunk_object")]
+
+
+class ChunkList(TeamRow):
+    """The chunks that are said to make the blob `digest`. Until a `Blob` has its key, it is only an upload."""
+
+    key = models.CharField(max_length=200, unique=True)
+    digest = models.CharField(max_length=64)
+    is_finished = models.BooleanField(default=False, help_text="Its upload has ended, and takes no more chunks.")
+    active_at = models.DateTimeField(help_text="When its upload last made progress.")
+    body_digest = models.CharField(max_length=64)
+    body = models.BinaryField(help_text="In the format of `sealcase.store.chunk_list`.")
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "digest"], name="chunk_list_digest")]
+
+
+class ChunkUse(TeamRow):
+    """Says that a list names the chunk `digest`, which may not have arrived yet."""
+
+    chunk_list = models.ForeignKey(ChunkList, models.CASCADE, related_name="uses")
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "digest"], name="chunk_use_digest")]
 
 
 class AwaitedBlob(TeamRow):

@@ -14,11 +14,14 @@ from django.db.models import F
 
 from sealcase.store import pack
 from sealcase_web.locks import advisory_lock
-from seals.models import Blob, PendingRepack
+from seals.models import Chunk, PendingRepack
+from seals.storage import uploads
+from seals.storage.chunks import TeamChunks
+from seals.storage.entries import EntryReader, Row, is_sound
+from seals.storage.keys import is_list_key, model_of, new_pack_key
 from seals.storage.objects import object_store, read_back
-from seals.storage.reading import TeamBlobs, is_sound
-from seals.storage.writing import drop_unused, new_pack_key
-from teams.models import Team
+from seals.storage.reading import TeamBlobs
+from seals.storage.writing import drop_unused
 
 MAX_MISREADS = 24 * 60
 """Tries, one a minute, after which a blob that never read sound is taken for damaged and is moved as it is."""
@@ -38,14 +41,22 @@ def deletion_lock(*, shared: bool) -> Iterator[None]:
 
 def repack_pending() -> None:
     """Works through `PendingRepack`. A row goes only after its object, so a crash leaves the work to the next call."""
+    # This puts the packs of a removed blob's chunks down, so it comes first.
+    uploads.drop_unneeded_lists()
     last = 0
     while pending := PendingRepack.objects.select_related("team").filter(pk__gt=last).order_by("pk").first():
         last = pending.pk
+        if is_list_key(pending.key):
+            pending.delete()
+            continue
         may_retry = pending.misreads < MAX_MISREADS
         done = list(PendingRepack.objects.filter(team=pending.team, key=pending.key).values_list("pk", flat=True))
-        kept = Blob.objects.filter(key=pending.key)
-        _move_to_new_pack(pending.team, pending.key, list(kept.all()), only_sound=may_retry)
-        if not kept.exists():
+        model = model_of(pending.key)
+        if model is Chunk:
+            _move_to_new_pack(TeamChunks(pending.team), pending.key, only_sound=may_retry)
+        else:
+            _move_to_new_pack(TeamBlobs(pending.team), pending.key, only_sound=may_retry)
+        if not model.objects.filter(key=pending.key).exists():
             with deletion_lock(shared=True):
                 object_store().delete(pending.key)
         elif may_retry:
@@ -55,16 +66,17 @@ def repack_pending() -> None:
         PendingRepack.objects.filter(pk__in=done).delete()
 
 
-def _move_to_new_pack(team: Team, old_key: str, blobs: list[Blob], *, only_sound: bool) -> None:
-    source = TeamBlobs(team)
-    entries: dict[Blob, bytes] = {}
-    for blob, entry in source.entries(blobs):
+def _move_to_new_pack(source: EntryReader[Row], old_key: str, *, only_sound: bool) -> None:
+    team = source.team
+    kept = source.model._default_manager.filter(key=old_key)
+    entries: dict[Row, bytes] = {}
+    for blob, entry in source.entries(list(kept.all())):
         # Each is read in any case, so that its row says what was found.
         if (is_sound(source.unpacked(blob, entry)) or not only_sound) and entry is not None:
             entries[blob] = entry
     if not entries:
         return
-    key = new_pack_key(team)
+    key = new_pack_key(team, source.model)
     data = b"".join([pack.HEADER, *entries.values()])
     object_store().put(key, data)
     try:
@@ -83,5 +95,5 @@ def _move_to_new_pack(team: Team, old_key: str, blobs: list[Blob], *, only_sound
         for blob in sorted(entries, key=attrgetter("digest")):
             # A damaged entry may be empty, and a ranged read can't ask for no bytes.
             length = max(len(entries[blob]), 1)
-            Blob.objects.filter(pk=blob.pk, key=old_key).update(key=key, offset=offsets[blob], length=length)
+            kept.filter(pk=blob.pk).update(key=key, offset=offsets[blob], length=length)
     drop_unused(team, key, len(entries))

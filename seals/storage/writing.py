@@ -4,8 +4,7 @@ import hashlib
 import shutil
 import tempfile
 import time
-import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
@@ -19,9 +18,11 @@ from sealcase.store import pack
 from sealcase_web import plain_sql
 from sealcase_web.batches import batches
 from seals import changes
-from seals.models import Blob, PendingRepack
+from seals.models import Blob, PendingRepack, Stored
+from seals.storage.entries import EntryReader, Row, is_sound
+from seals.storage.keys import is_list_key, model_of, new_blob_key, new_pack_key
 from seals.storage.objects import object_store
-from seals.storage.reading import TeamBlobs, is_sound
+from seals.storage.reading import TeamBlobs
 from teams.models import Team
 
 
@@ -37,20 +38,27 @@ def store_blob(team: Team, digest: str, pieces: Iterable[bytes]) -> bool:
 
 def store_packed(team: Team, blobs: Iterable[pack.Packed]) -> list[str]:
     """Stores checked small blobs in one pack. Returns the digests that were needed."""
-    entries = {blob.digest: (len(blob.data), blob.entry) for blob in blobs}
-    for digest in _held_sound(team, entries):
+    rows = write_pack(TeamBlobs(team), blobs)
+    if rows:
+        _index(team, rows)
+    return [row.digest for row in rows]
+
+
+def write_pack(source: EntryReader[Row], offered: Iterable[pack.Packed]) -> list[Row]:
+    """Puts those that `source` has no sound copy of into a new pack. Returns their rows, which are not yet added."""
+    entries = {each.digest: (len(each.data), each.entry) for each in offered}
+    for digest in _held_sound(source, entries):
         del entries[digest]
     if not entries:
         return []
-    key = new_pack_key(team)
+    key = new_pack_key(source.team, source.model)
     rows = []
     offset = len(pack.HEADER)
     for digest, (size, entry) in entries.items():
-        rows.append(Blob(team=team, digest=digest, size=size, key=key, offset=offset, length=len(entry)))
+        rows.append(source.model(team=source.team, digest=digest, size=size, key=key, offset=offset, length=len(entry)))
         offset += len(entry)
     object_store().put(key, b"".join([pack.HEADER, *(entry for _, entry in entries.values())]))
-    _index(team, key, rows)
-    return list(entries)
+    return rows
 
 
 def remove_stale_uploads() -> None:
@@ -71,67 +79,67 @@ def _store_large(team: Team, digest: str, pieces: Iterable[bytes]) -> bool:
                 hasher.update(piece)
                 file.write(piece)
         _require_digest(digest, hasher.hexdigest())
-        if _held_sound(team, [digest]):
+        if _held_sound(TeamBlobs(team), [digest]):
             return False
         size = path.stat().st_size
-        key = _key(team, "blobs", f"{digest}-{uuid.uuid4().hex[:16]}")
+        key = new_blob_key(team, digest)
         object_store().put_file(key, path)
-    _index(team, key, [Blob(team=team, digest=digest, size=size, key=key)])
+    _index(team, [Blob(team=team, digest=digest, size=size, key=key)])
     return True
 
 
-def _held_sound(team: Team, digests: Iterable[str]) -> list[str]:
+def _held_sound(source: EntryReader[Row], digests: Iterable[str]) -> list[str]:
     """Returns the digests whose stored copies read sound."""
     # The index is not enough, since whoever sends bytes again may know of damage that it doesn't.
-    source = TeamBlobs(team)
-    known = source.find(plain_sql.present(Blob, "digest", digests, team_id=team.pk))
-    return [blob.digest for blob, pieces in source.open(known) if is_sound(pieces)]
+    known = source.find(plain_sql.present(source.model, "digest", digests, team_id=source.team.pk))
+    return [row.digest for row, pieces in source.open(known) if is_sound(pieces)]
 
 
-def _index(team: Team, key: str, rows: list[Blob]) -> None:
-    """Adds the rows of a new object. A row that exists is pointed at it only if its own copy is damaged."""
-    # Writers that lock rows in one order can't deadlock.
-    rows.sort(key=lambda row: row.digest)
-    replaced = set()
-    is_all_new = True
+def _index(team: Team, rows: list[Blob]) -> None:
     # One row is written by one statement, and a transaction around it would cost two more round trips.
     with transaction.atomic() if len(rows) > 1 else nullcontext():
-        for batch in batches(rows):
-            if plain_sql.insert_absent(batch) == len(batch):
-                continue
-            is_all_new = False
-            new = {row.digest: row for row in batch}
-            for old in Blob.objects.filter(team=team, digest__in=new).exclude(state=Blob.State.HELD).order_by("digest"):
-                row = new[old.digest]
-                place = {"key": key, "offset": row.offset, "length": row.length, "size": row.size}
-                Blob.objects.filter(pk=old.pk, key=old.key).update(state=Blob.State.HELD, **place)
-                replaced.add(old.key)
+        doubtful = add_rows(team, rows)
     # After the commit: a seal that arrives meanwhile is then either found here, or counted with these rows in sight.
     changes.note_blobs(team.pk, [row.digest for row in rows])
-    for old_key in replaced:
-        drop_unused(team, old_key)
-    if not is_all_new:
-        drop_unused(team, key, len(rows))
+    for key, entries in doubtful.items():
+        drop_unused(team, key, entries)
+
+
+def add_rows(team: Team, rows: Sequence[Stored]) -> dict[str, int | None]:
+    """Adds the rows of one new object. A row that exists is pointed at it only if its own copy is damaged.
+
+    Returns what to give `drop_unused` after the commit: each object that may now hold unused bytes, with its entries.
+    """
+    key = rows[0].key
+    table = model_of(key).objects
+    doubtful: dict[str, int | None] = {}
+    # Writers that lock rows in one order can't deadlock.
+    for batch in batches(sorted(rows, key=lambda row: row.digest)):
+        if plain_sql.insert_absent(batch) == len(batch):
+            continue
+        new = {row.digest: row for row in batch}
+        for old in table.filter(team=team, digest__in=new).exclude(state=Stored.State.HELD).order_by("digest"):
+            row = new[old.digest]
+            place = {"key": key, "offset": row.offset, "length": row.length, "size": row.size}
+            table.filter(pk=old.pk, key=old.key).update(state=Stored.State.HELD, **place)
+            doubtful[old.key] = None
+        doubtful[key] = len(rows)
+    return doubtful
 
 
 def drop_unused(team: Team, key: str, entries: int | None = None) -> None:
-    """Deletes an object that no blob points at, or has it repacked unless all of its `entries` are in use.
+    """Deletes an object that no row points at, or has it repacked unless all of its `entries` are in use.
 
     Bytes fall out of use when a repair replaces them, or the same bytes win a race. No purge would find them.
     """
-    used = Blob.objects.filter(key=key).count()
+    # `seals.storage.uploads` finds an unused list by itself.
+    if is_list_key(key):
+        return
+    used = model_of(key).objects.filter(key=key).count()
     if not used:
         object_store().delete(key)
     elif used != entries:
         PendingRepack.objects.create(team=team, key=key)
-
-
-def new_pack_key(team: Team) -> str:
-    return _key(team, "packs", uuid.uuid4().hex)
-
-
-def _key(team: Team, kind: str, name: str) -> str:
-    return f"v1/{team.folder.hex}/{kind}/{name[:2]}/{name}"
 
 
 def _require_digest(named: str, found: str) -> None:

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.fixtures import chunked
 from tests.fixtures.released import SETS, unpacked
 from tests.services import backends
 from tests.services.deployment import deployed, idle
@@ -89,3 +90,16 @@ def test_a_database_of_a_later_release_is_refused(old, tmp_path):
     with closing(sqlite3.connect(tmp_path / "set/server/sealcase.sqlite3")) as database, database:
         database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('seals', '9999_x', '2099-01-01')")
     assert "later release" in old.refusal("fsck")
+
+
+def test_chunks_are_backed_up_restored_and_checked(tmp_path):
+    data = unpacked(chunked.ARCHIVE, tmp_path / "set") / "server"
+    old, new = (idle(tmp_path, SEALCASE_DATA_DIR=str(folder)) for folder in (data, tmp_path / "new"))
+    old.manage("backup", tmp_path / "backup")
+    new.manage("restore", tmp_path / "backup")
+    assert contents(tmp_path / "new") == contents(data)
+    assert len(contents(data)[0]["seals_chunklist"]) == len(chunked.VERSIONS)
+    assert "Damaged: 0" in new.manage("fsck")
+    pack = next(data.glob("objects/**/chunks/*/*"))
+    pack.write_bytes(pack.read_bytes()[:-1])
+    assert "Lost or damaged" in old.refusal("backup", tmp_path / "second")

@@ -10,6 +10,7 @@ from sealcase.secrets.scanner import Scanner
 from sealcase_server.urls import _API
 from seals import keys
 from teams.models import Token
+from tests.seals.test_chunks import begin, list_of, upload
 from tests.services.samples import KEY, pack_of, plain_seal, signed_seal
 
 EVERYONE, WRITERS, LEADS = {"agent", "auditor", "lead"}, {"agent", "lead"}, {"lead"}
@@ -47,6 +48,11 @@ ROUTES = {
     ("POST", "blobs/fetch"): (EVERYONE, {"digests": []}, False),
     ("GET", "blobs/<sha256>"): (EVERYONE, b"", True),
     ("PUT", "blobs/<sha256>"): (WRITERS, b"out\n", False),
+    ("GET", "blobs/<sha256>/chunks"): (EVERYONE, b"", True),
+    ("POST", "blobs/<sha256>/chunks/fetch"): (EVERYONE, {"digests": []}, True),
+    ("POST", "blobs/<sha256>/uploads"): (WRITERS, list_of([b"out\n"]), False),
+    ("POST", "uploads/<id>/chunks"): (WRITERS, pack_of(b"chunk"), True),
+    ("POST", "uploads/<id>/finish"): (WRITERS, b"", True),
     ("GET", "teams/<team>/metrics"): (EVERYONE, b"", True),
     ("GET", "teams/<team>/schedule"): (EVERYONE, b"", True),
     ("PATCH", "teams/<team>/schedule"): (LEADS, {"daily_budget": 5}, True),
@@ -69,7 +75,12 @@ def test_a_route_serves_its_roles_and_its_team_alone(method, route, agent, api_a
     roles, body, is_teams_own = ROUTES[method, route]
     run = agent.push(signed_seal()) if route.endswith("witnesses") else agent.whole_run(session="one")
     named = conclude(run, "reproduced").uid if route.startswith("reruns") else run.seal_id
-    path = route.replace("<id>", str(named)).replace("<sha256>", digest_of(b"out\n")).replace("<team>", "pricing")
+    content = b"out\n"
+    if route.startswith("uploads"):
+        named = begin(agent, [b"chunk"])["upload"]
+    elif "/chunks" in route:
+        (content,) = upload(agent, [b"chunk"])
+    path = route.replace("<id>", str(named)).replace("<sha256>", digest_of(content)).replace("<team>", "pricing")
     path = path.replace("<keyid>", keys.register(agent.team, KEY.public.pem, "", "a test")[0].keyid)
     path = path.replace("<path:id>", "one")
     query = "?index=0&old=1" if route.startswith("log/") else ""

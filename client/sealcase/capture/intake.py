@@ -55,7 +55,7 @@ class Intake:
         self, store: LocalStore, context: Context, max_file_bytes: int, progress: Callable[[str], None] = lambda _: None
     ) -> None:
         self.store = store
-        self.writer = BlobWriter(store)
+        self.writer = BlobWriter(store, progress)
         self.cache = StatCache(store, context.root)
         self._machine_cache = StatCache(store, "/")
         """Holds the hashes of the files outside the workspace, which all of a machine's workspaces share."""

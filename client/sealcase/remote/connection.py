@@ -108,6 +108,16 @@ class Server:
         except (OSError, HTTPException) as error:
             raise ServerDown(f"the connection to {self.url} broke: {error}") from None
 
+    def lines(self, response: "BaseHTTPResponse") -> Iterator[bytes]:
+        """Yields the lines of a short answer, each as soon as it has come."""
+        line = bytearray()
+        # A longer read would wait until that much has come.
+        while byte := self.read(response, 1):
+            line += byte
+            if byte == b"\n":
+                yield bytes(line)
+                line.clear()
+
     def request(
         self,
         method: str,

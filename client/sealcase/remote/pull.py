@@ -7,6 +7,7 @@ from sealcase.errors import BlobCorrupt, BlobMissing, FormatError, UsageError
 from sealcase.format.documents.parse import parse_seal
 from sealcase.format.seal import Seal
 from sealcase.remote.batches import FETCHED_AT_ONCE, missing_blobs, packed_blobs
+from sealcase.remote.chunks import fetch_chunked
 from sealcase.remote.connection import Refused, Server, ServerDown
 from sealcase.store.local import LocalStore
 from sealcase.store.references import referenced
@@ -37,29 +38,36 @@ def fetch_blobs(seal: Seal, store: LocalStore, server: Server, progress: Callabl
             return absent
         for start in range(0, len(wanted), FETCHED_AT_ONCE):
             progress(f"Fetching: {len(asked) + start:,} of {len(asked) + len(wanted):,} files")
-            _fetch(wanted[start : start + FETCHED_AT_ONCE], store, server)
+            _fetch(wanted[start : start + FETCHED_AT_ONCE], store, server, progress)
         asked.update(wanted)
 
 
-def _fetch(digests: Sequence[str], store: LocalStore, server: Server) -> None:
+def _fetch(digests: Sequence[str], store: LocalStore, server: Server, progress: Callable[[str], None]) -> None:
     """Fetches the small blobs in one pack, and then each large one by itself."""
     left = set(digests)
-    with BlobWriter(store) as writer:
+    with BlobWriter(store, progress) as writer:
         for packed in packed_blobs(server, digests):
             if packed.digest in left:
                 left.remove(packed.digest)
                 writer.put_entry(packed.digest, packed.entry)
         writer.commit()
         for digest in sorted(left.difference(missing_blobs(server, sorted(left)))):
+            # If its chunks don't make it, a download of the whole has the server find the damage too.
+            if fetch_chunked(digest, store, server, progress):
+                continue
             # A blob that is damaged or gone stays absent, and the caller reports it.
             with suppress(BlobCorrupt, BlobMissing):
-                writer.put_stream(_download(digest, server), expected=digest)
+                writer.put_stream(_download(digest, server, progress), expected=digest)
                 writer.commit()
 
 
-def _download(digest: str, server: Server) -> Iterator[bytes]:
+def _download(digest: str, server: Server, progress: Callable[[str], None]) -> Iterator[bytes]:
+    done = 0
     try:
-        yield from server.blob(digest)
+        for piece in server.blob(digest):
+            done += len(piece)
+            progress(f"Fetching a large file: {done / 1e6:,.0f} MB")
+            yield piece
     except ServerDown:
         # A server that meets damage in the middle of a file can only hang up. From then on, it lists it as missing.
         with suppress(ServerDown):

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from sealcase.errors import BlobError, SealcaseError
+from sealcase.errors import BlobError, BlobMissing, SealcaseError
 from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
 from sealcase.remote.batches import OFFERED_AT_ONCE, missing_blobs
 from sealcase.remote.connection import Server, ServerDown
+from sealcase.store.chunk_list import total_size
 from sealcase.store.local import LocalStore
 from sealcase.store.pack import HEADER, MAX_PACKED, MEDIA_TYPE, pack_entry
 from sealcase.store.references import referenced
@@ -135,7 +136,11 @@ class _Sender(Struct):
     def _send(self, digests: set[str]) -> None:
         found = {digest: self.store.place(digest) for digest in digests}
         places = {digest: place for digest, place in found.items() if place}
-        self.lost |= digests - places.keys()
+        for digest in sorted(digests - places.keys()):
+            try:
+                self._send_chunked(digest)
+            except BlobError:
+                self.lost.add(digest)
         self.total_bytes = self.sent_bytes + sum(place.length for place in places.values())
         entries = []
         size = 0
@@ -156,6 +161,23 @@ class _Sender(Struct):
                 size = 0
         if entries:
             self._batch(entries)
+
+    def _send_chunked(self, digest: str) -> None:
+        chunks = self.store.chunk_list(digest)
+        if chunks is None:
+            raise BlobMissing(digest)
+        # Few seals have such a file, and the others are spared this import.
+        from sealcase.remote.chunks import ChunkSender, WholeFilesOnly
+
+        sender = ChunkSender(digest, chunks, self.store, self.server, self.progress)
+        try:
+            sender.send()
+        except WholeFilesOnly:
+            self.total_bytes = self.sent_bytes + total_size(chunks)
+            self._put(digest, total_size(chunks))
+            return
+        self.sent_blobs += 1
+        self.sent_bytes += sender.sent_bytes
 
     def _batch(self, entries: list[bytes]) -> None:
         self.server.read(self.server.request("POST", "/blobs/batch", b"".join((HEADER, *entries)), _PACK))

@@ -15,7 +15,7 @@ from sealcase.errors import SealcaseError
 from sealcase.format.digest import digest_of
 from sealcase.store.catalog import Catalog
 from sealcase.store.durable import write_file
-from sealcase.store.local import LocalStore
+from sealcase.store.local import LocalStore, Table
 from sealcase.store.writer import BlobWriter
 
 _NOT_FOR_PUSHING = b"keep"
@@ -102,7 +102,7 @@ class _Reader(LocalStore):
         self.index.close()
 
     @contextmanager
-    def _noting_damage(self, digest: str) -> Iterator[None]:
+    def _noting_damage(self, digest: str, table: Table) -> Iterator[None]:
         yield
 
 

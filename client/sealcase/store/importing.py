@@ -19,7 +19,7 @@ def import_bundle(path: Path, store: LocalStore, progress: Callable[[str], None]
         digests = bundle.digests
         # Reading what is here already drops any damaged copy, which the bundle then replaces.
         unreadable(bundle.seal, store, progress)
-        with BlobWriter(store) as writer:
+        with BlobWriter(store, progress) as writer:
             for number, digest in enumerate(digests):
                 progress(f"Importing: {number:,} of {len(digests):,} files")
                 writer.put_stream(bundle.stream(digest), expected=digest)

@@ -2,26 +2,30 @@
 
     index.sqlite3   where each blob lies, and a row for each seal, push and rerun
     packs/, blobs/  small and large blobs
+    chunks/         packs of the chunks of very large blobs
     seals/          each seal's document, named by its id
     key             the signing key
     cache/, tmp/    safe to delete while no command runs
 
 Bytes are written first, then their index rows, then the seal. So whatever the index names is on disk.
+
+Chunks have a folder and tables of their own, which release 0.1 neither reads nor trims. To it such a blob is missing.
 """
 
 import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-from sealcase.errors import BlobCorrupt, BlobMissing, SealcaseError
+from sealcase.errors import BlobCorrupt, BlobError, BlobMissing, FormatError, SealcaseError
 from sealcase.format.envelope import SigningKey
+from sealcase.store.chunk_list import ListedChunk, parse_list
 from sealcase.store.durable import write_file
-from sealcase.store.pack import unpack_entry
+from sealcase.store.pack import Packed, unpack_entry
 from sealcase.store.source import CHUNK, BlobSource, checked
 
 VERSION = 1
@@ -36,10 +40,15 @@ CREATE TABLE IF NOT EXISTS pushes (
     seal TEXT NOT NULL, server TEXT NOT NULL, done INTEGER NOT NULL, PRIMARY KEY (seal, server)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS reruns (seal TEXT NOT NULL, verdict TEXT NOT NULL, finished REAL NOT NULL);
 CREATE INDEX IF NOT EXISTS reruns_by_seal ON reruns (seal);
+CREATE TABLE IF NOT EXISTS chunks (
+    digest BLOB PRIMARY KEY, pack TEXT NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS chunk_lists (digest BLOB PRIMARY KEY, list BLOB NOT NULL);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
+Table = Literal["blobs", "chunks", "chunk_lists"]
+"""The tables of the index whose rows are named by a digest."""
 
 _FOLDERS = ("packs", "blobs", "seals", "cache/stat", "tmp")
 
@@ -84,7 +93,7 @@ class LocalStore(BlobSource):
         (version,) = index.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise SealcaseError(f"the store at {self.folder} was written by a later release. Upgrade Sealcase.")
-        if version < VERSION:
+        if not index.execute("SELECT 1 FROM sqlite_master WHERE name = 'chunk_lists'").fetchone():
             index.executescript(_SCHEMA)
         return index
 
@@ -134,46 +143,93 @@ class LocalStore(BlobSource):
     def pack_path(self, name: str) -> Path:
         return self.folder / "packs" / name
 
-    def place(self, digest: str) -> Place | None:
-        query = "SELECT pack, start, length FROM blobs WHERE digest = ?"
+    def chunk_pack_path(self, name: str) -> Path:
+        return self.folder / "chunks" / name
+
+    def place(self, digest: str, table: Table = "blobs") -> Place | None:
+        """Returns where a blob or a chunk lies. A blob that is kept by the chunk has no place of its own."""
+        query = f"SELECT pack, start, length FROM {table} WHERE digest = ?"
         row = self.index.execute(query, (bytes.fromhex(digest),)).fetchone()
         return Place(*row) if row else None
 
+    def chunk_list(self, digest: str) -> list[ListedChunk] | None:
+        """Returns the chunks of a blob that is kept so, whether or not all of them are still here."""
+        row = self.index.execute("SELECT list FROM chunk_lists WHERE digest = ?", (bytes.fromhex(digest),)).fetchone()
+        if row:
+            with suppress(FormatError):
+                return parse_list(row[0])
+        return None
+
     def missing(self, digests: Iterable[str]) -> list[str]:
         wanted = list(digests)
-        held: set[str] = set()
-        for start in range(0, len(wanted), 500):
-            batch = [bytes.fromhex(digest) for digest in wanted[start : start + 500]]
-            query = f"SELECT digest FROM blobs WHERE digest IN ({','.join('?' * len(batch))})"
-            held.update(digest.hex() for (digest,) in self.index.execute(query, batch))
+        held = self._present("blobs", wanted)
+        for digest in self._present("chunk_lists", [digest for digest in wanted if digest not in held]):
+            # A chunk that was found damaged is lacking from every blob that shares it, until any of them is mended.
+            names = {chunk.digest for chunk in self.chunk_list(digest) or ()}
+            if names and self._present("chunks", list(names)) == names:
+                held.add(digest)
         return [digest for digest in wanted if digest not in held]
+
+    def _present(self, table: Table, digests: Sequence[str]) -> set[str]:
+        found: set[str] = set()
+        for start in range(0, len(digests), 500):
+            batch = [bytes.fromhex(digest) for digest in digests[start : start + 500]]
+            query = f"SELECT digest FROM {table} WHERE digest IN ({','.join('?' * len(batch))})"
+            found.update(digest.hex() for (digest,) in self.index.execute(query, batch))
+        return found
 
     def stream(self, digest: str) -> Iterator[bytes]:
         place = self.place(digest)
         if place is None:
-            raise BlobMissing(digest)
-        if place.pack:
+            yield from self._stream_chunked(digest)
+        elif place.pack:
             yield self.packed(digest, place)[0]
-            return
-        with self._noting_damage(digest), self.large_path(digest).open("rb") as file:
-            yield from checked(digest, iter(lambda: file.read(CHUNK), b""))
+        else:
+            with self._noting_damage(digest, "blobs"), self.large_path(digest).open("rb") as file:
+                yield from checked(digest, iter(lambda: file.read(CHUNK), b""))
+
+    def joined(self, digest: str, chunks: Iterable[ListedChunk]) -> Iterator[bytes]:
+        """Yields the blob that these chunks should make. An error names the chunk that is at fault, if one is."""
+        return checked(digest, (self.chunk(chunk.digest).data for chunk in chunks))
+
+    def _stream_chunked(self, digest: str) -> Iterator[bytes]:
+        chunks = self.chunk_list(digest)
+        if chunks is None:
+            raise BlobMissing(digest)
+        try:
+            yield from self.joined(digest, chunks)
+        except BlobError as error:
+            if error.digest != digest:
+                raise type(error)(digest) from None
+            # Each chunk was sound, so it is the list that is wrong.
+            with self._noting_damage(digest, "chunk_lists"):
+                raise
 
     def packed(self, digest: str, place: Place) -> tuple[bytes, bytes]:
         """Reads and checks a small blob. Returns it, and its pack entry."""
         assert place.pack
-        with self._noting_damage(digest), open(self.pack_path(place.pack), "rb", buffering=0) as file:
-            entry = os.pread(file.fileno(), place.length, place.start)
-            return unpack_entry(digest, entry), entry
+        with self._noting_damage(digest, "blobs"):
+            found = _read_entry(digest, self.pack_path(place.pack), place)
+        return found.data, found.entry
+
+    def chunk(self, digest: str) -> Packed:
+        """Reads and checks a chunk."""
+        place = self.place(digest, "chunks")
+        if place is None:
+            raise BlobMissing(digest)
+        assert place.pack
+        with self._noting_damage(digest, "chunks"):
+            return _read_entry(digest, self.chunk_pack_path(place.pack), place)
 
     @contextmanager
-    def _noting_damage(self, digest: str) -> Iterator[None]:
-        """Drops a damaged blob from the index, so that the next seal or pull that has its bytes stores them anew."""
+    def _noting_damage(self, digest: str, table: Table) -> Iterator[None]:
+        """Drops what is damaged from the index, so that the next seal or pull that has its bytes stores them anew."""
         try:
             yield
         except (FileNotFoundError, BlobCorrupt) as error:
             with suppress(OSError, sqlite3.Error):
                 self.drop_stat_caches()
-                self.index.execute("DELETE FROM blobs WHERE digest = ?", (bytes.fromhex(digest),))
+                self.index.execute(f"DELETE FROM {table} WHERE digest = ?", (bytes.fromhex(digest),))
             if isinstance(error, BlobCorrupt):
                 raise
             raise BlobMissing(digest) from None
@@ -182,3 +238,9 @@ class LocalStore(BlobSource):
         """Deletes the stat caches. They vouch that a file's bytes are stored, so they must go before any blob does."""
         for cache in (self.folder / "cache/stat").iterdir():
             cache.unlink(missing_ok=True)
+
+
+def _read_entry(digest: str, pack: Path, place: Place) -> Packed:
+    with open(pack, "rb", buffering=0) as file:
+        entry = os.pread(file.fileno(), place.length, place.start)
+    return Packed(digest, unpack_entry(digest, entry), entry)

@@ -2,68 +2,47 @@
 
 A small blob is buffered, then compressed with its batch, and appended to a draft pack. A large one gets a draft file of
 its own. Publishing gives the drafts their names, and only then adds their rows to the index.
+
+A very large blob is cut into chunks only by `commit`. So one that is withdrawn, or that fails half-way, leaves none.
 """
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from sealcase.config import CaptureLimits
 from sealcase.errors import BlobCorrupt
 from sealcase.format.digest import digest_of
+from sealcase.store.draft_pack import DraftPack
 from sealcase.store.durable import new_file, publish
 from sealcase.store.local import LocalStore, Place
-from sealcase.store.pack import HEADER, MAX_PACKED, pack_entries, read_head, unpack_entry
+from sealcase.store.pack import MAX_PACKED, pack_entries, read_head, unpack_entry
 from sealcase.store.source import CHUNK
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-_PACK_BYTES = 64 << 20
 _BATCH_BYTES = 4 << 20
 _BATCHES_AT_ONCE = 2
-
-
-class _DraftPack:
-    """A pack that is still being written."""
-
-    def __init__(self, scratch: Path) -> None:
-        self.path, self.file = new_file(scratch)
-        self.name = os.urandom(10).hex()
-        self.size = self.file.write(HEADER)
-
-    def append(self, entry: bytes) -> Place:
-        place = Place(self.name, self.size, len(entry))
-        self.size += self.file.write(entry)
-        return place
-
-    def entry_at(self, place: Place) -> bytes:
-        self.file.flush()
-        with self.path.open("rb", buffering=0) as file:
-            return os.pread(file.fileno(), place.length, place.start)
-
-    def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-        # Closing flushes, which fails on a full disk.
-        with suppress(OSError):
-            self.file.close()
+_SPARE_BYTES = 64 << 20
 
 
 class BlobWriter:
     """Collects blobs, which are durable and readable after `commit`. Leaving the `with` block drops the rest."""
 
-    def __init__(self, store: LocalStore) -> None:
+    def __init__(self, store: LocalStore, progress: Callable[[str], None] = lambda _: None) -> None:
         self._store = store
+        self._progress = progress
         self._buffer: dict[str, bytes] = {}
         self._buffered_bytes = 0
         self._pool: ThreadPoolExecutor | None = None
         self._compressing: list[tuple[dict[str, bytes], Future[dict[str, bytes]]]] = []
-        self._pack: _DraftPack | None = None
+        self._pack: DraftPack | None = None
         self._large_drafts: dict[str, Path] = {}
-        # Where each blob in a draft will lie once that is published.
+        # Where each blob will lie once its row is added.
         self._pending: dict[str, Place] = {}
 
     def __enter__(self) -> Self:
@@ -103,9 +82,9 @@ class BlobWriter:
     def put_entry(self, digest: str, entry: bytes) -> None:
         """Adds a pack entry that the caller has checked."""
         if self._pack is None:
-            self._pack = _DraftPack(self._store.scratch)
+            self._pack = DraftPack(self._store.scratch)
         self._pending[digest] = self._pack.append(entry)
-        if self._pack.size >= _PACK_BYTES:
+        if self._pack.is_full:
             self._publish()
 
     def stream(self, digest: str) -> Iterator[bytes]:
@@ -113,13 +92,13 @@ class BlobWriter:
         place = self._pending.get(digest)
         if digest in self._buffer:
             yield self._buffer[digest]
-        elif place is None:
-            yield from self._store.stream(digest)
-        elif self._pack and place.pack:
-            yield unpack_entry(digest, self._pack.entry_at(place))
-        else:
+        elif digest in self._large_drafts:
             with self._large_drafts[digest].open("rb") as file:
                 yield from iter(lambda: file.read(CHUNK), b"")
+        elif self._pack and place:
+            yield unpack_entry(digest, self._pack.entry_at(place))
+        else:
+            yield from self._store.stream(digest)
 
     def withdraw(self, digests: Set[str]) -> None:
         """Takes blobs back, after `settle`. Those that the index names stay, since another seal may need them."""
@@ -127,14 +106,13 @@ class BlobWriter:
             self._buffer.pop(digest, None)
             if digest in self._large_drafts:
                 self._large_drafts.pop(digest).unlink()
-                del self._pending[digest]
         old_pack = self._pack
         if old_pack is None or digests.isdisjoint(self._pending):
             return
         # The withdrawn bytes must not stay on disk, so the pack is written anew without them.
-        packed = {digest: place for digest, place in self._pending.items() if place.pack}
+        packed = self._pending
         self._pack = None
-        self._pending = {digest: self._pending[digest] for digest in self._large_drafts}
+        self._pending = {}
         try:
             for digest in packed.keys() - digests:
                 self.put_entry(digest, old_pack.entry_at(packed[digest]))
@@ -151,10 +129,12 @@ class BlobWriter:
     def commit(self) -> None:
         self.settle()
         self._put_entries(pack_entries(self._take_new_blobs()))
+        for digest in list(self._large_drafts):
+            self._publish_large(digest)
         self._publish()
 
     def _holds(self, digest: str) -> bool:
-        return digest in self._pending or self._store.place(digest) is not None
+        return digest in self._large_drafts or not self._store.missing([digest])
 
     def _compress_in_background(self) -> None:
         """Compresses a batch on another core while the caller reads the next. A task for each file would be slower."""
@@ -200,7 +180,6 @@ class BlobWriter:
                 if expected and digest != expected:
                     raise BlobCorrupt(expected)
             if not self._holds(digest):
-                self._pending[digest] = Place(None, 0, size)
                 self._large_drafts[digest] = draft
                 is_kept = True
         finally:
@@ -208,16 +187,35 @@ class BlobWriter:
                 draft.unlink()
         return digest, size
 
+    def _publish_large(self, digest: str) -> None:
+        """Names a large blob's draft, or cuts it into chunks."""
+        draft = self._large_drafts[digest]
+        size = draft.stat().st_size
+        # The chunks need room beside the draft, while naming the draft needs none.
+        if size > CaptureLimits.from_environ().whole_file_bytes and _free_bytes(draft) > size + _SPARE_BYTES:
+            # Few runs meet such a file, and the others are spared this import.
+            from sealcase.store.chunk_writer import ChunkWriter
+
+            with ChunkWriter(self._store) as chunks:
+                chunks.put_file(digest, draft, self._progress)
+            draft.unlink()
+        else:
+            with draft.open("r+b") as file:
+                publish(file, draft, self._store.large_path(digest))
+            self._pending[digest] = Place(None, 0, size)
+        del self._large_drafts[digest]
+
     def _publish(self) -> None:
         if self._pack:
             publish(self._pack.file, self._pack.path, self._store.pack_path(self._pack.name))
             self._pack = None
-        for digest, draft in self._large_drafts.items():
-            with draft.open("r+b") as file:
-                publish(file, draft, self._store.large_path(digest))
-        self._large_drafts.clear()
         if self._pending:
             rows = sorted((bytes.fromhex(digest), *place) for digest, place in self._pending.items())
             with self._store.transaction() as index:
                 index.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)", rows)
             self._pending.clear()
+
+
+def _free_bytes(path: Path) -> int:
+    disk = os.statvfs(path)
+    return disk.f_bavail * disk.f_frsize

@@ -1,14 +1,19 @@
 """The client against a real server."""
 
 import os
+import re
 import shutil
 import socket
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
 from sealcase.format.digest import digest_of
+from sealcase.remote.connection import Server
+from sealcase.remote.pull import fetch_blobs
+from sealcase.remote.push import push
+from sealcase.store.local import LocalStore
 from tests.services.deployment import deployed
 from tests.services.processes import free_ports
 
@@ -163,3 +168,66 @@ def test_the_api_marks_uncommitted_changes_beside_the_commit(desk, caller):
 def test_the_address_of_a_page_is_told_from_the_servers_own(desk, caller):
     desk.variables["SEALCASE_URL"] += "/teams/pricing/"
     assert "SEALCASE_URL should be" in desk.sealcase("doctor", exits=1).stdout
+
+
+def test_a_chunked_file_goes_up_and_down_by_what_changed(desk, caller, server):
+    desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
+    elsewhere = {"SEALCASE_HOME": str(desk.folder / "other-store")}
+    desk.write(large=(old := os.urandom(12 << 20)))
+    desk.sealcase("pull", desk.seal("true").id, env=elsewhere)
+    held = set((desk.folder / "other-store/chunks").iterdir())
+    desk.write(large=(new := old[: 5 << 20] + b"inserted" + old[5 << 20 :]))
+    seal = desk.seal("cksum large", "--no-push")
+    (pushed,) = desk.json("push")["pushed"]
+    assert pushed["bytes"] < 4 << 20
+    assert caller.download(f"blobs/{digest_of(new)}") == new
+    desk.sealcase("restore", seal.id, "../copy", env=elsewhere)
+    assert (desk.folder / "copy/large").read_bytes() == new
+    (fetched,) = set((desk.folder / "other-store/chunks").iterdir()) - held
+    assert fetched.stat().st_size < 4 << 20
+    assert caller.latest_rerun(seal.id)["verdict"] == "reproduced"
+
+
+def test_a_cut_upload_of_a_chunked_file_resumes(desk, server, caller):
+    (port,) = free_ports(1)
+    desk.variables.update(SEALCASE_URL=f"http://127.0.0.1:{port}", SEALCASE_WHOLE_FILE_BYTES="4M")
+    with relay(port, server, budget=1 << 30):
+        desk.seal("true")
+    desk.write(large=(content := os.urandom(20 << 20)))
+    with relay(port, server, budget=19 << 20):
+        assert "NOT SENT" in desk.sealcase("run", "--", "sh", "-c", "true").stderr
+    with relay(port, server, budget=5 << 20):
+        desk.sealcase("push")
+    assert caller.download(f"blobs/{digest_of(content)}") == content
+
+
+def test_a_damaged_chunk_on_the_server_is_named_and_a_push_mends_it(desk, caller, server):
+    desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
+    before = set((server.folder / "data").rglob("chunks/*/*"))
+    desk.write(large=(content := os.urandom(5 << 20)))
+    seal = desk.seal("true")
+    (stored,) = set((server.folder / "data").rglob("chunks/*/*")) - before
+    stored.write_bytes(stored.read_bytes()[:-6] + b"damage")
+    elsewhere = {"SEALCASE_HOME": str(desk.folder / "other-store")}
+    assert digest_of(content) in desk.sealcase("restore", seal.id, "../copy", env=elsewhere, exits=125).stderr
+    (pushed,) = desk.json("push", seal.id)["pushed"]
+    assert pushed["bytes"] < 2 << 20
+    desk.sealcase("restore", seal.id, "../copy", env=elsewhere)
+    assert (desk.folder / "copy/large").read_bytes() == content
+
+
+def test_a_server_without_the_routes_for_chunks_gets_the_file_whole(desk, caller, server):
+    class Earlier(Server):
+        def request(self, method, path, *rest):
+            return super().request(method, re.sub("/(uploads|chunks)$", "/no-such-route", path), *rest)
+
+    desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
+    desk.write(large=(content := os.urandom(5 << 20)))
+    seal = desk.seal("true", "--no-push")
+    with closing(Earlier(server.url, caller.token)) as earlier:
+        with LocalStore(desk.store) as store:
+            push(seal, store, earlier, lambda _: None)
+        with LocalStore(desk.folder / "other-store") as store:
+            assert fetch_blobs(seal, store, earlier, lambda _: None) == []
+            assert store.read(digest_of(content)) == content
+    assert caller.call("GET", f"blobs/{digest_of(content)}/chunks")[0] == 404
