@@ -30,10 +30,14 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json({"sha256": digest, "runs": runs})
     elif runs:
-        rows = [
-            (run["role"].replace("_", " "), run["id"][:12], run["path"], one_line(run["command"], 60)) for run in runs
-        ]
-        show(*table([("ROLE", "SEAL", "PATH", "COMMAND"), *rows]))
+        rows = [("ROLE", "SEAL", "PATH", "COMMAND")]
+        for run in runs:
+            rows.append((run["role"].replace("_", " "), run["id"][:12], run["path"], one_line(run["command"], 60)))
+        if arguments.remote:
+            # The server's list doesn't say under which path a run had the file.
+            show(*table([(role, seal, command) for role, seal, _, command in rows]))
+        else:
+            show(*table(rows))
     else:
         where = "on the server" if arguments.remote else "here"
         show(f"No run sealed {where} made or read these bytes: {digest}")
