@@ -127,7 +127,7 @@ def release(job: Rerun) -> None:
     _held(job).update(state=State.QUEUED, lease_until=None)
 
 
-def finish(job: Rerun, report: Report, *, retry: bool = True) -> bool:
+def finish(job: Rerun, report: Report, *, retry: bool = True, finished_at: datetime | None = None) -> bool:
     """Stores a report, or queues the job again after an error. Returns False if the report came too late to count."""
     now = timezone.now()
     report = msgspec.structs.replace(report, id=str(job.uid), seal=job.run.seal_id, attempt=job.attempt)
@@ -139,10 +139,12 @@ def finish(job: Rerun, report: Report, *, retry: bool = True) -> bool:
         due_at = now + timedelta(seconds=retries[job.errors])
         return bool(_held(job).update(state=State.QUEUED, due_at=due_at, errors=job.errors + 1, **stored))
     stored["cause"] = causes.key_of(report)
+    stored["finished_at"] = finished_at or now
+    stored["day"] = stored["finished_at"].date()
     with transaction.atomic():
         # The run's lock comes first, as in a purge.
         job.run.locked()
-        done = _held(job).update(state=State.DONE, verdict=report.verdict, finished_at=now, day=now.date(), **stored)
+        done = _held(job).update(state=State.DONE, verdict=report.verdict, **stored)
         if not done:
             return False
         record = Rerun.objects.get(pk=job.pk).record()

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
@@ -44,8 +45,8 @@ def work_once(name: str, stopping: Callable[[], bool], on_claim: Callable[[], No
     return True
 
 
-def carry_out(job: Rerun, stopping: Callable[[], bool]) -> None:
-    """Reruns a claimed job, in the sandbox if this machine has one."""
+def carry_out(job: Rerun, stopping: Callable[[], bool], finished_at: datetime | None = None) -> None:
+    """Reruns a claimed job, in the sandbox if this machine has one. Only the demo gives it another date."""
     problem = sandbox.sandbox_problem()
     with _heartbeat(job, problem) as lost:
         # Sealed bytes that read wrong count at first as a fault of the store, so that the job is tried again.
@@ -60,7 +61,7 @@ def carry_out(job: Rerun, stopping: Callable[[], bool]) -> None:
         # Whatever stops this worker may have hit the command too, so its result says nothing of the run.
         if stopping():
             queue.release(job)
-        elif queue.finish(job, report):
+        elif queue.finish(job, report, finished_at=finished_at):
             kind = "Witness" if job.witness else "Rerun"
             log.info("%s of %s for team %s: %s", kind, job.run.seal_id[:12], job.run.team, report.verdict)
 

@@ -176,6 +176,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "sealcase_web.refusals.form_context",
                 "teams.pages.login.ways_in",
+                "sealcase_server.demo.banner.demo_context",
             ]
         },
     }

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from sealcase.format.digest import digest_of
 from tests.services.browser import another_visitor, browsing, log_in, serious_findings
 from tests.services.deployment import PROGRAMS, Caller, Deployment, need_sandbox
-from tests.services.processes import clean_environment, free_ports
+from tests.services.processes import clean_environment, free_ports, wait_for
 
 PRICING = {
     "Q3 revenue is 48,310.00": "verified",
@@ -23,12 +23,13 @@ Q3_IN_EUROS = b"region,euros\r\nnorth,19320.00\r\nsouth,6725.43\r\nwest,18399.77
 
 
 @contextmanager
-def demo(folder, **variables):
+def demo(folder, *options, until="Ctrl-C", **variables):
     """Yield what the demo printed: a caller with its token, and its password."""
     (port,) = free_ports(1)
     variables = clean_environment(folder / "home", SEALCASE_WEB_WORKERS="1", **variables)
     server, log = Deployment(f"http://127.0.0.1:{port}", folder, variables, PROGRAMS), folder / "demo.log"
-    with server.process("demo", "--port", port, ready=lambda: "Ctrl-C" in log.read_text()):
+    with server.process("demo", "--port", port, *options, ready=lambda: "Ctrl-C" in log.read_text()):
+        wait_for(lambda: until in log.read_text(), "the demo to fill", seconds=1200)
         token, password = (re.search(rf"{name}(\w+)", log.read_text())[1] for name in ("TOKEN=", "Password: "))
         yield Caller(server, "pricing", token), password
 
@@ -87,7 +88,7 @@ def a_share_link_reruns_elsewhere(page, server):
 @pytest.mark.needs("chromium")
 def test_the_demo_shows_real_runs_to_leads_auditors_and_guests(tmp_path):
     need_sandbox()
-    with demo(tmp_path) as (caller, password), browsing(caller.server.url) as page:
+    with demo(tmp_path, "--brief") as (caller, password), browsing(caller.server.url) as page:
         assert conclusions(caller) == PRICING
         log_in(page, "demo", password)
         pricing = page.locator("[data-team=pricing]")
@@ -105,7 +106,7 @@ def test_the_demo_shows_real_runs_to_leads_auditors_and_guests(tmp_path):
         page.goto("/teams/agents/runs/")
         page.get_by_role("link", name="The agent removed").click()
         expect(page.locator("main")).to_contain_text(
-            re.compile(r"reproduced.*app/auth\.py\s+deleted\s+steps", re.DOTALL)
+            re.compile(r"reproduced.*app/auth\.py\s+deleted\s+step 2", re.DOTALL)
         )
         page.goto(f"{page.url}recording/")
         expect(page.locator(".notice")).to_contain_text("is scripted")
@@ -114,13 +115,42 @@ def test_the_demo_shows_real_runs_to_leads_auditors_and_guests(tmp_path):
         expect(page.locator("#step-2")).to_contain_text('delete_file({"path":"auth.py.bak"})')
 
 
+@pytest.mark.needs("chromium")
+def test_the_demo_fills_a_month_and_two_sessions_that_fsck_finds_sound(tmp_path):
+    need_sandbox()
+    with demo(tmp_path, until="The month is complete") as (caller, password):
+        runs = caller.get("seals")["results"]
+        by_age = caller.get("teams/pricing/metrics?days=30")["by_age"]
+        with browsing(caller.server.url) as page:
+            log_in(page, "demo", password)
+            expect(page.locator(".demo-banner")).to_contain_text("spread over 30 days")
+            page.goto("/teams/agents/sessions/")
+            expect(page.get_by_role("row", name="Half a cent")).to_contain_text("supported")
+            page.get_by_role("link", name="Make the rounding test pass").click()
+            expect(page.locator(".doubted-claim")).to_contain_text("contradicted")
+            expect(page.locator(".diff")).to_contain_text("+    return round(sum(prices) * (1 - discount), 1)")
+            assert serious_findings(page) == []
+    assert len({run["day"] for run in runs}) == 14
+    assert {run["source"]["branch"] for run in runs} == {"main", "euros"}
+    rates = [(age["days"], age["replay_success_rate"]) for age in by_age]
+    assert [(days, rate["numerator"], rate["denominator"]) for days, rate in rates] == [
+        (0, 10, 14),
+        (1, 10, 14),
+        (14, 5, 8),
+    ]
+    variables = caller.server.variables
+    variables |= {"SEALCASE_DATA_DIR": str(next(tmp_path.rglob("is-demo")).parent)}
+    checked = subprocess.run([PROGRAMS / "sealcase-server", "fsck"], env=variables, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
 def test_without_a_sandbox_the_demo_reruns_its_own_examples_and_nothing_else(tmp_path):
     refusing = tmp_path / "bin" / "bwrap"
     refusing.parent.mkdir()
     refusing.write_text("#!/bin/sh\necho 'No permissions to create a new namespace' >&2\nexit 1\n")
     refusing.chmod(0o755)
     of_a_real_server = {"SEALCASE_S3_BUCKET": "evidence", "SEALCASE_S3_ENCRYPTION": "AES256"}
-    with demo(tmp_path, PATH=f"{refusing.parent}:/usr/bin:/bin", **of_a_real_server) as (caller, _):
+    with demo(tmp_path, "--brief", PATH=f"{refusing.parent}:/usr/bin:/bin", **of_a_real_server) as (caller, _):
         assert conclusions(caller) == PRICING
         seal_id = caller.post_job(f"touch {tmp_path}/ran; echo out > out.txt")
         caller.latest_rerun(seal_id, "queued")
