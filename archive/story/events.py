@@ -9,15 +9,24 @@ from sealcase.format.predicate import TestCounts
 from sealcase.format.seal import Seal
 from seals.models import Run
 
+_OUTPUT_CHARACTERS = 16 << 10
+
 
 @dataclass(frozen=True)
 class Output:
-    """Holds the end of what a command printed, or says why that can't be shown."""
+    """Holds what a command printed, or says why that can't be shown. All of it is searched, and its end is shown."""
 
     title: str
     text: str = ""
-    is_cut: bool = False
     problem: str = ""
+
+    @property
+    def end(self) -> str:
+        return self.text[-_OUTPUT_CHARACTERS:]
+
+    @property
+    def is_cut(self) -> bool:
+        return len(self.text) > _OUTPUT_CHARACTERS
 
 
 @dataclass(frozen=True)

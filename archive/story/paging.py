@@ -56,6 +56,7 @@ def read_page(story: Story, reader: Reader, query: QueryDict) -> StoryPage:
     """
     asked = cleaned(StoryForm(query))
     start = asked["at"]
+    place = 0
     if start is None:
         # The edits that led up to a run are in the chapter before it. An early run is shown with the story's start.
         place = story.places.get(asked["run"], 0)
@@ -65,7 +66,7 @@ def read_page(story: Story, reader: Reader, query: QueryDict) -> StoryPage:
     events: list[Told] = []
     at = start
     end = min(len(story.chapters), start + _CHAPTERS_A_PAGE)
-    while at < end and len(events) < _EVENTS_A_PAGE and not reader.is_spent:
+    while at < end and (len(events) < _EVENTS_A_PAGE or at <= place) and not reader.is_spent:
         wanted = filter(is_wanted, story.chapters[at]())
         events += [Told(event, at, position == 0) for position, event in enumerate(wanted)]
         at += 1

@@ -18,7 +18,6 @@ _BYTES_A_PAGE = 16 << 20
 # What a read costs beside its bytes, so that many small files spend the budget too.
 _BYTES_A_READ = 40 << 10
 _DIFF_LINES = 200
-_OUTPUT_CHARACTERS = 16 << 10
 _WITHHELD = {
     "secret": "was withheld, since it holds a secret",
     "too_large": "was too large to seal",
@@ -89,7 +88,7 @@ class Reader:
             text = self._read(digest, _MAX_BLOB_BYTES).decode(errors="backslashreplace")
         except Unshown as why:
             return Output(title, problem=f"{title} {why}.")
-        return output_of(title, text)
+        return Output(title, text)
 
     def _bytes_of(self, version: Version | None) -> bytes:
         if version is None:
@@ -119,7 +118,3 @@ class Reader:
             raise Unshown(f"is {error.state} on the server") from None
         except OSError:
             raise Unshown("can't be reached just now") from None
-
-
-def output_of(title: str, text: str) -> Output:
-    return Output(title, text[-_OUTPUT_CHARACTERS:], is_cut=len(text) > _OUTPUT_CHARACTERS)

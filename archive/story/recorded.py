@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 from archive.story import trees
 from archive.story.cost import Spending
-from archive.story.events import Command, Event, LastMessage, Note, Step, Story, Task
-from archive.story.reading import Reader, Version, output_of
+from archive.story.events import Command, Event, LastMessage, Note, Output, Step, Story, Task
+from archive.story.reading import Reader, Version
 from sealcase.capture.agent.requests import Conversation, Request
 from sealcase.errors import BlobError, FormatError
 from sealcase.format import predicate as sealed
@@ -100,7 +100,7 @@ class RecordedRun:
             command.tests,
             command.exit_code,
             command.duration_ms / 1000,
-            [output_of("Output, as the agent told its model", result)] if result.strip() else [],
+            [Output("Output, as the agent told its model", result)] if result.strip() else [],
             step=self._step(command.step),
         )
 

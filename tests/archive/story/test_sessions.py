@@ -142,6 +142,12 @@ def test_a_long_session_is_paged_and_searched_without_losing_a_command(session, 
         assert ("command", f"job {number}") in outline(auditor.get(PAGE, {"run": runs[number].seal.id}))
 
 
+def test_a_search_reads_the_start_of_output_whose_end_is_shown(session, auditor):
+    session.run("make", BROKEN, printed=b"a warning\n" + b"fine\n" * 10_000)
+    assert "a warning" not in words_of(auditor.get(PAGE))
+    assert outline(auditor.get(PAGE, {"q": "warning"})) == [("command", "make")]
+
+
 def test_tokens_are_added_up_over_turns(session, auditor):
     session.turn({}, {}, usage=(Usage("scripted", 1000, 10, 400),))
     session.turn({}, {}, usage=(Usage("scripted", 500, 5),))
