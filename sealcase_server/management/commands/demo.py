@@ -49,7 +49,7 @@ class Command(serve.Command):
         if has_screen and sys.stdout.isatty():
             webbrowser.open(url)
         if not self._is_brief:
-            self._say("Two agents' sessions and the rest of the month are being filled in.")
+            self._say("Two sessions of team agents, and the rest of the month, are being filled in.")
             # Lines of progress would push the password off the screen.
             filling.Demo(url, lambda _: None, stopping).fill_month()
             if not stopping():
