@@ -140,7 +140,7 @@ class CaptureLimits(_Limits, frozen=True):
     system_bytes: int = 512 << 20
     """Of system and package files. Past it, the largest are sealed by hash alone."""
     whole_file_bytes: int = 64 << 20
-    """Of one file that the store keeps whole. A larger one is kept by the chunk."""
+    """Of one file that the store keeps whole, or twice that for installed software. A larger one is chunked."""
 
 
 class RerunLimits(_Limits, frozen=True, kw_only=True):

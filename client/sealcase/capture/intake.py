@@ -259,7 +259,7 @@ class Intake:
             if not as_packaged:
                 pieces = self._judged(path, pieces, origin)
             pieces = self._screened(pieces, origin, path, shapes=not as_packaged)
-            digest, size = self.writer.put_stream(pieces, as_packaged)
+            digest, size = self.writer.put_stream(pieces, as_packaged, is_software=origin is Origin.INSTALLED)
             before, after = statuses
             if stamp(before) == stamp(after):
                 self._cache_for(path).remember(path, before, digest, began, stored=True)

@@ -57,7 +57,8 @@ def _fetch(digests: Sequence[str], store: LocalStore, server: Server, progress: 
                 continue
             # A blob that is damaged or gone stays absent, and the caller reports it.
             with suppress(BlobCorrupt, BlobMissing):
-                writer.put_stream(_download(digest, server, progress), expected=digest)
+                # A large file that its sender kept whole is most likely a program.
+                writer.put_stream(_download(digest, server, progress), expected=digest, is_software=True)
                 writer.commit()
 
 

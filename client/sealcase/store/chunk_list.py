@@ -20,7 +20,8 @@ MIN_CHUNK = 64 << 10
 """Only a blob's last chunk may be smaller. None is larger than `MAX_PACKED`, so that packs can hold them."""
 
 _ENTRY = struct.Struct(">32sI")
-_BATCH_BYTES = 8 << 20
+# A server needs several times this in memory for each batch that it handles.
+_BATCH_BYTES = 4 << 20
 
 
 class ListedChunk(NamedTuple):

@@ -42,6 +42,7 @@ class BlobWriter:
         self._compressing: list[tuple[dict[str, bytes], Future[dict[str, bytes]]]] = []
         self._pack: DraftPack | None = None
         self._large_drafts: dict[str, Path] = {}
+        self._software: set[str] = set()
         # Where each blob will lie once its row is added.
         self._pending: dict[str, Place] = {}
 
@@ -69,12 +70,17 @@ class BlobWriter:
             self._compress_in_background()
         return digest
 
-    def put_stream(self, pieces: Iterable[bytes], expected: str | None = None) -> tuple[str, int]:
-        """Adds a blob of any length, and returns its digest and size."""
+    def put_stream(
+        self, pieces: Iterable[bytes], expected: str | None = None, *, is_software: bool = False
+    ) -> tuple[str, int]:
+        """Adds a blob of any length, and returns its digest and size. Installed software is less readily chunked."""
         rest = iter(pieces)
         head = read_head(rest)
         if len(head) > MAX_PACKED:
-            return self._put_large(chain([head], rest), expected)
+            digest, size = self._put_large(chain([head], rest), expected)
+            if is_software:
+                self._software.add(digest)
+            return digest, size
         if expected and digest_of(head) != expected:
             raise BlobCorrupt(expected)
         return self.put(head), len(head)
@@ -191,8 +197,12 @@ class BlobWriter:
         """Names a large blob's draft, or cuts it into chunks."""
         draft = self._large_drafts[digest]
         size = draft.stat().st_size
+        limit = CaptureLimits.from_environ().whole_file_bytes
+        if digest in self._software:
+            # Programs such as Node seldom change, and each rerun would wait for their chunks to be expanded.
+            limit *= 2
         # The chunks need room beside the draft, while naming the draft needs none.
-        if size > CaptureLimits.from_environ().whole_file_bytes and _free_bytes(draft) > size + _SPARE_BYTES:
+        if size > limit and _free_bytes(draft) > size + _SPARE_BYTES:
             # Few runs meet such a file, and the others are spared this import.
             from sealcase.store.chunk_writer import ChunkWriter
 

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 
 from sealcase.format.digest import digest_of
-from sealcase.remote.connection import Server
+from sealcase.remote.connection import Server, ServerDown
 from sealcase.remote.pull import fetch_blobs
 from sealcase.remote.push import push
 from sealcase.store.local import LocalStore
@@ -231,3 +231,27 @@ def test_a_server_without_the_routes_for_chunks_gets_the_file_whole(desk, caller
             assert fetch_blobs(seal, store, earlier, lambda _: None) == []
             assert store.read(digest_of(content)) == content
     assert caller.call("GET", f"blobs/{digest_of(content)}/chunks")[0] == 404
+
+
+def test_a_chunked_file_shows_its_progress_and_a_cut_pull_resumes(desk, caller, server):
+    said = []
+
+    def cut_at_the_second_batch(text):
+        if re.match("Fetching a large file: [1-9]", text):
+            raise ServerDown("cut")
+
+    desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
+    desk.write(large=(content := os.urandom(12_000_000)))
+    seal = desk.seal("true", "--no-push")
+    with closing(Server(server.url, caller.token)) as connection:
+        with LocalStore(desk.store) as store:
+            push(seal, store, connection, said.append)
+        assert "Sending a large file: 0 of 12 MB" in said
+        assert "The server checks a large file: 12 of 12 MB" in said
+        with LocalStore(desk.folder / "other-store") as store:
+            with pytest.raises(ServerDown):
+                fetch_blobs(seal, store, connection, cut_at_the_second_batch)
+            assert store.missing([digest_of(content)])
+            assert fetch_blobs(seal, store, connection, said.append) == []
+            assert store.read(digest_of(content)) == content
+    assert re.search("Fetching a large file: 0 of [78] MB", "\n".join(said))

@@ -57,6 +57,14 @@ def test_chunks_are_compressed_and_smaller_files_stay_whole(store):
     assert store.large_path(kept_whole).read_bytes() == OLD[: 2 << 20]
 
 
+def test_installed_software_stays_whole_up_to_twice_the_limit(store):
+    with BlobWriter(store) as blobs:
+        smaller, larger = (blobs.put_stream([OLD[:size]], is_software=True)[0] for size in (4 << 20, 5 << 20))
+        blobs.commit()
+    assert store.large_path(smaller).exists()
+    assert store.chunk_list(larger)
+
+
 def test_a_file_stays_whole_if_its_chunks_would_not_fit_beside_its_draft(store, monkeypatch):
     monkeypatch.setattr(writer, "_free_bytes", lambda _: len(OLD))
     (old,) = put(store, OLD)
