@@ -1,7 +1,8 @@
 """The routes by which a very large blob travels in chunks."""
 
+import gc
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, count
 
 import msgspec
 from django.conf import settings
@@ -27,6 +28,9 @@ from teams.api import TeamView
 from teams.models import Role, Team
 
 _JSON_LINES = "application/x-ndjson"
+_BATCHES_BETWEEN_COLLECTIONS = 8
+
+_batches_taken = count(1)
 
 
 class ListOfChunks(TeamView):
@@ -70,6 +74,9 @@ class UploadChunks(TeamView):
     def post(self, request: Request, id: str) -> Response:
         """Store a pack of an upload's chunks: all of them, or none."""
         upload = uploads.find_upload(self.team, id)
+        # Answered requests wait for Python's collector, which counts objects and so overlooks their large buffers.
+        if next(_batches_taken) % _BATCHES_BETWEEN_COLLECTIONS == 0:
+            gc.collect()
         return Response({"stored": uploads.store_chunks(upload, posted_pack(request))})
 
 
