@@ -20,7 +20,8 @@ def test_list_and_show_describe_a_run_and_never_drive_the_terminal(desk):
         printed = desk.sealcase(*words).stdout
         assert "done\\x1b[2J" in printed
         assert "\x1b" not in printed
-    assert desk.json("show", "last") == {**seal.fields, "id": seal.id}
+    added = {"id": seal.id, "claim_check": "unchecked", "claim_reason": None}
+    assert desk.json("show", "last") == {**seal.fields, **added}
     assert json.loads(desk.sealcase("show", "last", "--envelope").stdout) == json.loads(seal.document)
     assert desk.sealcase("show", "last", "--stream", "stdout").stdout == "said\n"
     assert desk.sealcase("show", "last", "--artifact", "out.txt").stdout == "made\n"
