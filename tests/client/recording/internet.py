@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from sealcase.recording.proxy.authority import Authority
+from sealcase.recording.proxy.relay import tunnel as carry_in_one_thread
 from sealcase.recording.proxy.tunnels import carry
 from sealcase.recording.storage.files import load_recording
 from sealcase.store.local import LocalStore
@@ -54,7 +55,7 @@ class Internet:
     def serve(self, port=0, host="127.0.0.1", tls=None):
         return self._stack.enter_context(StandIn(tls=tls, listener=self.network.listen(port, host)))
 
-    def company_proxy(self):
+    def company_proxy(self, *, secure=False):
         """Starts a proxy for HTTP and SOCKS that leads every tunnel to `secure`. Returns its port, and what it got."""
         listener = self._stack.enter_context(self.network.listen())
         behind = self._stack.enter_context(StandIn(lambda seen: self.secure.script(seen), self.tls))
@@ -62,6 +63,11 @@ class Internet:
         heads = []
 
         def tunnel(client):
+            if secure:
+                try:
+                    client = self.tls.wrap_socket(client, server_side=True)
+                except ssl.SSLError:
+                    return
             with client, socket.create_connection(("127.0.0.1", behind.server_port)) as server:
                 head = client.recv(4096)
                 if head.startswith(b"\x05"):
@@ -72,7 +78,7 @@ class Internet:
                 else:
                     client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                 heads.append(head.decode("latin-1"))
-                carry(client, server)
+                (carry_in_one_thread if secure else carry)(client, server)
 
         def accept():
             while True:

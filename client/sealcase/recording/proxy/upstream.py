@@ -13,6 +13,7 @@ from weakref import WeakSet
 from sealcase.recording.calls import Headers
 from sealcase.recording.origins import Origin, address_of
 from sealcase.recording.proxy import users_proxy
+from sealcase.recording.proxy.secure_proxy import behind_plain_socket
 from sealcase.recording.proxy.trust import users_trust
 from sealcase.recording.variables import Route
 
@@ -79,10 +80,8 @@ class Upstreams:
         return self._connect(origin, proxy)
 
     def _connect(self, origin: Origin, proxy: SplitResult | None) -> socket.socket:
-        address = (proxy.hostname, users_proxy.port_of(proxy)) if proxy else (origin.host, origin.port)
-        tunnel = socket.create_connection(address, _CONNECT_SECONDS)
+        tunnel = self._dial_proxy(proxy) if proxy else _dial(origin.host, origin.port)
         try:
-            tunnel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with self._lock:
                 if self._closed:
                     raise ConnectionAbortedError("the run has ended")
@@ -94,6 +93,13 @@ class Upstreams:
             raise
         tunnel.settimeout(None)
         return tunnel
+
+    def _dial_proxy(self, proxy: SplitResult) -> socket.socket:
+        host = proxy.hostname or ""
+        connection = _dial(host, users_proxy.port_of(proxy))
+        if proxy.scheme != "https":
+            return connection
+        return behind_plain_socket(connection, host, self._make_tls())
 
     def close(self) -> None:
         """Closes every connection, which wakes each thread that still waits for a provider."""
@@ -115,11 +121,14 @@ class Upstreams:
                 proxy = self._proxy_for(route.origin, is_whole_server=route.is_whole_server)
                 dial = None
                 # urllib3 would need another library for SOCKS.
-                if proxy and proxy.scheme != "http":
+                if proxy and users_proxy.is_socks(proxy):
                     dial = partial(self._connect, route.origin, proxy)
+                    proxy = None
+                elif proxy and proxy.scheme == "https":
+                    dial = partial(self._dial_proxy, proxy)
                 self._pools[route.name] = Pool(
                     urlsplit(route.upstream),
-                    None if dial else proxy,
+                    proxy,
                     self._make_tls,
                     connect_seconds=_CONNECT_SECONDS,
                     size=MAX_CONNECTIONS,
@@ -144,6 +153,12 @@ class Upstreams:
         if self._tls is None:
             self._tls = users_trust(self._environ)
         return self._tls
+
+
+def _dial(host: str, port: int) -> socket.socket:
+    connection = socket.create_connection((host, port), _CONNECT_SECONDS)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
 
 
 def _addressed(route: Route, target: str, headers: Headers) -> tuple[str, Headers]:

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from sealcase.recording.origins import Origin
 
-_USUAL_PORTS = {"http": 80, "socks5": 1080, "socks5h": 1080}
+_USUAL_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 _MAX_ANSWER = 1 << 16
 # From RFC 1928 and RFC 1929.
 _NO_LOGIN = b"\x05\x01\x00"
@@ -33,9 +33,16 @@ def chosen_for(origin: Origin, environ: Mapping[str, str]) -> SplitResult | None
     parsed = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
     if parsed.scheme not in _USUAL_PORTS:
         raise OSError(
-            f"your proxy's address starts with {parsed.scheme}://, and only http:// and socks5:// are supported"
+            f"your proxy's address starts with {parsed.scheme}://, and only http://, https:// and socks5:// work"
         )
+    if parsed.scheme == "https" and parsed.port is None:
+        # Behind its TLS it is treated as an http:// proxy, whose usual port is another.
+        return parsed._replace(netloc=f"{parsed.netloc.rstrip(':')}:{port_of(parsed)}")
     return parsed
+
+
+def is_socks(proxy: SplitResult) -> bool:
+    return proxy.scheme.startswith("socks")
 
 
 def port_of(proxy: SplitResult) -> int:
@@ -43,7 +50,7 @@ def port_of(proxy: SplitResult) -> int:
 
 
 def ask_for_tunnel(connection: socket.socket, proxy: SplitResult, origin: Origin) -> None:
-    ask = _ask_by_http if proxy.scheme == "http" else _ask_by_socks
+    ask = _ask_by_socks if is_socks(proxy) else _ask_by_http
     if not ask(connection, proxy, origin):
         raise ConnectionRefusedError("your proxy refused the tunnel")
 

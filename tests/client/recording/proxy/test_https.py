@@ -93,6 +93,23 @@ def test_the_users_own_proxy_is_used_as_their_list_says(online, internet):
     assert [exchange.request.origin for exchange in online.recording().exchanges] == ["https://auth.openai.com"]
 
 
+def test_so_is_an_https_proxy_once_it_is_verified(online, internet):
+    port, heads = internet.company_proxy(secure=True)
+    content = os.urandom(3 << 20)
+    usual = internet.secure.script
+    internet.secure.script = lambda seen: Raw([content]) if seen.path == "/large" else usual(seen)
+    variables = {"HTTPS_PROXY": f"https://u:p@localhost:{port}", **KEYS}
+    online.record(f"{OPENAI}; curl -sSo large https://example.org/large", env=variables)
+    assert [head.split()[1] for head in heads] == ["api.openai.com:443", "example.org:443"]
+    assert all("Basic dTpw" in head for head in heads)
+    assert (online.project / "large").read_bytes() == content
+    assert [step.reply.status for step in online.recording().steps] == [200]
+
+    online.variables = {name: value for name, value in online.variables.items() if name not in internet.trust}
+    assert "TLS to your proxy failed" in online.record(OPENAI, env=variables).stdout
+    assert len(heads) == 2
+
+
 def test_so_is_a_socks_proxy(online, internet):
     port, heads = internet.company_proxy()
     online.record(
