@@ -62,6 +62,7 @@ def _options(run: Run, sandbox: bool, cancelled: Callable[[], bool]) -> RerunOpt
         cache=settings.RERUN_DIR,
         sandbox=sandbox,
         software_cache=_software_caches() / str(run.team_id),
+        allows_nesting=settings.RERUN_NESTED_SANDBOXES,
         limits=limits,
         hidden=_own_paths(),
         reproduced_before=run.has_reproduced,

@@ -68,6 +68,7 @@ RERUN_PROCESSES = config.positive_number("RERUN_PROCESSES", _default_limits.proc
 RERUN_SOFTWARE_BYTES = config.positive_number("RERUN_SOFTWARE_BYTES", 10 << 30)
 RERUN_LEASE_SECONDS = config.positive_number("RERUN_LEASE_SECONDS", 60)
 RERUN_WORKERS = config.positive_number("RERUN_WORKERS", 2)
+RERUN_NESTED_SANDBOXES = config.flag("RERUN_NESTED_SANDBOXES")
 RERUN_HIDDEN = [Path(path) for path in config.text("RERUN_HIDDEN").split(":") if path]
 SCRUB_SECONDS = config.positive_number("SCRUB_SECONDS", 24 * 3600)
 ALLOW_UNSANDBOXED = config.flag("ALLOW_UNSANDBOXED")

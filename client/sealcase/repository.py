@@ -167,6 +167,7 @@ class SealRepository:
             cache=self.store.folder / "cache",
             sandbox=problem is None,
             system=system,
+            allows_nesting=True,
             limits=RerunLimits.from_environ(self.environ),
             hidden=(self.store.folder, *filter(None, [self.store.stands_in_for])),
             reproduced_before=self.catalog.has_reproduced(seal.id),

@@ -56,8 +56,8 @@ def test_a_rerun_names_each_result_that_differs(scenario):
 
     report = scenario.rerun(seal, "--no-diagnose")
 
-    # The withheld key is a gap, and until a run has reproduced once, a gap may be why it differs.
-    assert report["verdict"] == "blocked"
+    # The file with the agent's key is a gap, but no command read it. OpenCode also reaches for npm's registry.
+    assert report["verdict"] == ("blocked" if scenario.agent.name == "opencode" else "failed"), report["causes"]
     first, second = model_causes(report)
     assert first.endswith(f'(from "{RANDOM}")')
     assert second.endswith(f'(from "ls; {RANDOM}")')
@@ -112,6 +112,17 @@ def test_codex_reproduces_with_its_folder_moved_and_its_events_printed(scenario)
 
 
 @CODEX
+def test_a_command_that_read_the_agents_key_may_differ_for_that_reason(scenario):
+    scenario.script("cksum < ~/.codex/auth.json")
+    seal = scenario.record()
+
+    report = scenario.rerun(seal, "--no-diagnose")
+
+    assert report["verdict"] == "blocked"
+    assert len(model_causes(report)) == 1
+
+
+@CODEX
 def test_codex_polls_a_slow_command_under_another_session(scenario):
     def poll(request):
         session = re.search(r"session ID (\d+)", tool_results(request)[-1])[1]
@@ -129,11 +140,25 @@ def test_codex_polls_a_slow_command_under_another_session(scenario):
 
 
 @CODEX
-def test_codexs_own_sandbox_is_a_gap(scenario):
-    scenario.script("cat cart.py")
+def test_codex_reproduces_in_its_own_sandbox(scenario):
+    # As in a clone, the history lies in a pack.
+    scenario.sh("git commit -q --allow-empty -m second; git gc -q")
+    fix = Edit("cart.py", BROKEN_LINE, FIXED_LINE)
+    scenario.script(
+        "ls -la; cat cart.py; touch .git/no", fix, "python -m pytest -q; git diff; git log; echo done > NEWS"
+    )
     seal = record_codex(scenario, "--sandbox", "workspace-write")
-    assert BROKEN_LINE in scenario.model.tool_results[0]
-    assert any("a sandbox of its own" in gap.message for gap in seal.predicate.gaps)
+    assert "Read-only file system" in scenario.model.tool_results[0]
+    assert "1 passed" in scenario.model.tool_results[2]
+    assert [gap.kind for gap in seal.predicate.gaps] == ["secret_file"], seal.predicate.gaps
+    assert seal.predicate.made_user_namespace
+    scenario.forget()
+
+    report = scenario.rerun(seal, "--no-diagnose")
+
+    assert report["verdict"] == "reproduced", report["causes"]
+    assert {output["path"] for output in report["outputs"]} == {"cart.py", "NEWS"}
+    assert not scenario.key_was_stored()
 
 
 @CODEX

@@ -4,6 +4,7 @@ import pytest
 import redis
 from django.utils import timezone
 from kombu.asynchronous.timer import Timer
+from msgspec import structs
 
 from replays import queue, worker
 from sealcase_server.celery import CheckingIn
@@ -58,6 +59,16 @@ def test_a_worker_reconnects_when_reruns_wait_and_it_hears_nothing(agent):
         step.check_in("1@here")
     with pytest.raises(redis.ConnectionError):
         step.check_in("1@here")
+
+
+def test_a_run_with_a_sandbox_of_its_own_needs_the_operators_setting(agent, settings, monkeypatch):
+    run = posted(agent, b"unshare --user true && echo out > out.txt")
+    seal = run.seal()
+    nested = structs.replace(seal, predicate=structs.replace(seal.predicate, made_user_namespace=True))
+    monkeypatch.setattr(Run, "seal", lambda _: nested)
+    assert verdict_of(run) == "blocked"
+    settings.RERUN_NESTED_SANDBOXES = True
+    assert verdict_of(run) == "reproduced"
 
 
 def test_the_operators_time_limit_ends_a_rerun(agent, settings):

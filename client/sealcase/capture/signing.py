@@ -60,6 +60,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         test_runs=run.results.test_runs,
         process_ids=tuple(each for each in run.observation.process_ids if mask(each.prefix) == each.prefix),
         capture=run.observation.method,
+        made_user_namespace=run.observation.made_user_namespace,
         comparison=structs.replace(snapshot.comparison, caches=caches),
         gaps=find_gaps(run),
     )

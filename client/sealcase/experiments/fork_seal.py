@@ -55,6 +55,7 @@ def seal_fork(
             test_runs=None,
             commands=None,
             edits=None,
+            read_by_agent_alone=(),
             workspace_after=None,
             # A fork runs on this machine's programs, and may have used any of them.
             files=structs.replace(old.files, system=None),

@@ -439,8 +439,12 @@ class Predicate(Struct, frozen=True, kw_only=True):
     commands: tuple[Command, ...] | None = None
     """In the order of their starts. Only a run that was recorded and traced has them, and its edits."""
     edits: tuple[Edit, ...] | None = None
+    read_by_agent_alone: tuple[str, ...] = ()
+    """The withheld files that such a run read, but none of its `commands`."""
     process_ids: Annotated[tuple[ProcessId, ...], Meta(max_length=1000)] = ()
     capture: str | None = None
+    made_user_namespace: bool = False
+    """Whether the run changed mounts in a user namespace of its own, as bubblewrap does."""
     comparison: Comparison = Comparison()
     parent: Digest | None = None
     recording: Recording | None = None

@@ -26,6 +26,8 @@ class RerunOptions(Struct, frozen=True, kw_only=True):
     """The seal is one from `seal_to_witness`, so any system that it names is a toolchain's."""
     software_cache: Path | None = None
     """A folder in which to keep the system files that are fetched. It must serve only one team."""
+    allows_nesting: bool = False
+    """Whether a run that made a user namespace may do so again. That opens more of the kernel to its command."""
     limits: RerunLimits = RerunLimits()
     hidden: tuple[Path, ...] = ()
     """Paths that the command must not see, even where they lie below a system folder."""

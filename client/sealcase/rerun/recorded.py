@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct, structs
 
 from sealcase.errors import SealcaseError
+from sealcase.format.predicate import Gap
 from sealcase.format.report import Cause, Report, Verdict
 from sealcase.format.seal import Seal
 from sealcase.format.text import to_os
@@ -24,6 +25,7 @@ from sealcase.rerun.echoes import with_recorded_echoes
 from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.printed import PrintedComparer
 from sealcase.rerun.result import Result, sealed_result
+from sealcase.rerun.sealed_run import SealedRun
 from sealcase.rerun.session import RerunSession
 
 
@@ -142,9 +144,13 @@ def _judged_attempt(
     causes += findings.causes
     # The rerun did not lack a variable that we supplied.
     causes += [cause for cause in report.causes if cause.layer != "environment" or cause.subject not in played.supplied]
+    blameless = _agents_own_secrets(session.run) if findings.strayed_in_command else set()
+    cleared = {("state", gap.subject) for gap in blameless}
+    causes = [cause for cause in causes if (cause.layer, cause.subject) not in cleared]
     verdict = report.verdict
     if not findings.faithful:
-        verdict = session.verdict_on_mismatch(failed=bool(findings.misses) or verdict == Verdict.FAILED).value
+        failed = bool(findings.misses) or verdict == Verdict.FAILED
+        verdict = session.verdict_on_mismatch(failed=failed, blameless=blameless).value
     report = structs.replace(
         report,
         verdict=verdict,
@@ -154,6 +160,13 @@ def _judged_attempt(
         notes=(*findings.notes, *report.notes),
     )
     return Judged(report, result)
+
+
+def _agents_own_secrets(run: SealedRun) -> set[Gap]:
+    """Returns the gaps that can't explain a command's result: no command read the file, and the agent got its copy."""
+    predicate = run.seal.predicate
+    names = set(map(run.places.name, run.dummies)).intersection(predicate.read_by_agent_alone)
+    return {gap for gap in predicate.gaps if gap.kind == "secret_file" and gap.subject in names}
 
 
 def _halted_report(seal: Seal, findings: Findings) -> Report:

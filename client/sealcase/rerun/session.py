@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from msgspec import structs
 
 from sealcase.errors import SealcaseError
 from sealcase.format.gap_kinds import gap_kind
+from sealcase.format.predicate import Gap
 from sealcase.format.report import SEALED, Cause, Report, Verdict
 from sealcase.format.seal import Seal
 from sealcase.format.test_counts.runs import printed_totals
@@ -24,6 +25,7 @@ from sealcase.rerun.isolation.host_sandbox import HostSandbox
 from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.launch import require_programs
 from sealcase.rerun.isolation.mixed_sandbox import MixedSandbox
+from sealcase.rerun.isolation.nesting import require_nesting_allowed, require_proc_was_mounted
 from sealcase.rerun.isolation.plain_folder import PlainFolder
 from sealcase.rerun.isolation.sealed_sandbox import SealedSandbox
 from sealcase.rerun.jobs import job_folder
@@ -66,6 +68,7 @@ class RerunSession:
         self._progress = options.progress or (lambda _: None)
         self._environments: list[Environment] = []
         self.isolation.require_fair_run(run, source)
+        require_nesting_allowed(run.seal, options)
         if self.isolation.system == SEALED:
             software = Software(run, source, options)
             self.run = run.with_system(software.entries)
@@ -112,6 +115,8 @@ class RerunSession:
             return report
         if result.saw_full_disk and not result.limit:
             raise SealcaseError("this machine's disk was full during the rerun, so its result says nothing of the run")
+        if self.run.seal.predicate.made_user_namespace and not self.options.reproduced_before:
+            require_proc_was_mounted(result.read(result.stderr) or b"")
 
         verdict = self.verdict_on_mismatch(failed=result.exit_code != sealed.exit_code)
         if not with_causes:
@@ -126,9 +131,9 @@ class RerunSession:
         stderr = explain.tail(result, result.stderr, 4000) or None
         return structs.replace(report, verdict=verdict.value, causes=tuple(causes), stderr_tail=stderr)
 
-    def verdict_on_mismatch(self, *, failed: bool) -> Verdict:
+    def verdict_on_mismatch(self, *, failed: bool, blameless: Collection[Gap] = ()) -> Verdict:
         """Returns the verdict on an attempt that differs. A gap or another platform excuses it, until it reproduces."""
-        has_gap = any(gap_kind(gap.kind).excuses for gap in self.run.seal.predicate.gaps)
+        has_gap = any(gap_kind(gap.kind).excuses for gap in self.run.seal.predicate.gaps if gap not in blameless)
         if not self.options.reproduced_before and (has_gap or other_platform(self.run.seal)):
             return Verdict.BLOCKED
         return Verdict.FAILED if failed else Verdict.CHANGED

@@ -14,7 +14,12 @@ NATIVE = native_architecture()
 pytestmark = pytest.mark.skipif(NATIVE is None, reason="needs Linux on x86-64 or arm64")
 
 # arm64 takes the kernel's generic table, with these options.
-ARM64_HEADER = "#define __ARCH_WANT_RENAMEAT\n#define __ARCH_WANT_NEW_STAT\n#include <asm-generic/unistd.h>\n"
+ARM64_HEADER = """
+#define __ARCH_WANT_RENAMEAT
+#define __ARCH_WANT_NEW_STAT
+#define __ARCH_WANT_SYS_CLONE3
+#include <asm-generic/unistd.h>
+"""
 # From this number on, a call has the same one on every processor.
 FIRST_SHARED = 424
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec import structs
 
@@ -54,8 +55,21 @@ def with_story(predicate: Predicate, run: StoredRun, recording: Recording) -> Pr
         )
         commands.append(command)
     return structs.replace(
-        predicate, commands=tuple(commands), edits=edits, test_runs=test_runs, tests=standing_totals(test_runs)
+        predicate,
+        commands=tuple(commands),
+        edits=edits,
+        test_runs=test_runs,
+        tests=standing_totals(test_runs),
+        read_by_agent_alone=tuple(_read_by_agent_alone(run, matches)),
     )
+
+
+def _read_by_agent_alone(run: StoredRun, matches: Matches) -> Iterator[str]:
+    """Names the withheld files that the run read, but none of its model's commands."""
+    for path in sorted(run.intake.withheld.keys() - run.intake.secret_paths):
+        readers = run.observation.timeline.readers.get(path)
+        if readers and not any(matches.owner(launch, moment_ns) for launch, moment_ns in readers.items()):
+            yield run.snapshot.places.name(path)
 
 
 def _is_the_agent(runner: RunnerProcess, matches: Matches) -> bool:

@@ -83,6 +83,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     inherited_pipes: Set[str] = frozenset()
     other_users: Mapping[str, str] = {}
     """Each user or group that the run switched to, with the program that did."""
+    made_user_namespace: bool = False
     unobserved: Mapping[str, str] = {}
     """Each program whose use of files could not all be seen, with the reason."""
 

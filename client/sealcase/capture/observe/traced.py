@@ -100,6 +100,7 @@ def observe_by_trace(
         inherited_pipes=trace.inherited_pipes,
         other_users=trace.other_users,
         unobserved=trace.unobserved,
+        made_user_namespace=trace.made_user_namespace,
     )
 
 

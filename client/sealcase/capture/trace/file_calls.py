@@ -25,11 +25,13 @@ from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import to_os
 from sealcase.secrets.files import may_hold_credentials
 
-# From the kernel's `linux/fcntl.h`, `linux/fs.h` and `asm-generic/fcntl.h`.
+# From the kernel's `linux/fcntl.h`, `linux/fs.h`, `linux/openat2.h` and `asm-generic/fcntl.h`.
 AT_EMPTY_PATH = 0x1000
 _AT_SYMLINK_NOFOLLOW = 0x100
 _AT_SYMLINK_FOLLOW = 0x400
 _RENAME_EXCHANGE = 2
+_RESOLVE_IN_ROOT = 0x10
+_OPEN_HOW = struct.Struct("QQQ")
 _O_PATH = 0o10000000
 _O_TMPFILE = 0o20000000
 _MAY_CHANGE = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -77,6 +79,7 @@ class FileCalls:
     def __init__(
         self,
         trace: Trace,
+        resolver: PathResolver,
         follower: FlowFollower,
         copier: Copier,
         threads: Collection[Thread],
@@ -85,7 +88,7 @@ class FileCalls:
         runners: RunnerWatch,
         timeline: TimelineWriter,
     ) -> None:
-        self.resolver = PathResolver(trace.files)
+        self.resolver = resolver
         self.changing: set[Thread] = set()
         """The threads that are in the middle of a change."""
         self.sees_as_we_do = True
@@ -130,7 +133,9 @@ class FileCalls:
 
     def _look(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         spelled = name.spelled(thread, arguments)
-        thread.go_on()
+        # We look into a sandbox through its thread, which must not end meanwhile.
+        if not self.resolver.views:
+            thread.go_on()
         self._note(*self.resolver.resolve(spelled, thread.tid, follow=name.is_followed(arguments)))
 
     def _note(self, path: str, status: os.stat_result | None) -> None:
@@ -142,6 +147,8 @@ class FileCalls:
 
     def _list(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         path = name.spelled(thread, arguments)
+        if view := self.resolver.view_of(thread.tid):
+            path = view.our_path(path)
         thread.go_on()
         self._log.list_folder(path)
 
@@ -155,10 +162,15 @@ class FileCalls:
         self._open(thread, thread.path(arguments[0]), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
 
     def _openat2(self, thread: Thread, arguments: Arguments) -> None:
-        how = thread.read(arguments[2], 8)
-        if len(how) == 8:
-            # Its options can make the kernel resolve the path another way, so only the result tells.
-            self._open_and_wait(thread, thread.path(arguments[1], arguments[0]), struct.unpack("Q", how)[0])
+        how = thread.read(arguments[2], _OPEN_HOW.size)
+        if len(how) < _OPEN_HOW.size:
+            return
+        flags, _, options = _OPEN_HOW.unpack(how)
+        spelled = thread.path(arguments[1], arguments[0])
+        if options & _RESOLVE_IN_ROOT and thread.read(arguments[1], 1) == b"/":
+            spelled = thread.path(0, arguments[0]) + spelled
+        # Its options can make the kernel resolve the path another way, so only the result tells.
+        self._open_and_wait(thread, spelled, flags)
 
     def _open(self, thread: Thread, spelled: str, flags: int) -> None:
         # What a path such as /dev/fd/3 leads to may be gone before we have looked.
@@ -202,6 +214,8 @@ class FileCalls:
             elif empties and not flags & os.O_CREAT:
                 self._log.look(path)
             if writes or creates:
+                if reads:
+                    self._timeline.on_read(path, thread.process.tests.launch)
                 self._follower.open_file(thread.process, path, reads=reads, writes=True, empties=empties)
             else:
                 self.read(thread, path)
@@ -222,17 +236,20 @@ class FileCalls:
             self._log.look(path)
             return
         if path.endswith(".pyc"):
-            path = self._source_of(path, thread)
+            path = self._source_of(path)
         elif path.endswith(".pack") and not thread.process.logs_packs:
             self._trace.unlogged_packs.setdefault(path, thread.process.program)
-        if self._is_system(path) and not self._log.touched(path):
+        is_system = self._is_system(path)
+        if not is_system or "/node_modules/" in path:
+            self._timeline.on_read(path, thread.process.tests.launch)
+        if is_system and not self._log.touched(path):
             # The system's files are no artifact's inputs, so their flow isn't followed.
             self._log.read.add(path)
         else:
             self._follower.open_file(thread.process, path, reads=True, writes=False)
         self._runners.on_read(thread.pid, thread.process.tests, thread.process.program, path)
 
-    def _source_of(self, bytecode: str, thread: Thread) -> str:
+    def _source_of(self, bytecode: str) -> str:
         """Returns the module that a bytecode file stands for, which a rerun will need. Any other path stays."""
         self._log.bytecode.add(bytecode)
         path = bytecode
@@ -241,14 +258,14 @@ class FileCalls:
         match = re.fullmatch(_BYTECODE, path)
         if match is None:
             return bytecode
-        source, status = self.resolver.resolve(f"{match[1]}/{match[2]}.py", thread.tid)
+        source, status = self.resolver.resolve(f"{match[1]}/{match[2]}.py", os.getpid())
         return source if status else bytecode
 
     def _change_folder(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
         self._note(*self._resolve(name, thread, arguments))
-        thread.on_return = lambda _: self._forget_cwds()
+        thread.on_return = lambda _: self.forget_cwds()
 
-    def _forget_cwds(self) -> None:
+    def forget_cwds(self) -> None:
         # Threads share their folder, and so may processes.
         for thread in self._threads:
             thread.cwd = None
@@ -309,7 +326,7 @@ class FileCalls:
         self._log.move(source, target, is_folder=is_folder)
         self._forget_ways_through(status)
         if is_folder:
-            self._forget_cwds()
+            self.forget_cwds()
 
     def _forget_ways_through(self, gone: os.stat_result | None) -> None:
         if gone and not stat.S_ISREG(gone.st_mode):

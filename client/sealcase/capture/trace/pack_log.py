@@ -6,6 +6,7 @@ when a tool such as setuptools-scm clears its variables.
 
 import os
 import re
+import stat
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sealcase.host.ptrace.tracee import Tracee
 _VARIABLE = b"GIT_TRACE_PACK_ACCESS="
 # These copy or check a pack's bytes without unpacking the objects, and so log nothing.
 _READS_RAW = {b"pack-objects", b"index-pack", b"verify-pack"}
+_IN_SANDBOX = Path("/dev/.sealcase-pack-access")
 _LINE = re.compile(rb"([^/ ]+\.pack) (\d+)$")
 
 
@@ -34,6 +36,33 @@ def make_git_log(git: Tracee, log: Path) -> bool:
         return False
     # The user may have a log of their own, which stays theirs.
     return given in ([], [assignment]) and _READS_RAW.isdisjoint(words[1:2])
+
+
+class SandboxLogs:
+    """Gives the gits in a sandbox a log in its own /dev, since ours is read-only or missing there."""
+
+    def __init__(self) -> None:
+        self._logs: dict[tuple[int, int], int] = {}
+        """A descriptor for each, by device and inode. Held open, a log outlasts its sandbox."""
+
+    def open_in(self, git: Tracee) -> Path | None:
+        """Returns the log's path in the sandbox, or None if it can't be written there."""
+        try:
+            descriptor = os.open(f"/proc/{git.tid}/root{_IN_SANDBOX}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        except OSError:
+            return None
+        status = os.fstat(descriptor)
+        if (status.st_dev, status.st_ino) in self._logs or not stat.S_ISREG(status.st_mode):
+            os.close(descriptor)
+        else:
+            self._logs[status.st_dev, status.st_ino] = descriptor
+        return _IN_SANDBOX if stat.S_ISREG(status.st_mode) else None
+
+    def move_to(self, log: Path) -> None:
+        while self._logs:
+            _, descriptor = self._logs.popitem()
+            with open(descriptor, "rb") as lines, log.open("ab") as target:
+                target.writelines(lines)
 
 
 class PackLog:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from sealcase.capture.trace.file_calls import FileCalls
 from sealcase.capture.trace.follower import FlowFollower
-from sealcase.capture.trace.pack_log import make_git_log
+from sealcase.capture.trace.pack_log import SandboxLogs, make_git_log
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.trace import Trace
-from sealcase.format.text import from_os
 from sealcase.host.programs import interpreter_of
 from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.proc_files import labelled_numbers
@@ -33,6 +32,7 @@ _USES_RING = "it used io_uring, which can open files without a system call"
 class ProcessCalls:
     def __init__(self, trace: Trace, follower: FlowFollower, files: FileCalls, pack_log: Path | None) -> None:
         self._pack_log = pack_log
+        self._sandbox_logs = SandboxLogs()
         self._trace = trace
         self._follower = follower
         self._files = files
@@ -52,9 +52,6 @@ class ProcessCalls:
             "io_uring_setup": self._set_up_ring,
             "io_uring_enter": self._enter_ring,
         }
-        handlers["pivot_root"] = self._change_root
-        for call in ("chroot", "mount", "move_mount", "setns"):
-            handlers[call] = self._change_view
         for kind in self._own_ids:
             for prefix, count in (("set", 1), ("setfs", 1), ("setre", 2), ("setres", 3)):
                 handlers[prefix + kind] = partial(self._set_ids, kind, count)
@@ -69,40 +66,61 @@ class ProcessCalls:
     def _execute(self, thread: Thread, spelled: str) -> None:
         path, status = self._files.resolver.resolve(spelled, thread.tid)
         # After the exec, a path such as /proc/self/exe leads elsewhere.
-        thread.executing = path if spelled.startswith(("/proc/", "/dev/")) else spelled
+        thread.executing = spelled
+        if spelled.startswith(("/proc/", "/dev/")):
+            thread.executing = self._files.resolver.as_seen(spelled, thread.tid)
         if status:
             self._trace.files.look(path)
 
     def on_exec(self, thread: Thread) -> None:
         """Logs a program that has just been loaded, with the interpreters that the kernel opened for it."""
-        loaded = from_os(os.readlink(f"/proc/{thread.tid}/exe"))
-        spelled: str | None = thread.executing or loaded
-        thread.process.program = thread.executing or loaded
+        resolver = self._files.resolver
+        view = resolver.view_of(thread.tid)
+        loaded = resolver.linked(thread.tid, "exe")
+        started = thread.executing or thread.spelled("exe")
+        spelled: str | None = started
+        thread.process.program = resolver.program_name(started, thread.tid)
         thread.process.is_sealcase = False
         thread.executing = None
         self._trace.executed[thread.process.program] = None
         paths: list[str] = []
         while spelled and len(paths) < _MAX_PROGRAM_FILES:
-            path, status = self._files.resolver.resolve(spelled, thread.tid)
+            path, status = resolver.resolve(spelled, thread.tid)
             if status is None:
                 break
             paths.append(path)
             if path == loaded:
                 self._check_privileges(thread, status)
-            spelled = interpreter_of(path)
+            spelled = interpreter_of(view.reach(resolver.as_seen(spelled, thread.tid)) if view else path)
             if spelled and not spelled.startswith("/"):
                 spelled = f"{thread.path(0)}/{spelled}"
         for path in paths:
             self._files.read(thread, path)
         # The kernel can also be set up to hand a kind of file to a program, such as an emulator.
         if loaded not in paths and os.path.exists(loaded):
-            thread.executing = loaded
-            self.on_exec(thread)
-            return
+            if started != thread.spelled("exe"):
+                thread.executing = thread.spelled("exe")
+                self.on_exec(thread)
+                return
+            self._files.read(thread, loaded)
         thread.process.logs_packs = False
-        # Under another user or other mounts, git might fail to open the log, and would print a warning.
-        if self._pack_log and os.path.basename(loaded) == "git" and self._files.sees_as_we_do:
-            thread.process.logs_packs = make_git_log(thread, self._pack_log)
+        if os.path.basename(loaded) == "git" and (log := self._pack_log_for(thread)):
+            thread.process.logs_packs = make_git_log(thread, log)
+
+    def _pack_log_for(self, git: Thread) -> Path | None:
+        """Returns a log that this git can open. If it failed to, it would print a warning."""
+        if self._pack_log is None or self._files.sees_as_we_do:
+            return self._pack_log
+        if self._trace.other_users or os.readlink(f"/proc/{git.tid}/root") != "/":
+            return None
+        view = self._files.resolver.view_of(git.tid)
+        if view is None:
+            return self._pack_log
+        return self._sandbox_logs.open_in(git) if view.is_private_mount("/dev") else None
+
+    def collect_pack_logs(self) -> None:
+        if self._pack_log:
+            self._sandbox_logs.move_to(self._pack_log)
 
     def _check_privileges(self, thread: Thread, program: os.stat_result) -> None:
         if not program.st_mode & (stat.S_ISUID | stat.S_ISGID):
@@ -136,14 +154,6 @@ class ProcessCalls:
             for other in set(ids) - self._own_ids[kind]:
                 self._trace.other_users.setdefault(f"{kind} {other}", thread.process.program)
                 self._files.sees_as_we_do = False
-
-    def _change_view(self, thread: Thread, arguments: Arguments) -> None:
-        self._files.sees_as_we_do = False
-        self._trace.may_have_missed_writes = True
-
-    def _change_root(self, thread: Thread, arguments: Arguments) -> None:
-        self._change_view(thread, arguments)
-        self.note_unobserved(thread, "it made a sandbox of its own, which a rerun's sandbox doesn't allow")
 
     def _ptrace(self, thread: Thread, arguments: Arguments) -> None:
         if arguments[0] in _BEGINS_TRACE:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sealcase.capture.trace.paths import PathResolver
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.format.digest import digest_of
 from sealcase.format.predicate import TestCounts
 from sealcase.format.test_counts import TAIL_BYTES, summaries_in
-from sealcase.format.text import from_os
 from sealcase.host.process_tree import arguments_of
 
 OWN_FILES = {
@@ -83,7 +83,10 @@ class RunnerState(Struct):
 class RunnerWatch:
     """Fills `found`, in the order in which the runners start. `root` is the workspace."""
 
-    def __init__(self, found: list[RunnerProcess], root: str | None, timeline: TimelineWriter) -> None:
+    def __init__(
+        self, found: list[RunnerProcess], root: str | None, timeline: TimelineWriter, resolver: PathResolver
+    ) -> None:
+        self._resolver = resolver
         self._timeline = timeline
         self._count = 0
         self._output: dict[int, dict[int, bytearray]] = {}
@@ -152,7 +155,7 @@ class RunnerWatch:
             runner=runner,
             program=program,
             arguments=arguments_of(pid),
-            folder=from_os(os.readlink(f"/proc/{pid}/cwd")),
+            folder=self._resolver.linked(pid, "cwd"),
             variables=_digest_of_variables(pid),
             launch=state.launch,
             started_ns=self._timeline.on_runner(),

@@ -17,8 +17,10 @@ from msgspec import Struct
 from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.file_calls import AT_EMPTY_PATH, FileCalls
 from sealcase.capture.trace.follower import FlowFollower
+from sealcase.capture.trace.mount_calls import MountCalls
 from sealcase.capture.trace.output_calls import OUTPUT_RULES, OutputCalls
 from sealcase.capture.trace.pack_log import assignment_for
+from sealcase.capture.trace.paths import PathResolver
 from sealcase.capture.trace.process_calls import ProcessCalls
 from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, RelayedThread, Thread
@@ -96,10 +98,12 @@ class Supervisor:
         self._timeline = timeline = TimelineWriter(
             trace.timeline, copier, settings.may_be_own, settings.is_as_found, is_recorded=settings.is_recorded
         )
-        self._runners = RunnerWatch(trace.test_runners, settings.root, timeline)
+        resolver = PathResolver(trace.files)
+        self._runners = RunnerWatch(trace.test_runners, settings.root, timeline, resolver)
         threads = self._threads.values()
         self._files = FileCalls(
             trace,
+            resolver,
             self._follower,
             copier,
             threads,
@@ -110,6 +114,8 @@ class Supervisor:
         )
         self._processes = ProcessCalls(trace, self._follower, self._files, settings.pack_log)
         self._handlers_by_name: dict[str, Handler] = self._files.handlers() | self._processes.handlers()
+        self._mounts = MountCalls(trace, self._files, self._threads, self._processes.note_unobserved)
+        self._handlers_by_name |= self._mounts.handlers()
         for call in ("bind", "listen", "connect", "sendto"):
             self._handlers_by_name[call] = partial(self._on_socket_call, call)
         self._exceptions: tuple[Rule, ...] = _EXCEPTIONS
@@ -125,8 +131,16 @@ class Supervisor:
         rules = (*self._exceptions, *(Rule(call, TRACE) for call in self._handlers_by_name))
         return seccomp.build_filter(self._architecture, rules, foreign=TRACE)
 
+    def stop_following(self) -> None:
+        """Completes the trace. From now on, calls go by unread."""
+        self.is_following = False
+        try:
+            self._processes.collect_pack_logs()
+        except OSError as error:
+            self.trace.failure = f"the tracer could not keep git's log of objects: {error.strerror}"
+
     def seize(self, pid: int) -> None:
-        thread = self._thread_type(pid, pid, self._follower.start(None))
+        thread = self._thread_type(pid, pid, self._follower.start(None), self._files.resolver)
         self.trace.births.append(pid)
         thread.seize()
         self._threads[pid] = thread
@@ -264,7 +278,7 @@ class Supervisor:
         else:
             parent = self._threads.get(parent_pid)
             process = self._follower.start(parent.process if parent else None)
-        thread = self._threads[tid] = self._thread_type(tid, pid, process)
+        thread = self._threads[tid] = self._thread_type(tid, pid, process, self._files.resolver)
         return thread
 
     def _on_end(self, tid: int) -> None:
@@ -276,6 +290,7 @@ class Supervisor:
     def _drop_call(self, thread: Thread) -> None:
         """Gives up on the result of the call in which a thread was killed."""
         thread.on_return = thread.on_call = None
+        self._mounts.forget(thread)
         if thread in self._files.changing:
             self._files.changing.remove(thread)
             self.trace.may_have_missed_writes = True

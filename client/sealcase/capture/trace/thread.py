@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 
 from sealcase.capture.trace.follower import Process
+from sealcase.capture.trace.paths import PathResolver
 from sealcase.format.text import from_bytes, from_os
 from sealcase.host.ptrace.relayed import RelayedTracee
 from sealcase.host.ptrace.tracee import Syscall, Tracee, as_int
@@ -16,8 +17,9 @@ Handler = Callable[["Thread", Arguments], None]
 
 
 class Thread(Tracee):
-    def __init__(self, tid: int, pid: int, process: Process) -> None:
+    def __init__(self, tid: int, pid: int, process: Process, resolver: PathResolver) -> None:
         super().__init__(tid)
+        self._resolver = resolver
         self.pid = pid
         self.process = process
         self.is_held = False
@@ -51,6 +53,9 @@ class Thread(Tracee):
             raise FileNotFoundError
         if text.startswith(b"/"):
             return from_bytes(text)
+        if text == b"." and as_int(folder) == AT_FDCWD and self._resolver.views:
+            # bubblewrap looks at its folder after it has covered that with a mount. This leads to no file in there.
+            return from_os(os.readlink(f"/proc/{self.tid}/cwd")) + "/."
         base = self._folder(as_int(folder))
         if not base.startswith("/"):
             raise FileNotFoundError
@@ -59,14 +64,22 @@ class Thread(Tracee):
         return f"{base}/{from_bytes(text)}"
 
     def opened(self, descriptor: int) -> str:
-        """Returns what a descriptor is open on: a path, or a name such as `pipe:[4711]`."""
-        return from_os(os.readlink(f"/proc/{self.tid}/fd/{as_int(descriptor)}"))
+        """Returns what a descriptor is open on: our path for it, or a name such as `pipe:[4711]`."""
+        return self._resolver.linked(self.tid, f"fd/{as_int(descriptor)}")
+
+    def spelled(self, name: str) -> str:
+        """Returns where one of its links in /proc leads, such as `exe`, as the thread itself would spell that."""
+        link = f"/proc/{self.tid}/{name}"
+        target = from_os(os.readlink(link))
+        if view := self._resolver.view_of(self.tid):
+            view.check_link(link, target)
+        return target
 
     def _folder(self, descriptor: int) -> str:
         if descriptor != AT_FDCWD:
-            return self.opened(descriptor)
+            return self.spelled(f"fd/{descriptor}")
         if self.cwd is None:
-            self.cwd = from_os(os.readlink(f"/proc/{self.tid}/cwd"))
+            self.cwd = self.spelled("cwd")
         return self.cwd
 
 

@@ -63,6 +63,8 @@ class Timeline(Struct):
     """Only a recorded run has them."""
     changes: dict[str, list[Change]] = {}
     """By path. Only the files that may be the workspace's own are here."""
+    readers: dict[str, dict[int, int]] = {}
+    """Of a recorded run: by path, each launch that read the file, with the latest time. It omits most system files."""
 
 
 class TimelineWriter:
@@ -108,6 +110,10 @@ class TimelineWriter:
         for launch in self._running.pop(pid, ()):
             launch.ended_ns = time.time_ns()
             launch.exit_code = os.waitstatus_to_exitcode(status)
+
+    def on_read(self, path: str, launch: int | None) -> None:
+        if launch is not None:
+            self._timeline.readers.setdefault(path, {})[launch] = time.time_ns()
 
     def on_runner(self) -> int:
         """Notes that a test runner begins, and returns the time."""

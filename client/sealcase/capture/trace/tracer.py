@@ -104,7 +104,7 @@ class Tracer:
             if is_reported:
                 return
             is_reported = True
-            supervisor.is_following = False
+            supervisor.stop_following()
             supervisor.trace.is_still_running = is_still_running
             with suppress(OSError), open(report, "wb") as pipe:
                 pipe.write(msgspec.msgpack.encode(supervisor.trace))

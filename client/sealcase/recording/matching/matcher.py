@@ -49,6 +49,8 @@ class Match(Struct, frozen=True):
     echoes: tuple[Echo, ...] = ()
     differences: tuple[str, ...] = ()
     """Quotes each tool result that differs for real, unless an earlier match has. Only `find_nearly` allows any."""
+    differs_in_commands: bool = False
+    """Each of those results is a shell command's, and showed no secret."""
     unsettled: dict[str, str | None] = field(default_factory=dict)
     """As in `Aligned`."""
 
@@ -94,7 +96,11 @@ class Matcher:
         match, aligned = min(candidates, key=lambda each: len(each[1].differences))
         fresh = [each for each in aligned.differences if (each.old, each.new) not in self._quoted]
         self._quoted.update((each.old, each.new) for each in fresh)
-        return replace(match, differences=tuple(self._quote(match.index, each, excuses) for each in fresh))
+        return replace(
+            match,
+            differences=tuple(self._quote(match.index, each, excuses) for each in fresh),
+            differs_in_commands=all(each.command and not self._has_mask(each.old) for each in fresh),
+        )
 
     def take(self, index: int) -> None:
         del self.unused[index]

@@ -89,6 +89,8 @@ class Findings(Struct, frozen=True, kw_only=True):
     """The kinds of value that were excused in matching."""
     misses: int = 0
     """Calls that the recording didn't hold and that couldn't go live, and tool results that differed for real."""
+    strayed_in_command: bool = False
+    """The first of those was the result of a shell command, which showed no secret."""
     echoes: tuple[Echo, ...] = ()
     unasked: tuple[int, ...] = ()
     """Recorded steps that were never asked for. A fork counts only those before its own step."""

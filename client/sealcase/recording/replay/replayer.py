@@ -74,6 +74,7 @@ class Replayer:
         self._pause_at = replay.pause.at if replay.pause else None
         self._stepping = False
         self._capped = False
+        self._strayed_in_command = False
         self._renamed_arguments = False
         self._live_calls = 0
         self._misses: list[Cause] = []
@@ -101,6 +102,8 @@ class Replayer:
         if self.fork and (match or self._live_calls or not self._unasked()):
             return self._go_live(request)
         if self._plan.carries_on and (near := self._steps.find_nearly(masked, excuses)):
+            if near.differences and not (self._differences or self._misses):
+                self._strayed_in_command = near.differs_in_commands
             self._differences += [Cause("model", f"step {near.index + 1}", quote) for quote in near.differences]
             return self._serve(near, request, present)
         miss = self._steps.explain(masked, excuses)
@@ -155,6 +158,7 @@ class Replayer:
             first_live_miss=self._first_live_miss,
             masked=tuple(sorted(self._masked)),
             misses=len(self._misses) + len(differences),
+            strayed_in_command=self._strayed_in_command,
             echoes=tuple(self._echoes),
             unasked=tuple(self._unasked()),
             live_calls=self._live_calls,

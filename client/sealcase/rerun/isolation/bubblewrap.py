@@ -19,6 +19,7 @@ from sealcase.rerun.isolation.child import Child
 from sealcase.rerun.isolation.streams import Streams
 
 _ISOLATE = ("--unshare-user", "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_NO_NESTING = "--disable-userns"
 
 
 @cache
@@ -30,7 +31,7 @@ def probe() -> tuple[tuple[str, ...], str | None]:
     if program is None:
         return (), "bubblewrap is not installed"
     # Older releases lack this option, and some containers refuse it.
-    for start in ((program, *_ISOLATE, "--disable-userns"), (program, *_ISOLATE)):
+    for start in ((program, *_ISOLATE, _NO_NESTING), (program, *_ISOLATE)):
         problem = _problem_with(start)
         if problem is None:
             return start, None
@@ -58,7 +59,13 @@ class SandboxedChild(Child):
     """
 
     def __init__(
-        self, command: Sequence[str], streams: Streams, options: Sequence[str], seccomp_filter: bytes | None = None
+        self,
+        command: Sequence[str],
+        streams: Streams,
+        options: Sequence[str],
+        seccomp_filter: bytes | None = None,
+        *,
+        may_nest: bool = False,
     ) -> None:
         self.first_pid: int | None = None
         self._first_pidfd: int | None = None
@@ -73,7 +80,8 @@ class SandboxedChild(Child):
         if seccomp_filter:
             theirs.append(_pipe_holding(seccomp_filter))
             pipes += ["--seccomp", str(theirs[-1])]
-        launcher = [*probe()[0], *options, *pipes, "--"]
+        start = [word for word in probe()[0] if not (may_nest and word == _NO_NESTING)]
+        launcher = [*start, *options, *pipes, "--"]
         try:
             super().__init__(command, streams, launcher, cwd="/", env={}, pass_fds=theirs)
         finally:

@@ -35,7 +35,8 @@ def execute(
         streams = Streams(folder, isolation.run.context, stack)
         started = datetime.now(UTC)
         child = isolation.start(command, variables, streams)
-        watchdog = Watchdog(child.process.pid, str(folder), limits, limits.seconds_for(isolation.run.seal.seconds))
+        seconds = limits.seconds_for(isolation.run.seal.seconds)
+        watchdog = Watchdog(child.process.pid, str(folder), limits, seconds, may_mount=isolation.may_nest)
         limit = None
         while child.process.poll() is None and limit is None and streams.written <= output_bytes:
             if halted() or isolation.options.cancelled():

@@ -57,6 +57,8 @@ class Isolation(ABC):
         self.run = run
         self.environments = environments
         self.options = options
+        self.may_nest = options.sandbox and options.allows_nesting and run.seal.predicate.made_user_namespace
+        """Whether the command may make a sandbox of its own inside ours."""
         self.writer = TreeWriter(top, options.limits.disk_bytes)
         self.prefix = from_os(str(top)) if self.sees_top else ""
         """What the command sees in front of each sealed path, in portable text."""

@@ -18,6 +18,7 @@ from sealcase.rerun.isolation.child import Child
 from sealcase.rerun.isolation.intercept.interceptor import Interceptor
 from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.mounts import Mounts
+from sealcase.rerun.isolation.nesting import NESTING_RULES, NO_SUCH_CALL
 from sealcase.rerun.isolation.sealed_view import sealed_view
 from sealcase.rerun.isolation.streams import Streams
 from sealcase.rerun.isolation.watchdog import set_kernel_limits
@@ -118,9 +119,15 @@ class Sandbox(Isolation):
             self.clock_set_back = timedelta(microseconds=set_back_ns // 1000)
         if self.run.context.uid == 0:
             rules += _CHOWN_DOES_NOTHING
+        foreign = seccomp.ALLOW
+        if self.may_nest:
+            rules = NESTING_RULES + rules
+            # Those rules would miss the calls of a 32-bit program.
+            foreign = NO_SUCH_CALL
         architecture = native_architecture()
-        seccomp_filter = seccomp.build_filter(architecture, rules) if architecture and rules else None
-        child = SandboxedChild(command, streams, self._bubblewrap_options(variables), seccomp_filter)
+        seccomp_filter = seccomp.build_filter(architecture, rules, foreign=foreign) if architecture and rules else None
+        options = self._bubblewrap_options(variables)
+        child = SandboxedChild(command, streams, options, seccomp_filter, may_nest=self.may_nest)
         if child.first_pid:
             set_kernel_limits(child.first_pid, self.options.limits)
             interceptor.attach(child.first_pid)
@@ -160,6 +167,9 @@ class Sandbox(Isolation):
         if context.uid == 0:
             # As root could in the sealed run, it may pass over the modes of its own files.
             words += ["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
+            if self.may_nest:
+                # The kernel asks this of whoever maps root into a new user namespace.
+                words += ["--cap-add", "CAP_SETFCAP"]
         words += ["--bind", top, "/", "--proc", "/proc", "--dev", "/dev", "--bind", f"{top}/dev/shm", "/dev/shm"]
         if self._shared_folder:
             words += ["--ro-bind", str(self._shared_folder), _SHARED]

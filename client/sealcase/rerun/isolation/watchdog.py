@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sealcase.config import RerunLimits
+from sealcase.rerun.isolation.nesting import kernel_held_bytes
 from sealcase.rerun.result import Limit
 
 if TYPE_CHECKING:
@@ -49,8 +50,9 @@ def process_tree(pid: int) -> "list[psutil.Process]":
 class Watchdog:
     """Measures the time, processes, memory and disk space of the command `pid`, which writes below `folder`."""
 
-    def __init__(self, pid: int, folder: str, limits: RerunLimits, seconds: float) -> None:
+    def __init__(self, pid: int, folder: str, limits: RerunLimits, seconds: float, *, may_mount: bool = False) -> None:
         self.saw_full_disk = False
+        self._held_before = kernel_held_bytes() if may_mount else None
         self._pid = pid
         self._folder = folder
         self._limits = limits
@@ -74,6 +76,8 @@ class Watchdog:
             return Limit("processes", f"{limits.processes:,} processes")
         # Forked processes share pages. Counting those fairly is slow, so it is done only when it matters.
         if all(_memory(processes, fairly) > limits.memory_bytes for fairly in (False, True)):
+            return Limit("memory", f"{limits.memory_bytes:,} bytes")
+        if self._held_before is not None and kernel_held_bytes() - self._held_before > limits.memory_bytes:
             return Limit("memory", f"{limits.memory_bytes:,} bytes")
         if now < self._next_walk:
             return None
