@@ -104,7 +104,10 @@ class Replayer:
         if self._plan.carries_on and (near := self._steps.find_nearly(masked, excuses)):
             if near.differences and not (self._differences or self._misses):
                 self._strayed_in_command = near.differs_in_commands
-            self._differences += [Cause("model", f"step {near.index + 1}", quote) for quote in near.differences]
+            # A result comes again in other bytes when its client moves the mark for the provider's cache on.
+            quoted = {cause.message for cause in self._differences}
+            fresh = [quote for quote in near.differences if quote not in quoted]
+            self._differences += [Cause("model", f"step {near.index + 1}", quote) for quote in fresh]
             return self._serve(near, request, present)
         miss = self._steps.explain(masked, excuses)
         subject = f"step {miss.index + 1}"
