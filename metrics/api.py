@@ -37,8 +37,11 @@ class WindowQuery(serializers.Serializer[Any]):
                 default="", max_length=MAX_LABEL, help_text="Only runs with this `key=value`."
             ),
             **origin_fields(),
-            "by": serializers.ChoiceField(ORIGINS, required=False, help_text="What `breakdown` splits the runs by."),
         }
+
+
+class BreakdownQuery(serializers.Serializer[Any]):
+    by = serializers.ChoiceField(ORIGINS, required=False, help_text="What `breakdown` splits the runs by.")
 
 
 class ReadingSerializer(serializers.Serializer[Any]):
@@ -86,12 +89,12 @@ class MetricsSerializer(serializers.Serializer[Any]):
 
 
 class Metrics(TeamView):
-    queries = (WindowQuery,)
+    queries = (WindowQuery, BreakdownQuery)
 
-    @extend_schema(parameters=[WindowQuery], responses=MetricsSerializer)
+    @extend_schema(parameters=[WindowQuery, BreakdownQuery], responses=MetricsSerializer)
     def get(self, request: Request, team: str) -> Response:
         """The four metrics over whole UTC days, both ends included."""
-        asked = validated(WindowQuery, request.GET)
+        asked = validated(WindowQuery, request.GET) | validated(BreakdownQuery, request.GET)
         window = Window.of(asked).among([self.team])
         summary = summarise(self.team, window)
         answer = _figures_of(summary) | {"from": window.first, "to": window.last}

@@ -39,7 +39,7 @@ def report(task, tmp_path, downloads, rerun_cache, tracer_and_sandbox):
 
 @pytest.mark.parametrize("task", [task for task in TASKS if task.group != "differing"], ids=lambda task: task.name)
 def test_a_run_reproduces_after_its_machine_is_wiped(task, report):
-    assert report.verdict == "reproduced", report
+    assert report.verdict == "reproduced", f"{report.causes} {report.outputs}"
     assert report.exit_code == task.exit
 
 

@@ -6,7 +6,7 @@ from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
-from sealcase.rerun.compare.excuses.process_ids import process_id_excuses
+from sealcase.rerun.compare.excuses.process_ids import ids_in_names, process_id_excuses
 from sealcase.rerun.compare.excuses.timestamps import is_header_time, timestamp_excuses
 from sealcase.rerun.compare.excuses.tokens import Excuse
 from sealcase.rerun.compare.excuses.window import Window
@@ -28,23 +28,30 @@ class Excuses:
     @cached_property
     def for_files(self) -> list[Excuse]:
         """Returns those for any file's bytes."""
-        made = self._results[1].made
-        return [*timestamp_excuses(self._first, self._second), *id_excuses(made, self._first, self._second)]
+        # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
+        first, second = self._results
+        named = ids_in_names(first.process_ids, first.artifacts)
+        return [*self._for_times_and_ids, *process_id_excuses(named, second.process_ids)]
 
     @cached_property
     def for_names(self) -> list[Excuse]:
-        return [*self.for_files, *self._for_process_ids]
+        return [*self._for_times_and_ids, *self._for_process_ids]
 
     @cached_property
     def for_logs(self) -> list[Excuse]:
         """Returns those for what a run printed, to a stream or into a log."""
         return [
             *machine.terminal_excuses(),
-            *self.for_files,
+            *self._for_times_and_ids,
             *duration_excuses(self._first, self._second),
             *machine.machine_excuses(self._places),
             *self._for_process_ids,
         ]
+
+    @cached_property
+    def _for_times_and_ids(self) -> list[Excuse]:
+        made = self._results[1].made
+        return [*timestamp_excuses(self._first, self._second), *id_excuses(made, self._first, self._second)]
 
     @cached_property
     def _for_process_ids(self) -> list[Excuse]:
