@@ -185,11 +185,12 @@ class Scorecard:
         return any(gauge.reading.denominator for gauge in self.gauges)
 
     @property
-    def badness(self) -> tuple[float, float, float, bool]:
-        """The board's order: a miss that a large sample proves, then one that may be chance, then a mere fall."""
+    def badness(self) -> tuple[float, float, int, float, bool]:
+        """The board's order: a miss that a large sample proves, one that may be chance, a false claim, a mere fall."""
         return (
             sum(gauge.sure_shortfall for gauge in self.gauges),
             sum(gauge.shortfall for gauge in self.gauges),
+            self.summary.counts["claims_contradicted"],
             sum(abs(gauge.change or 0) for gauge in self.gauges if gauge.direction == "worse"),
             self.has_data,
         )
