@@ -4,7 +4,7 @@ PORT ?= 8000
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/archive tests/maintenance tests/faults/test_races.py)
-# These start whole deployments, and would take `make test` well past ten minutes.
+# These start whole deployments or many runs, and would take `make test` well past ten minutes.
 SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py gitea.py installed.py services.py sign_on_in_a_browser.py witness.py) tests/faults/test_outages.py
 SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py sent_on.py)
 SLOW_TESTS += $(addprefix tests/client/recording/,proxy/test_https.py proxy/test_loopback.py test_clouds.py)
@@ -12,6 +12,7 @@ SLOW_TESTS += tests/client/experiments/test_shell_agent.py
 SLOW_TESTS += $(addprefix tests/client/rerun/test_,nested_sandbox.py sealed_view.py)
 SLOW_TESTS += tests/manual/test_tasks.py
 SLOW_TESTS += tests/client/capture/trace/test_nested.py
+SLOW_TESTS += tests/client/rerun/test_tasks.py tests/client/recording/test_real_clients.py tests/faults/test_full_disk.py
 PYTEST := $(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 
 # Tests start Python hundreds of times, and each start would compile its imports again.
