@@ -1,6 +1,7 @@
 """The client against a real server."""
 
 import os
+import random
 import re
 import shutil
 import socket
@@ -16,6 +17,11 @@ from sealcase.remote.push import push
 from sealcase.store.local import LocalStore
 from tests.services.deployment import deployed
 from tests.services.processes import free_ports
+
+
+def noise(size):
+    """The same bytes each time, since they decide where a file is cut into chunks."""
+    return random.Random(size).randbytes(size)
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +139,7 @@ def test_a_wrong_token_is_named_and_loses_nothing(desk, caller):
 
 
 def test_pull_mends_the_local_store(desk, caller):
-    desk.write(large=(content := os.urandom(2 << 20)))
+    desk.write(large=(content := noise(2 << 20)))
     seal = desk.seal("true")
     (desk.store / "blobs" / digest_of(content)).write_bytes(b"damaged")
     (desk.store / "seals" / f"{seal.id}.json").write_text("{}")
@@ -142,7 +148,7 @@ def test_pull_mends_the_local_store(desk, caller):
 
 
 def test_restore_names_a_damaged_file_on_the_server_and_a_push_mends_it(desk, caller, server):
-    desk.write(large=(content := os.urandom(5 << 20)))
+    desk.write(large=(content := noise(5 << 20)))
     seal = desk.seal("true")
     (stored,) = (server.folder / "data").rglob(f"{digest_of(content)}*")
     damaged = bytearray(stored.read_bytes())
@@ -173,7 +179,7 @@ def test_the_address_of_a_page_is_told_from_the_servers_own(desk, caller):
 def test_a_chunked_file_goes_up_and_down_by_what_changed(desk, caller, server):
     desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
     elsewhere = {"SEALCASE_HOME": str(desk.folder / "other-store")}
-    desk.write(large=(old := os.urandom(12 << 20)))
+    desk.write(large=(old := noise(12 << 20)))
     desk.sealcase("pull", desk.seal("true").id, env=elsewhere)
     held = set((desk.folder / "other-store/chunks").iterdir())
     desk.write(large=(new := old[: 5 << 20] + b"inserted" + old[5 << 20 :]))
@@ -193,7 +199,7 @@ def test_a_cut_upload_of_a_chunked_file_resumes(desk, server, caller):
     desk.variables.update(SEALCASE_URL=f"http://127.0.0.1:{port}", SEALCASE_WHOLE_FILE_BYTES="4M")
     with relay(port, server, budget=1 << 30):
         desk.seal("true")
-    desk.write(large=(content := os.urandom(20 << 20)))
+    desk.write(large=(content := noise(20 << 20)))
     with relay(port, server, budget=19 << 20):
         assert "NOT SENT" in desk.sealcase("run", "--", "sh", "-c", "true").stderr
     with relay(port, server, budget=5 << 20):
@@ -204,9 +210,9 @@ def test_a_cut_upload_of_a_chunked_file_resumes(desk, server, caller):
 def test_a_damaged_chunk_on_the_server_is_named_and_a_push_mends_it(desk, caller, server):
     desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
     before = set((server.folder / "data").rglob("chunks/*/*"))
-    desk.write(large=(content := os.urandom(5 << 20)))
+    desk.write(large=(content := noise(5 << 20)))
     seal = desk.seal("true")
-    (stored,) = set((server.folder / "data").rglob("chunks/*/*")) - before
+    stored = max(set((server.folder / "data").rglob("chunks/*/*")) - before, key=os.path.getsize)
     stored.write_bytes(stored.read_bytes()[:-6] + b"damage")
     elsewhere = {"SEALCASE_HOME": str(desk.folder / "other-store")}
     assert digest_of(content) in desk.sealcase("restore", seal.id, "../copy", env=elsewhere, exits=125).stderr
@@ -222,7 +228,7 @@ def test_a_server_without_the_routes_for_chunks_gets_the_file_whole(desk, caller
             return super().request(method, re.sub("/(uploads|chunks)$", "/no-such-route", path), *rest)
 
     desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
-    desk.write(large=(content := os.urandom(5 << 20)))
+    desk.write(large=(content := noise(5 << 20)))
     seal = desk.seal("true", "--no-push")
     with closing(Earlier(server.url, caller.token)) as earlier:
         with LocalStore(desk.store) as store:
@@ -241,7 +247,7 @@ def test_a_chunked_file_shows_its_progress_and_a_cut_pull_resumes(desk, caller, 
             raise ServerDown("cut")
 
     desk.variables["SEALCASE_WHOLE_FILE_BYTES"] = "4M"
-    desk.write(large=(content := os.urandom(12_000_000)))
+    desk.write(large=(content := noise(12_000_000)))
     seal = desk.seal("true", "--no-push")
     with closing(Server(server.url, caller.token)) as connection:
         with LocalStore(desk.store) as store:
