@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sealcase.format.predicate import Predicate, TestRun
+from sealcase.format.counts import TestRun
+from sealcase.format.predicate import Predicate
 from sealcase.format.seal import Seal
 
 _RUNS_SHOWN = 30

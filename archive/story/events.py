@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from archive.story.cost import Spending
-from sealcase.format.predicate import TestCounts
+from sealcase.format.counts import TestCounts
 from sealcase.format.seal import Seal
 from seals.models import Run
 

@@ -10,7 +10,7 @@ from archive.story.events import Command, Event, LastMessage, Note, Output, Step
 from archive.story.reading import Reader, Version
 from sealcase.capture.agent.requests import Conversation, Request
 from sealcase.errors import BlobError, FormatError
-from sealcase.format import predicate as sealed
+from sealcase.format import agent
 from sealcase.format.claims.shortening import as_claim
 from sealcase.format.seal import Seal
 from sealcase.recording.calls import RECORDED, Recording
@@ -127,7 +127,7 @@ class RecordedRun:
             requests[request.step, request.text[:_COMPARED_CHARACTERS]].append(request)
         return requests
 
-    def _edit(self, edit: sealed.Edit) -> Iterator[Event]:
+    def _edit(self, edit: agent.Edit) -> Iterator[Event]:
         before = Version(edit.before) if edit.before else None
         after = Version(edit.after) if edit.after else None
         if edit.withheld:

@@ -11,8 +11,8 @@ from archive.story.events import Command, Event, LastMessage, Note, Story, Task
 from archive.story.reading import Reader
 from archive.story.trees import Workspace
 from sealcase.errors import FormatError
+from sealcase.format.agent import Turn, UnsealedCommand
 from sealcase.format.digest import EMPTY
-from sealcase.format.predicate import Turn, UnsealedCommand
 from sealcase.format.seal import Seal
 from sealcase_web.batches import batches
 from seals.models import Run

@@ -8,7 +8,8 @@ from sealcase._version import __version__
 if TYPE_CHECKING:
     from sealcase.api import Client, NotSealed, Run
     from sealcase.errors import SealcaseError
-    from sealcase.format.predicate import Artifact, FileRef, Gap, TestCounts
+    from sealcase.format.counts import TestCounts
+    from sealcase.format.predicate import Artifact, FileRef, Gap
     from sealcase.format.report import Cause, Output, Report
     from sealcase.recording.sdk.block import record
     from sealcase.recording.sdk.tools import ReplayMiss, tool
@@ -37,7 +38,8 @@ __all__ = [
 _MODULES = {
     "api": "Client NotSealed Run",
     "errors": "SealcaseError",
-    "format.predicate": "Artifact FileRef Gap TestCounts",
+    "format.counts": "TestCounts",
+    "format.predicate": "Artifact FileRef Gap",
     "format.report": "Cause Output Report",
     "recording.sdk.block": "record",
     "recording.sdk.tools": "ReplayMiss tool",

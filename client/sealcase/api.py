@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from sealcase.config import PREFIX, store_folder
 from sealcase.errors import SealcaseError, UsageError
-from sealcase.format.predicate import Artifact, Gap, TestCounts
+from sealcase.format.counts import TestCounts
+from sealcase.format.predicate import Artifact, Gap
 from sealcase.format.report import Report
 from sealcase.format.seal import Seal
 from sealcase.repository import SealRepository

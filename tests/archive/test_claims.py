@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from archive.lists.queue import queue_length
 from metrics.alerts import events
-from sealcase.format import predicate
+from sealcase.format import counts as format_counts
+from sealcase.format.agent import Turn
 from sealcase_server.maintenance.fsck import find_faults, repair
 from seals.models import Document, Run
 from seals.retention.purge import purge
@@ -22,7 +23,7 @@ REASON = "says that tests pass; pytest's last run had 30 failures"
 
 def claiming(claim="All tests pass", **counts):
     """A traced seal with one run of pytest, or with none if there are no counts."""
-    runs = (predicate.TestRun("pytest", confirmed=True, edited_after=(), **counts),) if counts else ()
+    runs = (format_counts.TestRun("pytest", confirmed=True, edited_after=(), **counts),) if counts else ()
     return signed_seal(claim=claim, capture="trace", test_runs=runs, tests=tuple(run.counts for run in runs))
 
 
@@ -109,7 +110,7 @@ def test_they_are_counted_and_move_no_metric(agent, runs, conclude, browse_as):
 
 def test_the_claim_of_a_turn_is_counted_though_the_turn_is_no_run(agent, browse_as):
     receipt = replace(signed_seal().seal.predicate.receipt, outcome="turn", exit_code=None)
-    turn = agent.push(signed_seal(outputs={}, receipt=receipt, turn=predicate.Turn(), claim="Tests pass", test_runs=()))
+    turn = agent.push(signed_seal(outputs={}, receipt=receipt, turn=Turn(), claim="Tests pass", test_runs=()))
     counts = agent.get("teams/pricing/metrics?from=2026-01-01").json()["counts"]
     assert {name: count for name, count in counts.items() if count} == {"claims_unsupported": 1}
     listed = browse_as("auditor").get(f"{TEAM}figures/claims_unsupported/?from=2026-01-01")
@@ -146,7 +147,7 @@ def test_fsck_finds_and_undoes_an_edit_that_hides_one(agent, team, edit):
 
 @pytest.mark.django_db(transaction=True)
 def test_runs_that_were_stored_before_claims_were_checked_get_theirs(agent, lead, team, browse_as):
-    counts = (predicate.TestCounts("pytest", 1, 2),)
+    counts = (format_counts.TestCounts("pytest", 1, 2),)
     lying, resolved, damaged = (agent.push(signed_seal(claim="Tests pass", tests=counts)) for _ in range(3))
     lead.post(f"seals/{resolved.seal_id}/resolutions", {"conclusion": "withdrawn", "note": "No."})
     Document.objects.filter(run=damaged).update(body=b"{")

@@ -3,7 +3,8 @@
 import pytest
 
 from sealcase.errors import FormatError
-from sealcase.format.predicate import Receipt, Turn
+from sealcase.format.agent import Turn
+from sealcase.format.predicate import Receipt
 from tests.services.samples import signed_seal
 
 TIMES = {"started_utc": "2026-01-05T10:00:00Z", "finished_utc": "2026-01-05T10:00:02Z"}

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from sealcase.format.predicate import Receipt, Session, Source, Streams, Turn
+from sealcase.format.agent import Turn
+from sealcase.format.predicate import Receipt, Session, Source, Streams
 from sealcase.format.times import format_time
 from tests.services.samples import signed_seal
 

@@ -9,7 +9,8 @@ from sealcase.agents.lookups import programs_beyond_lookups
 from sealcase.agents.state import Step
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.content import Content, item_left, items_of
-from sealcase.format.predicate import Predicate, TestCounts, TestRun
+from sealcase.format.counts import TestCounts, TestRun
+from sealcase.format.predicate import Predicate
 from sealcase.format.test_counts import totals
 from sealcase.store.catalog import Catalog
 from sealcase.store.local import LocalStore

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 import msgspec
 from msgspec import Struct
 
+from sealcase.format.counts import TestCounts
 from sealcase.format.digest import digest_of
-from sealcase.format.predicate import TestCounts
 from sealcase.store.durable import write_file
 from sealcase.store.local import LocalStore
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sealcase.format.predicate import Usage
+from sealcase.format.agent import Usage
 
 
 class Reading(Struct, frozen=True):

@@ -17,8 +17,8 @@ from sealcase.agents.transcripts import Reading, added_up, read_transcript, tran
 from sealcase.agents.workspace import StoredWorkspace, stored_workspace
 from sealcase.config import server_url, text
 from sealcase.errors import BlobError, FormatError
+from sealcase.format.agent import Turn, UnsealedCommand, Usage
 from sealcase.format.content import content_digest, items_of
-from sealcase.format.predicate import Turn, UnsealedCommand, Usage
 from sealcase.format.test_counts import count_tests
 from sealcase.format.text import from_os
 from sealcase.project_file import session_settings

@@ -13,8 +13,9 @@ from sealcase.capture.request import RunRequest, current_context
 from sealcase.capture.signing import made_here, session_of, sign, source_of
 from sealcase.capture.snapshot.workspace import Snapshot, take_snapshot
 from sealcase.config import CaptureLimits, server_url
+from sealcase.format.agent import Turn
 from sealcase.format.content import Content, items_of
-from sealcase.format.predicate import EnvSnapshot, Files, Predicate, Receipt, Turn, Withheld
+from sealcase.format.predicate import EnvSnapshot, Files, Predicate, Receipt, Withheld
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.format.tree import encode_times

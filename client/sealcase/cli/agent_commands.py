@@ -1,6 +1,6 @@
 """Puts the commands that a recorded agent ran in words, for `show` and `steps`."""
 
-from sealcase.format.predicate import Command
+from sealcase.format.agent import Command
 from sealcase.format.test_counts import describe_counts
 from sealcase.format.text import shortened
 

@@ -8,13 +8,13 @@ from typing import Annotated, Final
 
 from msgspec import Meta, Struct, field
 
+from sealcase.format.agent import Command, Edit, Turn
+from sealcase.format.counts import Count, ExitCode, TestCounts, TestRun
 from sealcase.format.digest import Digest
 
 FORMAT: Final = 2
 """The format of the seals that this release writes. It reads every earlier one too."""
 
-Count = Annotated[int, Meta(ge=0, le=2**62)]
-ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
 Mode = Annotated[int, Meta(ge=0, le=0o7777)]
 
 
@@ -262,84 +262,6 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """Tool caches outside the workspace that a variable such as `XDG_CACHE_HOME` had moved."""
 
 
-class TestCounts(Struct, frozen=True):
-    """Holds the totals of one test runner."""
-
-    runner: str
-    passed: Count = 0
-    failed: Count = 0
-    skipped: Count = 0
-
-
-class TestRun(Struct, frozen=True, omit_defaults=True):
-    """Describes one run of a test runner, one summary that no runner accounts for, or one JUnit report."""
-
-    runner: str
-    passed: Count = 0
-    failed: Count = 0
-    skipped: Count = 0
-    has_counts: bool = True
-    """False for a runner whose summary was never seen."""
-    printed: bool = True
-    """False for counts that never reached the run's own streams, as with a command that an agent ran."""
-    confirmed: bool = False
-    """The trace saw the runner load the project's files, or the run write the report."""
-    replaced: bool = False
-    """A later run had the same arguments, folder and variables, or another report has the same bytes."""
-    folder: str | None = None
-    report: str | None = None
-    exit_code: ExitCode | None = None
-    """The runner's own, whatever a script made of it. It is negative for a signal."""
-    command: Count | None = None
-    """The position in `commands` of the command that started it."""
-    edited_after: tuple[str, ...] | None = None
-    """The workspace's files that the run left otherwise than they were when the runner started, less its by-products.
-
-    None if that is not known.
-    """
-    scope: tuple[str, ...] = ()
-    """The files and folders in which it was told to find tests, or else its own folder. Empty if that is not known."""
-    is_filtered: bool = False
-    """It had an argument that may have left some of those tests out."""
-
-    @property
-    def counts(self) -> TestCounts:
-        return TestCounts(self.runner, self.passed, self.failed, self.skipped)
-
-
-class Command(Struct, frozen=True):
-    """Describes a shell command that a recorded agent ran because its model asked for it."""
-
-    command: str
-    """As the model wrote it, with secrets masked."""
-    step: Count | None = None
-    """The model call whose reply asked for it. The first is 1."""
-    exit_code: ExitCode | None = None
-    """As the trace saw it. It is negative for a signal, and None if no end was seen."""
-    duration_ms: Count = 0
-    changed: tuple[str, ...] = ()
-    """The workspace's files that it created, changed or deleted."""
-    tests: tuple[TestCounts, ...] = ()
-    """What the confirmed test runners that it started counted."""
-
-
-class Edit(Struct, frozen=True):
-    """Describes one change to a file of the workspace during a recorded run."""
-
-    path: str
-    step: Count | None = None
-    """The latest model call that had been answered. None before the first."""
-    command: Count | None = None
-    """The position in `commands` of the command that made it. None if the agent did, as with its edit tool."""
-    commands_before: Count = 0
-    """How many commands had begun by then, which gives its place among them."""
-    before: Digest | None = None
-    """None if there was no such file."""
-    after: Digest | None = None
-    withheld: str | None = None
-    """Why neither digest is given: `secret`, `too_large` or `unreadable`."""
-
-
 class Recording(Struct, frozen=True):
     """Points to the blob of the run's model calls."""
 
@@ -362,39 +284,6 @@ class Session(Struct, frozen=True):
 
     id: str | None = None
     agent: str | None = None
-
-
-class Usage(Struct, frozen=True):
-    """Holds what an agent reports that one model used."""
-
-    model: str
-    input_tokens: Count | None = None
-    """All that the model was sent, whether it was cached or not."""
-    output_tokens: Count | None = None
-    cached_tokens: Count | None = None
-    cost_usd: Annotated[float, Meta(ge=0)] | None = None
-
-
-class UnsealedCommand(Struct, frozen=True):
-    """Describes a command that left no seal, as the agent's hook reported it."""
-
-    command: str
-    seals_before: Count = 0
-    """How many of the turn's seals came before it."""
-    tests: tuple[TestCounts, ...] = ()
-
-
-class Turn(Struct, frozen=True, kw_only=True):
-    """Holds what an agent did between being asked, or sent back, and stopping."""
-
-    task: str | None = None
-    start: Digest | None = None
-    """The tree of the workspace when the turn began. `env_snapshot.workdir` is the one that it left."""
-    seals: tuple[Digest, ...] = ()
-    unsealed: tuple[UnsealedCommand, ...] = ()
-    usage: tuple[Usage, ...] = ()
-    sent_back: str | None = None
-    """What the agent was told, if the gate refused its changes."""
 
 
 class WorkspaceAfter(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sealcase.format.predicate import TestCounts
+from sealcase.format.counts import TestCounts
 
 SEALED = "sealed"
 """As a report's `system` or `clock`: the rerun had the sealed run's."""

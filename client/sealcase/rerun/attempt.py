@@ -11,10 +11,11 @@ from pathlib import Path
 
 from sealcase.errors import BlobMissing
 from sealcase.format import test_counts
+from sealcase.format.counts import TestCounts
 from sealcase.format.digest import digest_of
 from sealcase.format.paths import parents
 from sealcase.format.places import is_never_kept
-from sealcase.format.predicate import Artifact, TestCounts
+from sealcase.format.predicate import Artifact
 from sealcase.format.text import from_os
 from sealcase.host.files import open_plain_file
 from sealcase.rerun.isolation.execution import execute

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from sealcase.errors import BlobError, BlobMissing, FormatError
-from sealcase.format.predicate import Artifact, ProcessId, TestCounts
+from sealcase.format.counts import TestCounts
+from sealcase.format.predicate import Artifact, ProcessId
 from sealcase.format.seal import Seal
 from sealcase.format.test_counts.runs import as_printed
 from sealcase.rerun.made import Made

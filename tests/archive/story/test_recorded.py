@@ -4,8 +4,9 @@ import re
 import pytest
 from django.test import Client
 
+from sealcase.format.agent import Command, Edit
 from sealcase.format.digest import digest_of
-from sealcase.format.predicate import Command, Edit, Recording
+from sealcase.format.predicate import Recording
 from seals import sharing
 from seals.retention import purge
 from tests.services.pages import words_of

@@ -6,9 +6,10 @@ import pytest
 from django.test import Client
 
 from archive.sessions import pages
-from sealcase.format import predicate
+from sealcase.format import counts
+from sealcase.format.agent import UnsealedCommand, Usage
 from sealcase.format.digest import digest_of
-from sealcase.format.predicate import EnvSnapshot, UnsealedCommand, Usage
+from sealcase.format.predicate import EnvSnapshot
 from sealcase.format.tree import FOLDER, WITHHELD, Entry, write_tree
 from sealcase_server.maintenance import fsck
 from seals import sharing
@@ -19,7 +20,7 @@ from tests.services.sessions import SessionMaker, outline
 
 PAGE = "/teams/pricing/sessions/one/"
 BROKEN, WORSE, FIXED = ({"src/cart.py": f"total = {value}\n".encode()} for value in ("1", "0", "3"))
-FAILED = (predicate.TestCounts("pytest", passed=1, failed=30),)
+FAILED = (counts.TestCounts("pytest", passed=1, failed=30),)
 
 
 @pytest.fixture

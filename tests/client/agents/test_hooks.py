@@ -10,7 +10,7 @@ import pytest
 from sealcase.agents.lookups import programs_beyond_lookups
 from sealcase.agents.payloads import parse_payload
 from sealcase.agents.transcripts import read_transcript
-from sealcase.format.predicate import Usage
+from sealcase.format.agent import Usage
 from tests.client.desk import every_stored_byte
 from tests.services.processes import free_ports
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from sealcase.format import git_state, predicate
+from sealcase.format import agent, counts, git_state, predicate
 from sealcase.format.envelope import SigningKey
 from sealcase.format.log import evidence
 from sealcase.gate import judge, policy
@@ -65,7 +65,11 @@ def structs_in(module):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        *(("format.md", each.__struct_fields__) for module in (predicate, git_state) for each in structs_in(module)),
+        *(
+            ("format.md", each.__struct_fields__)
+            for module in (predicate, agent, counts, git_state)
+            for each in structs_in(module)
+        ),
         ("format.md", evidence.Statement.__struct_fields__ + evidence.Included.__struct_fields__),
         ("gate.md", policy._Table.__struct_fields__ + policy._Rule.__struct_fields__ + judge.STEERING),
     ],

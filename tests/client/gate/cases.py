@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from msgspec import structs
 
 from sealcase.format.content import content_digest, items_of
+from sealcase.format.counts import TestCounts
 from sealcase.format.documents.signed import sign_seal
-from sealcase.format.predicate import Receipt, TestCounts, WorkspaceAfter
+from sealcase.format.predicate import Receipt, WorkspaceAfter
 from sealcase.gate.facts import Candidate, Facts, ServerRecord, Trees, Workspace
 from sealcase.gate.judge import judge
 from sealcase.gate.policy import Flags, parse_policy, requirements

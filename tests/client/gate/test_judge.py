@@ -3,11 +3,12 @@ import json
 import pytest
 from hypothesis import given, settings
 
+from sealcase.format.agent import Turn
 from sealcase.format.content import EXECUTABLE, PLAIN, Item
+from sealcase.format.counts import TestCounts as Counts
 from sealcase.format.documents.receipt_file import REQUIRED, is_receipt, write_receipt
 from sealcase.format.envelope import SigningKey
-from sealcase.format.predicate import Gap, Turn
-from sealcase.format.predicate import TestCounts as Counts
+from sealcase.format.predicate import Gap
 from sealcase.gate.facts import Candidate, Exit, Refusal
 from sealcase.gate.receipts import read_receipt
 from sealcase.secrets.scanner import fingerprint

@@ -14,7 +14,7 @@ from sealcase.capture.credentials import secrets_in_text
 from sealcase.capture.store.file_history import WITHHELD_AS, FileHistory, State
 from sealcase.capture.store.stored_run import StoredRun
 from sealcase.capture.trace.timeline import Change
-from sealcase.format.predicate import Edit
+from sealcase.format.agent import Edit
 from sealcase.format.tree import FILE, Entry
 from sealcase.secrets.files import may_hold_credentials
 

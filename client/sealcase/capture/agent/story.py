@@ -13,7 +13,8 @@ from sealcase.capture.observe.originals import CLOCK_LAG_NS
 from sealcase.capture.store.counted_tests import CountedTests, pair_summaries, standing_totals
 from sealcase.capture.store.stored_run import StoredRun
 from sealcase.capture.trace.runner_watch import RunnerProcess
-from sealcase.format.predicate import Command, Predicate
+from sealcase.format.agent import Command
+from sealcase.format.predicate import Predicate
 from sealcase.format.test_counts import summaries_in, totals
 from sealcase.format.text import from_os
 from sealcase.recording.calls import Recording

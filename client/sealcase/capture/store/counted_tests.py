@@ -16,7 +16,8 @@ from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.capture.store.file_history import FileHistory
 from sealcase.capture.store.runner_scope import scope_of
 from sealcase.capture.trace.runner_watch import RunnerProcess
-from sealcase.format.predicate import Artifact, TestCounts, TestRun
+from sealcase.format.counts import TestCounts, TestRun
+from sealcase.format.predicate import Artifact
 from sealcase.format.test_counts import junit_candidates, report_counts, totals
 from sealcase.format.text import to_os
 

@@ -13,8 +13,9 @@ from sealcase.capture.store.counted_tests import CountedTests, standing_totals
 from sealcase.capture.store.file_history import WITHHELD_AS
 from sealcase.capture.store.start import Start, files_among, store_inputs_tree
 from sealcase.format import test_counts
+from sealcase.format.counts import TestCounts, TestRun
 from sealcase.format.digest import EMPTY
-from sealcase.format.predicate import Artifact, FileRef, Gap, Streams, TestCounts, TestRun
+from sealcase.format.predicate import Artifact, FileRef, Gap, Streams
 from sealcase.format.text import to_bytes
 from sealcase.format.tree import FILE, FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry
 

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from sealcase.capture.trace.paths import PathResolver
 from sealcase.capture.trace.timeline import TimelineWriter
+from sealcase.format.counts import TestCounts
 from sealcase.format.digest import digest_of
-from sealcase.format.predicate import TestCounts
 from sealcase.format.test_counts import TAIL_BYTES, summaries_in
 from sealcase.host.process_tree import arguments_of
 

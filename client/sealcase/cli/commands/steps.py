@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sealcase.cli.agent_commands import describe_outcome
 from sealcase.cli.terminal import Progress, counted, one_line, show, show_json
-from sealcase.format.predicate import Command, Edit
+from sealcase.format.agent import Command, Edit
 from sealcase.format.text import shortened
 from sealcase.recording.display.text import step_lines
 from sealcase.recording.display.view import view_step, view_steps, view_tools

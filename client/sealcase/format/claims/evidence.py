@@ -6,8 +6,9 @@ The worst answer is a wrong `supported`, so whatever the seal leaves open counts
 from msgspec import Struct
 
 from sealcase.format.claims.results import CONTRADICTED, SUPPORTED, UNCHECKED, UNSUPPORTED
+from sealcase.format.counts import TestRun
 from sealcase.format.paths import is_within
-from sealcase.format.predicate import Predicate, TestRun
+from sealcase.format.predicate import Predicate
 from sealcase.format.test_counts import JUNIT
 
 # A new file of these kinds is a run's own account of its work, and no edit.

@@ -11,14 +11,13 @@ from typing import Any
 import rfc8785
 
 from sealcase.errors import FormatError
+from sealcase.format.counts import Count, ExitCode
 from sealcase.format.digest import digest_of, parse_digest
 from sealcase.format.documents.pins import parse_deps
 from sealcase.format.paths import check_path, parents
 from sealcase.format.predicate import (
     Artifact,
-    Count,
     EnvSnapshot,
-    ExitCode,
     FileRef,
     Gap,
     Predicate,

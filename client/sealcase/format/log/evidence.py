@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from sealcase.errors import FormatError
 from sealcase.format import strict_json
+from sealcase.format.counts import Count
 from sealcase.format.digest import Digest, digest_of
 from sealcase.format.envelope import SigningKey, parse_envelope, sign
 from sealcase.format.log import merkle
 from sealcase.format.log.checkpoint import Checkpoint, LogKey, open_checkpoint
-from sealcase.format.predicate import Count
 from sealcase.format.report import Report
 
 PAYLOAD_TYPE = "application/vnd.sealcase.evidence.v1+json"

@@ -13,7 +13,8 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sealcase.format.predicate import FORMAT, Artifact, TestCounts
+from sealcase.format.counts import TestCounts
+from sealcase.format.predicate import FORMAT, Artifact
 from sealcase.format.text import TERMINAL_CODES
 
 if TYPE_CHECKING:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sealcase.format.predicate import Predicate, TestCounts, TestRun
+from sealcase.format.counts import TestCounts, TestRun
+from sealcase.format.predicate import Predicate
 from sealcase.format.test_counts import JUNIT, describe_counts, totals
 
 # pytest and unittest exit with it when they find no test.

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sealcase.format import predicate as fields
+from sealcase.format import counts as fields
 from sealcase.format.claims.check import check_claim
 from sealcase.format.predicate import Artifact, Predicate, Receipt, WorkspaceAfter
 
