@@ -15,6 +15,7 @@ import msgspec
 
 from sealcase.recording.calls import Recording, Transport
 from sealcase.recording.origins import Origin, origin_of
+from sealcase.recording.proxy.callers import is_ours
 from sealcase.recording.proxy.entrances import Entrances
 from sealcase.recording.proxy.session import Session
 from sealcase.recording.proxy.trust import Bundles
@@ -116,14 +117,20 @@ class Proxy:
     def listen(self) -> int:
         """Listens on 127.0.0.1, and returns the port."""
         listener = socket.create_server(("127.0.0.1", 0), backlog=MAX_CONNECTIONS)
-        self.adopt(listener)
+        self.adopt(listener, is_public=True)
         return int(listener.getsockname()[1])
 
-    def adopt(self, listener: socket.socket, in_place_of: Origin | None = None) -> None:
-        """Serves a socket that already listens, as ourselves or in a server's place, and closes it in the end."""
+    def adopt(self, listener: socket.socket, in_place_of: Origin | None = None, *, is_public: bool = False) -> None:
+        """Serves a socket that already listens, as ourselves or in a server's place, and closes it in the end.
+
+        `is_public` says that it is in no sandbox, so that other users could reach it.
+        """
         enter: Callable[[socket.socket], None] = self._entrances.at_own_port
         if in_place_of:
             enter = partial(self._entrances.in_place_of, in_place_of)
+        if is_public:
+            # A diverted client may send a line and close at once, and its server must still get that.
+            enter = partial(_enter_if_ours, enter, if_closed=in_place_of is not None)
         self._ports.add(listener.getsockname()[1])
         self._start(self._accept, listener, enter)
 
@@ -223,7 +230,7 @@ class Proxy:
                     probe.connect((server.host, server.port))
             listener = socket.create_server((loopback, 0), family=family, backlog=MAX_CONNECTIONS)
             self._diverted[server] = listener.getsockname()[1]
-            self.adopt(listener, in_place_of=server)
+            self.adopt(listener, in_place_of=server, is_public=True)
         return self._diverted[server]
 
     def _accept(self, listener: socket.socket, enter: Callable[[socket.socket], None]) -> None:
@@ -257,3 +264,8 @@ class Proxy:
             with self._lock:
                 del self._connections[connection]
                 connection.close()
+
+
+def _enter_if_ours(enter: Callable[[socket.socket], None], connection: socket.socket, *, if_closed: bool) -> None:
+    if is_ours(connection, if_closed=if_closed):
+        enter(connection)
