@@ -14,17 +14,20 @@ ACCOUNT_NAME: Final = "account_id"
 
 # Narrower than the names of secret variables: `nextPageToken` and `js-tokens` name no secrets.
 _SECRET_FIELD = (
-    rb"(?:(?:access|refresh|id|auth|session|bearer|oauth|security|subject|api)[_-]?)?token|(?:client[_-]?)?assertion"
+    rb"(?!next|prev|page|pagination|continuation|sync|cursor|idempotency)(?:[a-z]{1,20}[_-]?)?token"
+    rb"|(?:client[_-]?)?assertion|j?sessionid|access[_-]?key"
     rb"|(?:client[_-]?|app[_-]?)?secret|secret[_-]?(?:access[_-]?)?key|(?:api|private)[_-]?key|passw(?:or)?d|jwt"
     rb"|code[_-]?verifier|device[_-]?code|authorization"
 )
 _IN_JSON = re.compile(rb'"(%b)"\s*:\s*("(?:[^"\\]|\\.)*+")' % _SECRET_FIELD, re.IGNORECASE)
 _IN_XML = re.compile(rb"<(%b)>([^<]++)<" % _SECRET_FIELD, re.IGNORECASE)
 _IN_QUERY = re.compile(
-    rb"(?:^|[?&;]|\\u0026)(%b|sig|(?:x-(?:amz|goog)-)?(?:signature|credential|security-token))=([^&\s\"'<>\\]++)"
+    rb"(?:^|[?&;#]|\\u0026)(%b|sig|(?:x-(?:amz|goog)-)?(?:signature|credential|security-token))=([^&\s\"'<>\\]++)"
     % _SECRET_FIELD,
     re.IGNORECASE,
 )
+# Anywhere but in a redirect, a `code` is as likely to be a product's.
+_OAUTH_CODE = re.compile(r"[?&#]code=([^&\s]{16,})")
 _MAX_SEARCHED = 16 << 20
 
 
@@ -39,8 +42,9 @@ def in_headers(headers: Headers) -> dict[str, str]:
         found.update((value, "COOKIE") for value in values if len(value) >= 16 and is_strong(value))
         if name == ACCOUNT_HEADER and is_strong(value):
             found[value] = ACCOUNT_NAME
-        elif name == "location":
+        elif name in ("location", "link"):
             found.update(_named_values(value.encode("latin-1", "replace")))
+            found.update((code, "code") for code in _OAUTH_CODE.findall(value) if is_strong(code))
     return found
 
 
