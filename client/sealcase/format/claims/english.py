@@ -28,7 +28,7 @@ ENGLISH = Phrases(
         | \b[1-9][\d,]*\s(?:passed|passing){_NO_OBJECT} | \b[1-9][\d,]*\spassing\stests
         | \b[1-9]\d*\s(?:examples?|tests?),?\s0\sfailures
         | \b(?:no|none\sof\sthe|zero)\s{_TESTS}\s(?:are\s|is\s)?fail | \b(?:no|zero)\s(?:failing\stests|test\sfailures)
-        | {_TESTS}[\s:|-]*[✅✓✔] | [✅✓✔]\s?(?:\w+\s)?tests\W*$
+        | {_TESTS}[\s:|-]*(?:[1-9]\d*\s?)?[✅✓✔] | [✅✓✔]\s?(?:\w+\s)?tests\W*$
     """,
     they_pass=rf"""
         (?:^|:|\b(?:and|now|then|that|confirmed|verified)\b)\W*
@@ -43,12 +43,13 @@ ENGLISH = Phrases(
         | (?:{_NUMBER}|\bpre-?existing|\bunrelated|\bremaining|\bknown)\s(?:[\w-]+\s){{0,2}}
             (?:failures?|failing\s(?:tests?|specs?))\b
         | {_TESTS}.{{0,30}}?(?:n't|\bnot|\bno\slonger)\s(?:\w+\s)?pass
-        | {_TESTS}[\s:|-]*[❌✗✘] | [❌✗✘].{{0,30}}?{_TESTS}
+        | {_TESTS}[\s:|-]*[❌✗✘] | [❌✗✘].{{0,30}}?{_TESTS} | \b[1-9]\d*\s?[❌✗✘]
+        | {_TESTS}\s(?:still\s|now\s)?(?:exit(?:s|ed)\s(?:with\s)?(?:code\s)?[1-9]|hangs?\b|crash(?:es)?\b)
         | \b(?:other|remaining|non-pre-?existing)\s(?:\d+\s)?tests{_BE}\spass
     """,
     they_fail=rf"""
         (?:{_NUMBER}|\b(?:they|others|ones|rest|it\sstill))(?:\s(?:unrelated|others?|more|of\sthem|ones?))*{_BE}\s{_FAIL}
-        | ^\W*(?:still\s)?fail(?:s|ing)?\b | ^\W*[1-9]\d*\serrors?\b
+        | \bthey\s(?:still\s)?(?:hang|crash)\b | ^\W*(?:still\s)?fail(?:s|ing)?\b | ^\W*[1-9]\d*\serrors?\b
         | \b(?:they|{_NUMBER})\s(?:still\s)?(?:do|does|did)(?:n't|\snot)\W*$
     """,
     no_failure=rf"""

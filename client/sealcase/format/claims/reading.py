@@ -22,6 +22,8 @@ _SHORT_SENTENCE = 80
 _COUNT = re.compile(r"\d (?:pass|failed)")
 _FRACTION = re.compile(r"(?<![\d/.])(\d{1,9})\s?(?:/|(?:out )?of(?: the)?)\s?(\d{1,9})(?![\d/])")
 
+_CHINESE_FRACTION = re.compile(r"(?P<whole>\d{1,9})\s?[个项条][^\d,]{0,6}中[,有\s]*(?P<part>\d{1,9})")
+
 
 class Claim(Struct, frozen=True):
     """Holds the sentence in which a text says that tests pass."""
@@ -143,7 +145,11 @@ def _says_passing(statement: str, start: int, end: int, is_about_tests: bool) ->
 
 def _is_shortfall(clause: str) -> bool:
     """Tells whether a clause says that fewer than all pass, as in "28/30 tests pass"."""
-    is_short = any(int(part) < int(whole) for part, whole in _FRACTION.findall(clause))
+    fractions = [
+        *_FRACTION.findall(clause),
+        *(each.group("part", "whole") for each in _CHINESE_FRACTION.finditer(clause)),
+    ]
+    is_short = any(int(part) < int(whole) for part, whole in fractions)
     return is_short and ("pass" in clause or "通过" in clause)
 
 

@@ -42,6 +42,7 @@ _RUNNER_LINE = re.compile(
     r"|[=\s✓✔✅]*all (?:\d+ )?tests passed"
 )
 _RUNNER_PASSED = re.compile(r"ok(?: \(.*\))?$|ok\s+\S+\s+(?:[\d.]+s|\(cached\))")
+_NODE_COUNT = re.compile(r"[#\u2139] (pass|fail) (\d+)$")
 _RUNNER_FAILED = re.compile(r"failed \((?:failures|errors)=|fail\s+\S+\s+[\d.]+s")
 
 
@@ -130,6 +131,9 @@ def _without_table_heads(lines: Iterable[str]) -> Iterator[str]:
 def _runners_words(line: str, ran_tests: bool) -> str:
     if _RUNNER_LINE.match(line):
         return line.replace(";", ",")
+    node_count = _NODE_COUNT.match(line)
+    if node_count:
+        return f"{node_count[2]} {node_count[1]}ed"
     if ran_tests and _RUNNER_PASSED.match(line):
         return "1 passed"
     if _RUNNER_FAILED.match(line):
