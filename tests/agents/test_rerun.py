@@ -56,8 +56,8 @@ def test_a_rerun_names_each_result_that_differs(scenario):
 
     report = scenario.rerun(seal, "--no-diagnose")
 
-    # The file with the agent's key is a gap, but no command read it. OpenCode also reaches for npm's registry.
-    assert report["verdict"] == ("blocked" if scenario.agent.name == "opencode" else "failed"), report["causes"]
+    # The file with the agent's key is a gap, and so is OpenCode's call to npm. No command had a part in either.
+    assert report["verdict"] == "failed", report["causes"]
     first, second = model_causes(report)
     assert first.endswith(f'(from "{RANDOM}")')
     assert second.endswith(f'(from "ls; {RANDOM}")')
@@ -120,6 +120,18 @@ def test_a_command_that_read_the_agents_key_may_differ_for_that_reason(scenario)
 
     assert report["verdict"] == "blocked"
     assert len(model_causes(report)) == 1
+
+
+@CODEX
+def test_a_command_that_reached_for_the_network_may_differ_for_that_reason(scenario):
+    with scenario.network.listen() as silent:
+        fetch = f"curl -s -m 1 --noproxy '' https://127.0.0.1:{silent.getsockname()[1]}"
+        scenario.script(f"{fetch}; {RANDOM}")
+        seal = scenario.record()
+
+    assert "network" in [gap.kind for gap in seal.predicate.gaps]
+    assert not seal.predicate.commands_were_offline
+    assert scenario.rerun(seal, "--no-diagnose")["verdict"] == "blocked"
 
 
 @CODEX

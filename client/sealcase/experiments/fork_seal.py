@@ -56,6 +56,7 @@ def seal_fork(
             commands=None,
             edits=None,
             read_by_agent_alone=(),
+            commands_were_offline=False,
             workspace_after=None,
             # A fork runs on this machine's programs, and may have used any of them.
             files=structs.replace(old.files, system=None),

@@ -330,6 +330,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     edits: tuple[Edit, ...] | None = None
     read_by_agent_alone: tuple[str, ...] = ()
     """The withheld files that such a run read, but none of its `commands`."""
+    commands_were_offline: bool = False
+    """It has `commands`, and none reached for an IP address. So any `network` gap is the agent's own."""
     process_ids: Annotated[tuple[ProcessId, ...], Meta(max_length=1000)] = ()
     capture: str | None = None
     made_user_namespace: bool = False

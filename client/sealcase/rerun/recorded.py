@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct, structs
 
 from sealcase.errors import SealcaseError
+from sealcase.format.gap_kinds import gap_kind
 from sealcase.format.predicate import Gap
 from sealcase.format.report import Cause, Report, Verdict
 from sealcase.format.seal import Seal
@@ -144,8 +145,8 @@ def _judged_attempt(
     causes += findings.causes
     # The rerun did not lack a variable that we supplied.
     causes += [cause for cause in report.causes if cause.layer != "environment" or cause.subject not in played.supplied]
-    blameless = _agents_own_secrets(session.run) if findings.strayed_in_command else set()
-    cleared = {("state", gap.subject) for gap in blameless}
+    blameless = _agents_own_gaps(session.run) if findings.strayed_in_command else set()
+    cleared = {(gap_kind(gap.kind).layer, gap.subject) for gap in blameless}
     causes = [cause for cause in causes if (cause.layer, cause.subject) not in cleared]
     verdict = report.verdict
     if not findings.faithful:
@@ -162,11 +163,17 @@ def _judged_attempt(
     return Judged(report, result)
 
 
-def _agents_own_secrets(run: SealedRun) -> set[Gap]:
-    """Returns the gaps that can't explain a command's result: no command read the file, and the agent got its copy."""
+def _agents_own_gaps(run: SealedRun) -> set[Gap]:
+    """Returns the gaps that can't explain a command's result.
+
+    No command read the withheld file, and the agent got its copy; or no command reached for the network.
+    """
     predicate = run.seal.predicate
     names = set(map(run.places.name, run.dummies)).intersection(predicate.read_by_agent_alone)
-    return {gap for gap in predicate.gaps if gap.kind == "secret_file" and gap.subject in names}
+    gaps = {gap for gap in predicate.gaps if gap.kind == "secret_file" and gap.subject in names}
+    if predicate.commands_were_offline:
+        gaps.update(gap for gap in predicate.gaps if gap.kind == "network")
+    return gaps
 
 
 def _halted_report(seal: Seal, findings: Findings) -> Report:

@@ -43,6 +43,7 @@ def with_story(predicate: Predicate, run: StoredRun, recording: Recording) -> Pr
     changed = defaultdict(set)
     for edit in edits:
         changed[edit.command].add(edit.path)
+    callers = run.observation.timeline.callers
     commands = []
     for position, ran in enumerate(matches.commands):
         tests = [each.counts for each in test_runs if each.command == position and each.confirmed and each.has_counts]
@@ -62,6 +63,7 @@ def with_story(predicate: Predicate, run: StoredRun, recording: Recording) -> Pr
         test_runs=test_runs,
         tests=standing_totals(test_runs),
         read_by_agent_alone=tuple(_read_by_agent_alone(run, matches)),
+        commands_were_offline=bool(commands) and not any(matches.owner(*each) for each in callers.items()),
     )
 
 

@@ -10,6 +10,7 @@ import os
 import re
 import socket
 import struct
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -49,6 +50,7 @@ class SocketCalls:
         """Whether the run has asked anyone for a host's address."""
         self._files = trace.files
         self._log = trace.sockets
+        self._callers = trace.timeline.callers
         self._resolver = resolver
         self._call_names = {number: name for name, number in architecture.numbers.items()}
         self._proxy_ports = set(_proxy_ports(environ))
@@ -112,6 +114,8 @@ class SocketCalls:
             return
         if address is None:
             return
+        if thread.process.tests.launch is not None:
+            self._callers[thread.process.tests.launch] = time.time_ns()
         host, port = address
         text = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         if port == DNS_PORT:

@@ -65,6 +65,8 @@ class Timeline(Struct):
     """By path. Only the files that may be the workspace's own are here."""
     readers: dict[str, dict[int, int]] = {}
     """Of a recorded run: by path, each launch that read the file, with the latest time. It omits most system files."""
+    callers: dict[int, int] = {}
+    """Of a recorded run: each launch that reached for an IP address, on loopback too, with the latest time."""
 
 
 class TimelineWriter:
