@@ -6,7 +6,7 @@ RUN := $(UV) run --frozen
 SERVER_TESTS := $(wildcard tests/teams tests/seals tests/replays tests/metrics tests/archive tests/maintenance tests/faults/test_races.py)
 # These start whole deployments or many runs, and would take `make test` well past ten minutes.
 SLOW_TESTS := $(addprefix tests/server/test_,backup.py demo.py gitea.py installed.py services.py sign_on_in_a_browser.py witness.py) tests/faults/test_outages.py
-SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py sent_on.py)
+SLOW_TESTS += $(addprefix tests/client/agents/test_,hooks.py outcomes.py sent_on.py)
 SLOW_TESTS += $(addprefix tests/client/recording/,proxy/test_https.py proxy/test_loopback.py test_clouds.py)
 SLOW_TESTS += tests/client/experiments/test_shell_agent.py
 SLOW_TESTS += $(addprefix tests/client/rerun/test_,nested_sandbox.py sealed_view.py)

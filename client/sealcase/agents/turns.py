@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from sealcase.agents.outcomes import session_tests
+from sealcase.agents.outcomes import reported_tests, session_tests
 from sealcase.agents.payloads import Payload
 from sealcase.agents.refusals import SENT_BACK, why_refused
 from sealcase.agents.state import State, Step, session_state
@@ -19,7 +19,6 @@ from sealcase.config import server_url, text
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.agent import Turn, UnsealedCommand, Usage
 from sealcase.format.content import content_digest, items_of
-from sealcase.format.test_counts import count_tests
 from sealcase.format.text import from_os
 from sealcase.project_file import session_settings
 from sealcase.store.catalog import Catalog
@@ -77,7 +76,7 @@ class AgentSession:
 
     def tool(self, payload: Payload) -> None:
         """A shell command that is no lookup has ended."""
-        tests = count_tests([payload.output.encode(errors="replace")])
+        tests = reported_tests(payload.command or "", payload.output)
         if not payload.command or (self._new_seals and not tests):
             return
         with stored_workspace(self._store, self._environ, payload.command) as workspace:

@@ -14,14 +14,19 @@ from sealcase.format.text import to_os
 
 # These change what is printed, how soon a failing run stops, or how many processes it takes.
 _KEEPS_ALL = (
-    r"-[qvsxlb]+|-r[fEsxXpPaAw]+|-n(?:auto|\d+)|-race|-cover|-count=1|--"
+    r"-[qvsxlb]+|-r[fEsxXpPaAw]+|-n(?:auto|\d+)|-race|-cover|--"
     r"|--(?:quiet|verbose|silent|exitfirst|failfast|bail|showlocals|no-header|disable-warnings|no-colou?r|colou?rs?"
     r"|ci|run|runInBand|coverage|no-cov|nocapture|test|watch=false|watchAll=false)"
 )
 _KEEPS_ALL_WITH_VALUE = (
     r"-n|-p|-W|-timeout|--(?:tb|color|maxfail|durations|timeout|cov|cov-report|junit-?xml|reporter|format|test-threads)"
+    r"|--test-(?:reporter|reporter-destination|concurrency|timeout)|-(?:count|coverprofile|covermode|parallel)"
 )
 _FILTERS_WITH_VALUE = r"-[kmt]|-run|--(?:grep|deselect|ignore|testNamePattern|test-name-pattern)"
+# A variable mostly holds options that are no concern of tests, such as `-mod=mod`. So there only these count.
+_ADDED_FILTER = (
+    r"(?:^|\s)(?:-[km]\b|-(?:run|skip|short)\b|--(?:deselect|ignore|lf|last-failed|sw|test-\w+-pattern|test-only))"
+)
 _SUBCOMMANDS = {"go": "test", "vitest": "run", "unittest": "discover"}
 _MAX_PATHS = 20
 
@@ -35,9 +40,12 @@ class Scope(Struct, frozen=True):
 def scope_of(process: RunnerProcess) -> Scope:
     arguments = _own_arguments(process)
     if arguments is None:
+        # In `node test/cart.js`, the script is the tests, or is what a wider run would find.
+        if process.runner == "node" and process.loaded:
+            return Scope((process.loaded,), is_filtered=True)
         return Scope((), is_filtered=False)
     paths: list[str] = []
-    is_filtered = False
+    is_filtered = re.search(_ADDED_FILTER, process.added_options) is not None
     takes_value = False
     for argument in arguments:
         # Some values may be left out, as that of `--cov`.
@@ -52,25 +60,31 @@ def scope_of(process: RunnerProcess) -> Scope:
             continue
         if argument.startswith("-"):
             # What follows may be its value, as in `--rootdir tests`, and so no longer says where the tests are.
-            paths = []
+            paths = [process.folder]
             is_filtered = True
             break
         name, names_a_test, _ = argument.partition("::")
         path = os.path.normpath(os.path.join(process.folder, name.removesuffix("...")))
         if os.path.exists(to_os(path)):
-            paths.append(path)
-            # To Go, a folder is one package, and only `folder/...` takes in those below it.
-            is_filtered |= bool(names_a_test) or (process.runner == "go" and not name.endswith("..."))
+            is_package = process.runner == "go" and not name.endswith(("...", ".go"))
+            paths.append(_package(path) if is_package else path)
+            is_filtered |= bool(names_a_test)
         else:
             paths.append(process.folder)
             is_filtered = True
     if process.runner == "cargo":
         # Each of Cargo's test programs is a run of its own.
         return Scope((process.program,), is_filtered or bool(paths))
-    is_filtered |= process.runner == "go" and not paths
+    if process.runner == "go" and not paths:
+        paths = [_package(process.folder)]
     if len(paths) > _MAX_PATHS:
         return Scope((), is_filtered=False)
     return Scope(tuple(dict.fromkeys(paths or [process.folder])), is_filtered)
+
+
+def _package(folder: str) -> str:
+    """To Go, a folder is one package, and only `folder/...` takes in those below it."""
+    return f"{folder}/*.go"
 
 
 def _own_arguments(process: RunnerProcess) -> list[str] | None:

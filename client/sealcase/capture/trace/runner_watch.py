@@ -36,6 +36,7 @@ SOURCES = tuple(".py .ipynb .rst .md .js .cjs .mjs .jsx .ts .cts .mts .tsx .coff
 _RECORD_BLOCK = "/sealcase/recording/sdk/block.py"
 _INSTALLED = r"/(?:site-packages|dist-packages|node_modules|lib/python3[^/]*|ruby/[\d.]+/gems)/"
 _CARGO_TEST = r"/deps/\w+-[0-9a-f]{16}\Z"
+_OPTIONS_IN = {"pytest": b"PYTEST_ADDOPTS=", "go": b"GOFLAGS=", "node": b"NODE_OPTIONS="}
 _PRINTS_TO_STDERR = ("unittest", "jest")
 # Shells, terminals, make and agents set these anew for each command, and no test depends on them.
 _INCIDENTAL = (
@@ -60,6 +61,8 @@ class RunnerProcess(Struct, eq=False):
     """False for a process that only could have run tests, such as a script that imports `unittest.mock`."""
     is_muted: bool
     """Its summary went to /dev/null."""
+    added_options: str = ""
+    """Those that it takes from a variable. They are never sealed."""
     loaded: str | None = None
     """The first of the project's sources that it read."""
     exit_code: int | None = None
@@ -149,6 +152,7 @@ class RunnerWatch:
         if state.within and state.within.is_certain:
             return
         output = os.path.realpath(f"/proc/{pid}/fd/{2 if runner in _PRINTS_TO_STDERR else 1}")
+        assignments = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
         self._count += 1
         begun = RunnerProcess(
             number=self._count,
@@ -156,7 +160,8 @@ class RunnerWatch:
             program=program,
             arguments=arguments_of(pid),
             folder=self._resolver.linked(pid, "cwd"),
-            variables=_digest_of_variables(pid),
+            variables=_digest_of_variables(assignments),
+            added_options=_added_options(runner, assignments),
             launch=state.launch,
             started_ns=self._timeline.on_runner(),
             is_certain=is_certain,
@@ -171,6 +176,11 @@ class RunnerWatch:
         self._running[pid] = state.within = begun
 
 
-def _digest_of_variables(pid: int) -> str:
-    assignments = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+def _added_options(runner: str, assignments: list[bytes]) -> str:
+    prefix = _OPTIONS_IN.get(runner)
+    found = (each.removeprefix(prefix) for each in assignments if prefix and each.startswith(prefix))
+    return next(found, b"").decode(errors="replace")
+
+
+def _digest_of_variables(assignments: list[bytes]) -> str:
     return digest_of(b"\0".join(sorted(each for each in assignments if not re.match(_INCIDENTAL, each))))

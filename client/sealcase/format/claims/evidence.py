@@ -11,8 +11,8 @@ from sealcase.format.paths import is_within
 from sealcase.format.predicate import Predicate
 from sealcase.format.test_counts import JUNIT
 
-# A new file of these kinds is a run's own account of its work, and no edit.
-_NOTES = (".md", ".txt", ".log", ".out", ".patch", ".diff")
+NOTES = (".md", ".txt", ".log", ".out", ".patch", ".diff")
+"""A new file of these kinds is a run's own account of its work, and no edit."""
 _RAN_NOTHING = {("pytest", 4), ("pytest", 5), ("unittest", 5)}
 """The exit codes for a wrong command line, and for finding no test."""
 # Each failure is held against this many of the last passing runs, so that a huge seal is judged in linear time.
@@ -78,7 +78,7 @@ def _runs_of(predicate: Predicate) -> list[_Run]:
     is_untouched = False
     if after:
         existed = {*after.changed, *after.relied_on}
-        notes = {path for path in made - existed if path.endswith(_NOTES)}
+        notes = {path for path in made - existed if path.endswith(NOTES)}
         reports = {tests.report for tests in predicate.test_runs or ()}
         is_untouched = not existed and not made - notes - reports
     runs = []
@@ -124,7 +124,8 @@ def _covers(later: TestRun, earlier: TestRun) -> bool:
     """Tells whether a run took in every test of an earlier one that had other arguments."""
     if later.runner != earlier.runner or later.is_filtered or not later.scope or not earlier.scope:
         return False
-    if later.passed < earlier.passed + earlier.failed:
+    # Go counts tests with `-v`, and packages without.
+    if later.passed < earlier.passed + earlier.failed and later.runner != "go":
         return False
     return all(any(_is_within(path, wider) for wider in later.scope[:_MAX_SCOPE]) for path in earlier.scope)
 
@@ -180,7 +181,10 @@ def _describe_passes(passes: list[_Run]) -> str:
     # Runs may overlap, and a report repeats its runner, so the counts are not added up.
     widest = max((run.tests for run in passes), key=lambda tests: tests.passed)
     skipped = f", skipped {widest.skipped:,}" if widest.skipped else ""
-    return f"on the files as they were left, {_name(widest.runner)} passed {widest.passed:,}{skipped} and failed none"
+    fact = f"on the files as they were left, {_name(widest.runner)} passed {widest.passed:,}{skipped} and failed none"
+    if all(run.tests.is_filtered for run in passes):
+        return f"{fact}, though it may have left tests out"
+    return fact
 
 
 def _failure(run: _Run) -> str:

@@ -38,6 +38,8 @@ CASES = {
         "passed 33 and failed none": [run(exit_code=4, has_counts=False), run(33), report(33)],
         "passed 34 and failed none": [run(exit_code=-9, has_counts=False, replaced=True), run(34)],
         "passed 35 and failed none": [run(35, replaced=True), run(34, 1, EDITED)],
+        "go passed 1 and failed none": [run(8, 1, EDITED, runner="go"), run(1, runner="go")],
+        "failed none, though it may have left tests out": [run(2, is_filtered=True)],
         "a JUnit report passed 5": [report(5)],
     },
     "contradicted": {
