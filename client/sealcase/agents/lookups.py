@@ -3,7 +3,7 @@
 import re
 
 _PLAIN = frozenset(
-    "[ apply_patch awk basename cat cd chmod command cp cut date df diff dirname du echo export false fd file find git "
+    "[ apply_patch awk basename cat cd chmod cp cut date df diff dirname du echo export false fd file find git "
     "grep head id jq ln ls mkdir mv nl printenv printf ps pwd readlink realpath rg rm rmdir sed sleep sort stat tail "
     "tee test touch tr tree true type uname uniq wc which whoami".split()
 )
@@ -21,4 +21,6 @@ def programs_beyond_lookups(line: str) -> list[str]:
 
 
 def _is_lookup(words: list[str]) -> bool:
-    return words[0] in _PLAIN or words[:2] == ["sealcase", "check"] or words[-1] in ("--version", "--help")
+    if words[0] in _PLAIN or words[:2] in (["sealcase", "check"], ["command", "-v"]):
+        return True
+    return words[-1] in ("--version", "--help")

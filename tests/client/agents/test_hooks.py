@@ -216,6 +216,7 @@ def test_with_the_server_down_this_machines_receipts_decide(shop):
         ("cat > test_a.py <<'EOF'\npytest\nEOF\nmake test", ["make test"]),
         ("cd shop && X=1 pytest -q | tail", ["X=1 pytest -q"]),
         ("echo $(tox)", ["tox"]),
+        ("command -v npm && command npm test", ["command npm test"]),
     ],
 )
 def test_lookups_are_told_from_other_commands(line, others):

@@ -1,6 +1,5 @@
 """What a session's tests make of "All tests pass", on a project of Node's."""
 
-
 import pytest
 
 from sealcase.agents import outcomes
