@@ -4,7 +4,10 @@ Each distinct part of a body is stored once, and a request lists runs of part nu
 it builds to one allowance, so a small blob can't make it fill memory.
 """
 
+import itertools
 import struct
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Final
 
 import msgspec
@@ -93,8 +96,7 @@ def encode(recording: Recording) -> bytes:
     writer = _Writer()
     # Numbering the requests' parts first makes a growing history one run, however many replies lie between its turns.
     for step in recording.steps:
-        for part in step.request.parts():
-            writer.number(part)
+        writer.number_each(step.request.parts())
     fields = asdict(recording)
     fields.update({name: tuple(map(writer.step, fields[name])) for name in _CALLS})
     packed = msgspec.msgpack.encode(_Document(**fields, parts=tuple(writer.numbers)))
@@ -144,10 +146,12 @@ class _Writer:
     """Packs steps, and numbers their parts."""
 
     def __init__(self) -> None:
-        self.numbers: dict[bytes, int] = {}
+        self.numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
+        """Asking for a new part gives it the next number."""
 
-    def number(self, part: bytes) -> int:
-        return self.numbers.setdefault(part, len(self.numbers))
+    def number_each(self, parts: Iterable[bytes]) -> list[int]:
+        # This runs for the whole history of every step, so it calls no Python function for each part.
+        return list(map(self.numbers.__getitem__, parts))
 
     def step(self, step: Step) -> Raw:
         fields = asdict(step) | asdict(step.reply)
@@ -155,24 +159,24 @@ class _Writer:
         fields["request"] = self._request(step.request)
         if step.sent:
             fields["sent"] = self._request(step.sent)
-        fields["body"] = self.number(step.reply.body)
+        fields["body"] = self.numbers[step.reply.body]
         fields["chunks"] = b"".join(_PAIR.pack(*chunk) for chunk in step.reply.chunks)
         return Raw(msgspec.msgpack.encode(_Step(**fields)))
 
     def _request(self, request: Request) -> _Request:
         stored = _Request(*request.endpoint, request.headers, origin=request.origin)
         if isinstance(request.body, bytes):
-            stored.body = self.number(request.body)
+            stored.body = self.numbers[request.body]
         else:
             stored.fields = tuple((name, self._member(value)) for name, value in request.body)
         return stored
 
     def _member(self, value: Member) -> int | bytes:
         if isinstance(value, bytes):
-            return self.number(value)
+            return self.numbers[value]
         runs: list[list[int]] = []
         following = -1
-        for number in map(self.number, value):
+        for number in self.number_each(value):
             if number == following:
                 runs[-1][1] += 1
             else:

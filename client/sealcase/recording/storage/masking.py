@@ -82,7 +82,11 @@ class Masker:
 
     def request(self, request: Request, clean: Container[bytes] = ()) -> Request:
         """Masks a request. `clean` holds parts that are known to be masked already."""
-        body = request.with_parts(lambda part: part if part in clean else self._masked_part(part)).body
+
+        def unless_clean(part: bytes) -> bytes:
+            return part if part in clean else self._masked_part(part)
+
+        body = request.with_parts(unless_clean if clean else self._masked_part).body
         if not isinstance(body, bytes):
             body = tuple((self.text(name), value) for name, value in body)
         target = self.text(without_keys(request.target))
