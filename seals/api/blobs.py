@@ -59,8 +59,7 @@ class Missing(TeamView):
             run = self.team.runs.filter(seal_id=parse_digest(body["seal"], "seal")).first()
             if run:
                 refuse_purged(run)
-                if run.recording_purged_at and run.recording in missing:
-                    missing.remove(run.recording)
+                missing = [digest for digest in missing if digest not in run.given_up]
         return Response({"missing": missing})
 
 

@@ -35,8 +35,8 @@ def find_missing(seal: Seal, team: Team, run: Run | None) -> list[str]:
     """
     source = CachedFolders(team)
     needed = referenced(seal, source, settings.MAX_FILES)
-    if run and run.recording_purged_at:
-        needed.discard(run.recording)
+    if run:
+        needed -= run.given_up
     if missing := source.lacking(sorted(needed)):
         return missing[:MAX_MISSING]
     try:

@@ -43,9 +43,8 @@ def ingest(team: Team, document: bytes, posted_by: str = "", blobs: Iterable[Pac
         run = team.runs.get(seal_id=seal.id)
         purge.release_again(run, seal)
         refuse_purged(run)
-        if run.recording_purged_at:
-            purged_recording = run.recording
-            blobs = (blob for blob in blobs if blob.digest != purged_recording)
+        given_up = run.given_up
+        blobs = (blob for blob in blobs if blob.digest not in given_up)
     stored = store_packed(team, blobs)
     arrival.blobs_arrived(team, stored)
     missing = arrival.find_missing(seal, team, run)

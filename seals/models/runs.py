@@ -173,6 +173,11 @@ class Run(models.Model):
         return self.outcome == "turn" and not self.counted
 
     @property
+    def given_up(self) -> set[str]:
+        """The blobs that its seal names and that it no longer needs: its recording, once that is purged."""
+        return {self.recording} if self.recording_purged_at else set()
+
+    @property
     def is_claim_doubted(self) -> bool:
         return self.claim_check in results.DOUBTED
 

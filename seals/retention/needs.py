@@ -19,9 +19,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
-from sealcase.format.tree import FILE, FOLDER, parse_folder
-from sealcase.store.references import named_blobs, named_trees
-from sealcase.store.source import gather
+from sealcase.store.references import Contents, contents_of, named_blobs, named_trees
 from sealcase_web import plain_sql
 from sealcase_web.batches import batches
 from seals.models import Blob, Need, Run
@@ -59,10 +57,15 @@ def index(team: Team) -> None:
 
 def blobs_of(run: Run, seal: Seal) -> set[str]:
     """Returns the blobs, other than trees, that a kept run's seal names and that the run still needs."""
-    blobs = named_blobs(seal)
-    if run.recording_purged_at:
-        blobs.discard(run.recording)
-    return blobs
+    return named_blobs(seal) - run.given_up
+
+
+def named_by(digest: str, pieces: Iterator[bytes]) -> Contents:
+    """Returns a folder's files and folders. Sound bytes that are no folder name nothing."""
+    try:
+        return contents_of(digest, pieces)
+    except FormatError:
+        return Contents(set(), set())
 
 
 def needed_among(team: Team, names: Iterable[str]) -> set[str]:
@@ -120,7 +123,7 @@ class _Reader:
         while level := self._unknown(level, new):
             below: set[str] = set()
             for digest, pieces in self._source.stream_many(level):
-                files, folders = _listed(digest, pieces)
+                files, folders = named_by(digest, pieces)
                 new[_folder_holder(digest)] = grouped({digest, *files, *map(_folder_holder, folders)}, new)
                 below |= folders
             level = below
@@ -133,15 +136,6 @@ class _Reader:
         indexed = _having_rows(self._team, "holder", unread)
         self.relied_on |= indexed
         return {holders[holder] for holder in unread - indexed}
-
-
-def _listed(digest: str, pieces: Iterator[bytes]) -> tuple[set[str], set[str]]:
-    """Returns a folder's files and folders. Sound bytes that are no folder name nothing."""
-    try:
-        entries = [entry for _, entry in parse_folder(gather(digest, pieces))]
-    except FormatError:
-        return set(), set()
-    return {entry.ref for entry in entries if entry.kind == FILE}, {each.ref for each in entries if each.kind == FOLDER}
 
 
 @transaction.atomic

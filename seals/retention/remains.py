@@ -13,9 +13,7 @@ from django.utils import timezone
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.digest import EMPTY
 from sealcase.format.seal import Seal
-from sealcase.format.tree import FILE, FOLDER, parse_folder
-from sealcase.store.references import referenced
-from sealcase.store.source import gather
+from sealcase.store.references import contents_of, referenced
 from seals.models import Keeper, Remains, Run
 from seals.retention import needs
 from seals.storage.reading import TeamBlobs
@@ -47,30 +45,30 @@ def forget_keeper(run: Run) -> None:
 def name_keepers(team: Team, unchecked: list[Remains]) -> None:
     """Finds which kept runs need the files that the sweep has left of purged ones."""
     source = TeamBlobs(team)
+    files = {digest for remains in unchecked for digest in (*remains.had, *remains.made)}
+    all_left = files.difference(source.missing(files))
+    unindexed = _needs_of_unindexed(source, all_left)
     for remains in unchecked:
         keepers: dict[int, bool] = {}
         remains.has_more_keepers = False
         # What the run made comes last, so that it stands for a keeper that holds both kinds.
         for is_made, digests in ((False, remains.had), (True, remains.made)):
-            left = set(digests).difference(source.missing(digests))
+            left = all_left.intersection(digests)
             runs, is_cut = needs.runs_needing(team, left)
-            keepers |= dict.fromkeys(runs | _unindexed_needing(source, left), is_made)
+            runs.update(run for run, needed in unindexed.items() if not needed.isdisjoint(left))
+            keepers |= dict.fromkeys(runs, is_made)
             remains.has_more_keepers |= is_cut
         _store(remains, keepers)
 
 
-def _unindexed_needing(source: TeamBlobs, digests: set[str]) -> set[int]:
-    """Returns the row numbers of the runs that need any of these blobs, among the few that the index lacks."""
+def _needs_of_unindexed(source: TeamBlobs, digests: set[str]) -> dict[int, set[str]]:
+    """Returns which of these blobs each run needs, by row number, for the few runs that the index lacks."""
     if not digests:
-        return set()
-    found = set()
+        return {}
+    found = {}
     for run in source.team.runs.filter(is_indexed=False, purged_at=None).select_related("document").iterator(20):
         with suppress(FormatError):
-            needed = referenced(run.seal(), source)
-            if run.recording_purged_at:
-                needed.discard(run.recording)
-            if not needed.isdisjoint(digests):
-                found.add(run.pk)
+            found[run.pk] = (referenced(run.seal(), source) & digests) - run.given_up
     return found
 
 
@@ -84,9 +82,9 @@ def _files_below(source: TeamBlobs, trees: Iterable[str]) -> set[str]:
         below: set[str] = set()
         for blob, pieces in source.open(source.find(level)):
             with suppress(BlobError, FormatError):
-                entries = [entry for _, entry in parse_folder(gather(blob.digest, pieces), settings.MAX_FILES)]
-                files.update(entry.ref for entry in entries if entry.kind == FILE)
-                below.update(entry.ref for entry in entries if entry.kind == FOLDER)
+                contents = contents_of(blob.digest, pieces, settings.MAX_FILES)
+                files |= contents.files
+                below |= contents.folders
         level = below
     return files
 

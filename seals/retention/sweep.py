@@ -18,9 +18,7 @@ from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from sealcase.errors import BlobError, FormatError, SealcaseError
-from sealcase.format.tree import FILE, FOLDER, parse_folder
 from sealcase.store.references import named_trees
-from sealcase.store.source import gather
 from sealcase_web.batches import batches
 from seals import changes
 from seals.models import Blob, PendingRepack, Remains, Run
@@ -154,7 +152,7 @@ class _Candidates:
             below: set[str] = set()
             for blob, pieces in self._source.open(blobs):
                 try:
-                    entries = [entry for _, entry in parse_folder(gather(blob.digest, pieces))]
+                    contents = needs.named_by(blob.digest, pieces)
                 except BlobError as error:
                     if Blob.objects.filter(pk=blob.pk).exists():
                         raise NeedsUnknown(f"folder {blob.digest} is {error.state}. Push its seal again.") from None
@@ -162,11 +160,8 @@ class _Candidates:
                     self._opened_folders.remove(blob.digest)
                     self._absent_folders.add(blob.digest)
                     continue
-                except FormatError:
-                    # These bytes are sound but are no folder, so they name nothing.
-                    continue
-                self.unneeded.difference_update(entry.ref for entry in entries if entry.kind == FILE)
-                below.update(entry.ref for entry in entries if entry.kind == FOLDER)
+                self.unneeded -= contents.files
+                below |= contents.folders
             level = below - self._opened_folders
 
 

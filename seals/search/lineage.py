@@ -16,8 +16,7 @@ from django.db.models.expressions import RawSQL
 
 from sealcase.format.digest import digest_of
 from sealcase.format.seal import Seal
-from sealcase.format.tree import FILE, FOLDER, parse_folder
-from sealcase.store.source import gather
+from sealcase.store.references import contents_of
 from sealcase_web import plain_sql
 from sealcase_web.hashes import SHORTEST, completions
 from seals.models import DOUBTFUL, Artifact, FileGroupMember, Run, RunInput, Term
@@ -97,9 +96,9 @@ def index_folders(seal: Seal, source: TeamBlobs) -> None:
     while level := _unindexed(source.team, level - groups.keys()):
         below: set[str] = set()
         for digest, pieces in source.stream_many(level):
-            entries = [entry for _, entry in parse_folder(gather(digest, pieces))]
-            groups[digest] = grouped({entry.ref for entry in entries if entry.kind in (FILE, FOLDER)}, groups)
-            below.update(entry.ref for entry in entries if entry.kind == FOLDER)
+            contents = contents_of(digest, pieces)
+            groups[digest] = grouped(contents.files | contents.folders, groups)
+            below |= contents.folders
         level = below
     if groups:
         with transaction.atomic():

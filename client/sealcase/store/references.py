@@ -1,6 +1,7 @@
 """Works out which blobs a seal needs, for pushing, pulling, exporting, trimming and the server's `missing` alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.digest import EMPTY
@@ -8,6 +9,21 @@ from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, MAX_FILES, parse_folder
 from sealcase.secrets.files import is_credential_path
 from sealcase.store.source import BlobSource, gather
+
+
+class Contents(NamedTuple):
+    """The digests of the stored files and of the folders that lie directly in one folder."""
+
+    files: set[str]
+    folders: set[str]
+
+
+def contents_of(digest: str, pieces: Iterator[bytes], max_files: int | None = None) -> Contents:
+    """Reads a folder's blob. Raises `BlobError` if its bytes can't be had, and `FormatError` if they are no folder."""
+    entries = [entry for _, entry in parse_folder(gather(digest, pieces), max_files)]
+    files = {entry.ref for entry in entries if entry.kind == FILE}
+    folders = {entry.ref for entry in entries if entry.kind == FOLDER}
+    return Contents(files, folders)
 
 
 def referenced(seal: Seal, source: BlobSource, max_files: int | None = None, known: set[str] | None = None) -> set[str]:
@@ -28,11 +44,11 @@ def referenced(seal: Seal, source: BlobSource, max_files: int | None = None, kno
         below: set[str] = set()
         for digest, pieces in source.stream_many(level - set(source.missing(level))):
             try:
-                entries = parse_folder(gather(digest, pieces), max_files)
+                contents = contents_of(digest, pieces, max_files)
             except BlobError:
                 continue
-            below.update(entry.ref for _, entry in entries if entry.kind == FOLDER)
-            found.update(entry.ref for _, entry in entries if entry.kind == FILE)
+            below |= contents.folders
+            found |= contents.files
             # Beside the workspace, a seal holds git's objects, packages and outside files.
             if len(found) + len(opened) > 2 * limit + 1000:
                 raise FormatError(f"the seal is past the limit of {limit:,} files", code="too_many_files")
