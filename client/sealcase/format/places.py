@@ -102,7 +102,7 @@ class Places:
         self._caches = comparison.caches
         self.temp_folders = tuple(dict.fromkeys((context.tmpdir, "/tmp", "/var/tmp", "/dev/shm")))
         self._command = " ".join(command)
-        self._sealignored = matcher(comparison.sealignore)
+        self._sealignored = matcher(comparison.sealignore) if comparison.sealignore else None
         self.is_output = glob_matcher(comparison.outputs, context.root)
 
     def inside(self, path: str) -> bool:
@@ -125,7 +125,7 @@ class Places:
         return f"{path}/".startswith(_NEVER_SEALED) and self.is_system(path)
 
     def is_sealignored(self, path: str) -> bool:
-        return self.inside(path) and self._sealignored(self.name(path))
+        return self._sealignored is not None and self.inside(path) and self._sealignored(self.name(path))
 
     def temp_folder(self, path: str) -> str | None:
         """Returns the temp folder whose rules apply to a path."""

@@ -40,6 +40,8 @@ def decode_text(data: bytes, errors: str = "strict") -> str:
 
 
 def to_bytes(text: str) -> bytes:
+    if "\ufffd" not in text:
+        return text.encode()
     return re.sub(_ESCAPE, lambda match: bytes([int(match[1], 16)]), text.encode())
 
 

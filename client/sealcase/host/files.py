@@ -17,6 +17,8 @@ _AT_FDCWD = -100
 _AT_SYMLINK_NOFOLLOW = 0x100
 _STATX_BTIME = 0x800
 _BTIME_OFFSET = 80
+# Python's own `stat` has no birth time on Linux, and an old C library has no `statx`.
+_statx = getattr(ctypes.CDLL(None), "statx", None)
 
 
 def lstat(path: str) -> os.stat_result | None:
@@ -49,10 +51,8 @@ def birth_time_ns(path: str) -> int | None:
         with suppress(OSError, AttributeError):
             return int(os.lstat(path).st_birthtime * 1e9)
         return None
-    # Python's own `stat` has no birth time on Linux, and an old C library has no `statx`.
-    statx = getattr(ctypes.CDLL(None), "statx", None)
     answer = ctypes.create_string_buffer(256)
-    if statx is None or statx(_AT_FDCWD, to_bytes(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) != 0:
+    if _statx is None or _statx(_AT_FDCWD, to_bytes(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) != 0:
         return None
     (known_fields,) = struct.unpack_from("I", answer)
     if not known_fields & _STATX_BTIME:

@@ -66,7 +66,7 @@ class TracedOriginals(Originals):
     def belongs(self, path: str) -> bool:
         """With a trace, software is sealed too, as are some paths in `.git` and `__pycache__`."""
         if not self.is_software(path):
-            return super().belongs(path) or path in self._linked_in_git or self._is_hidden(path)
+            return self._is_hidden(path) or path in self._linked_in_git or super().belongs(path)
         if f"{path}/".startswith(self._not_the_runs) or self._places.is_never_sealed(path):
             return False
         return self._places.name(path) not in self._snapshot.files
@@ -226,9 +226,9 @@ class TracedOriginals(Originals):
             described = without_bytes(path, earlier)
             if described:
                 self.add(path, described, earlier.status)
-        elif self._existed(path):
+        else:
             status = lstat(path)
-            if status:
+            if status and self._existed(path, status):
                 self._add_described(path, status)
 
     def _add_described(self, path: str, status: os.stat_result, now_at: str | None = None) -> bool:
@@ -246,14 +246,14 @@ class TracedOriginals(Originals):
         self.add(path, copy.entry, copy.status)
         return True
 
-    def _existed(self, path: str) -> bool:
+    def _existed(self, path: str, status: os.stat_result | None = None) -> bool:
         """Tells whether a path was there before the run, from the surest sign to the weakest."""
         log = self._log
         if path in self._snapshot.copies or path in log.earlier:
             return True
         if path in log.created or self._was_scanned(path):
             return False
-        if path in log.seen:
+        if path in log.seen or (status and status.st_ctime_ns < self._started_ns):
             return True
         if self.is_software(path) and not log.touched(path):
             return True
