@@ -1,10 +1,9 @@
 """Seal a command's run as evidence, and rerun it. Only the names in `__all__` are public."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from sealcase._version import __version__
 
+# Type checkers know this name. Importing it from `typing` would slow the hook that follows each of an agent's lookups.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sealcase.api import Client, NotSealed, Run
     from sealcase.errors import SealcaseError
@@ -48,6 +47,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
+    from importlib import import_module
+
     for module, names in _MODULES.items():
         if name in names.split():
             return getattr(import_module(f"sealcase.{module}"), name)

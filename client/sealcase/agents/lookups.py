@@ -1,5 +1,9 @@
-"""Tells from a shell line's text whether it only looks at files or moves them about, and so can't have run tests."""
+"""Tells from a shell line's text whether it only looks at files or moves them about, and so can't have run tests.
 
+An agent waits for this after each command, so it imports next to nothing.
+"""
+
+import json
 import re
 
 _PLAIN = frozenset(
@@ -10,6 +14,27 @@ _PLAIN = frozenset(
 _HERE_DOCUMENT = r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?\n\s*\1(?=\n|$)"""
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _REDIRECTION = r"[0-9]*[<>]&[0-9-]*|&>"
+
+
+def command_in(fields: dict[str, object]) -> str | None:
+    """Returns the shell line that a hook's input reports, if its tool was a shell."""
+    arguments = fields.get("tool_input") or fields.get("toolArgs")
+    # Copilot and Cursor put JSON into a string.
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments)
+        except ValueError:
+            arguments = None
+    for holder in (arguments, fields):
+        command = holder.get("command") if isinstance(holder, dict) else None
+        if isinstance(command, str) and command.strip():
+            return command
+    return None
+
+
+def reports_lookup(fields: dict[str, object]) -> bool:
+    """Tells whether the tool that a hook's input reports only looked at files, or was no shell."""
+    return not programs_beyond_lookups(command_in(fields) or "")
 
 
 def programs_beyond_lookups(line: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sealcase.agents.lookups import programs_beyond_lookups
+from sealcase.agents.lookups import command_in, reports_lookup
 
 # Agents' own names for the events, in lower case, are accepted beside ours.
 EVENTS = {
@@ -31,11 +31,7 @@ class Payload(NamedTuple):
     """What our own plugin for OpenCode adds up, in the form of a turn's `usage`."""
     was_interrupted: bool = False
     is_from_cursor: bool = False
-
-    @property
-    def is_of_lookup(self) -> bool:
-        """Tells whether the tool that it reports only looked at files, or was no shell."""
-        return not programs_beyond_lookups(self.command or "")
+    is_of_lookup: bool = False
 
 
 def event_named(name: str) -> str | None:
@@ -47,34 +43,39 @@ def parse_payload(data: bytes) -> Payload:
     fields = json.loads(data)
     if not isinstance(fields, dict):
         raise ValueError("it is not a JSON object")
-    tool_input = _object(fields.get("tool_input") or fields.get("toolArgs"))
     results = ("tool_response", "toolResult", "tool_result", "tool_output", "output", "error")
     return Payload(
         session=_text(fields, "session_id", "sessionId", "conversation_id"),
         folder=_text(fields, "cwd") or next(_texts_in(fields.get("workspace_roots")), None),
         prompt=_text(fields, "prompt"),
         message=_text(fields, "last_assistant_message", "prompt_response", "text"),
-        command=_text(tool_input, "command") or _text(fields, "command"),
+        command=_mended(command_in(fields) or "") or None,
         output=next(filter(None, (_output(fields.get(name)) for name in results)), ""),
         transcript=_text(fields, "transcript_path", "transcriptPath"),
         model=_text(fields, "model"),
         usage=fields.get("usage"),
         was_interrupted=fields.get("status") in ("aborted", "error"),
         is_from_cursor="cursor_version" in fields,
+        is_of_lookup=reports_lookup(fields),
     )
 
 
 def _text(fields: Mapping[str, Any], *names: str) -> str | None:
-    """Returns the first of these fields that holds text. Half a surrogate pair, which JSON allows, becomes `?`."""
+    """Returns the first of these fields that holds text."""
     for name in names:
         value = fields.get(name)
         if isinstance(value, str) and value.strip():
-            return value.encode(errors="replace").decode()
+            return _mended(value)
     return None
 
 
+def _mended(text: str) -> str:
+    """Half a surrogate pair, which JSON allows, becomes `?`."""
+    return text.encode(errors="replace").decode()
+
+
 def _object(value: Any) -> dict[str, Any]:
-    """Copilot and Cursor put JSON into a string."""
+    """Reads a tool's result, which may be JSON in a string."""
     if isinstance(value, str):
         with suppress(ValueError):
             value = json.loads(value)

@@ -104,8 +104,6 @@ def program() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8":
         # Names are sealed as bytes, which only UTF-8 mode hands us unchanged in every locale.
         os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "sealcase", *sys.argv[1:]])
-    if sys.argv[1:4] == ["hook", "tool", "--agent"]:
-        shortcuts.pass_over_lookup()
     shortcuts.import_msgspec_alone()
     # With `--record`, the proxy lives as long as the command, and its garbage would pile up.
     if sys.argv[1:2] == ["run"] and "--record" not in sys.argv:
