@@ -1,6 +1,7 @@
 """Reads the files that people write for a project: `sealcase.toml` and `.sealignore`."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -90,15 +91,19 @@ def parse_table(text: str | None, table: str, shape: type[T]) -> T:
         raise UsageError(f"{PROJECT_FILE}: {error}") from None
 
 
-def capture_settings(root: Path) -> CaptureSettings:
+def read_private_table(root: Path, table: str, shape: type[T], keys: Collection[str]) -> T:
+    """Reads a table whose `keys` keep things out of a seal. If they are misplaced, that must not pass in silence."""
     text = read_text_file(root / PROJECT_FILE)
-    # Passing over a misplaced `only_listed` would seal what its author meant to keep out.
     for name in parse_document(text):
-        if name in ("only_listed", "not_secret"):
-            raise UsageError(f"{PROJECT_FILE}: `{name}` belongs under [capture].")
-        if name != "capture" and name.lower() in ("capture", "captures"):
-            raise UsageError(f"{PROJECT_FILE}: `{name}` is not read: write it as [capture].")
-    settings = parse_table(text, "capture", CaptureSettings)
+        if name in keys:
+            raise UsageError(f"{PROJECT_FILE}: `{name}` belongs under [{table}].")
+        if name != table and name.lower().removesuffix("s") in (table, table.removesuffix("ing")):
+            raise UsageError(f"{PROJECT_FILE}: `{name}` is not read: write it as [{table}].")
+    return parse_table(text, table, shape)
+
+
+def capture_settings(root: Path) -> CaptureSettings:
+    settings = read_private_table(root, "capture", CaptureSettings, ("only_listed", "not_secret"))
     for key, names in (("variables", settings.variables), ("not_secret", settings.not_secret)):
         for index, name in enumerate(names):
             # `not_secret` also takes the paths of files and folders.
@@ -110,7 +115,7 @@ def capture_settings(root: Path) -> CaptureSettings:
 
 
 def session_settings(root: Path) -> SessionSettings:
-    settings = parse_table(read_text_file(root / PROJECT_FILE), "session", SessionSettings)
+    settings = read_private_table(root, "session", SessionSettings, ("turns", "skip"))
     for key, patterns in (("seal", settings.seal), ("skip", settings.skip)):
         for index, pattern in enumerate(patterns):
             if not pattern.strip() or pattern.split()[0].endswith("/") or "\0" in pattern:

@@ -18,7 +18,7 @@ from sealcase.capture.request import RunRequest
 from sealcase.errors import FormatError, UsageError
 from sealcase.format.predicate import Predicate
 from sealcase.format.text import from_os, shortened, to_os
-from sealcase.project_file import PROJECT_FILE, parse_table, read_text_file
+from sealcase.project_file import PROJECT_FILE, parse_table, read_private_table, read_text_file
 from sealcase.recording import DROP_VARIABLE
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def _project_hosts(root: Path) -> tuple[str, ...]:
 
 def project_patterns(root: Path) -> tuple[str, ...]:
     """Returns the patterns that `sealcase.toml` has masked in recordings."""
-    patterns = parse_table(read_text_file(root / PROJECT_FILE), "recording", _Settings).mask
+    patterns = read_private_table(root, "recording", _Settings, ("mask",)).mask
     if patterns:
         from sealcase.recording.storage.masking import compile_patterns
 
