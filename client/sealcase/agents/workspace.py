@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import structs
 
 from sealcase.agents.outcomes import SessionTests
 from sealcase.capture.intake import Intake
+from sealcase.capture.recorder import project_patterns
 from sealcase.capture.request import RunRequest, current_context
 from sealcase.capture.signing import made_here, session_of, sign, source_of
 from sealcase.capture.snapshot.workspace import Snapshot, take_snapshot
@@ -17,7 +19,7 @@ from sealcase.format.agent import Turn
 from sealcase.format.content import Content, items_of
 from sealcase.format.predicate import EnvSnapshot, Files, Predicate, Receipt, Withheld
 from sealcase.format.seal import Seal
-from sealcase.format.text import from_os
+from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import encode_times
 from sealcase.gate.history import paths_at, tracked_paths
 from sealcase.recording.storage.masking import Masker
@@ -60,13 +62,13 @@ class StoredWorkspace:
 
     @cached_property
     def _masker(self) -> Masker:
-        """A conversation's words are masked as in a recording, so also by the team's patterns."""
+        """A conversation's words are masked as in a recording, so also by the project's and the team's patterns."""
         environ = self._snapshot.request.environ
-        patterns: tuple[str, ...] = ()
+        patterns = project_patterns(Path(to_os(self.root)))
         if server_url(environ):
             from sealcase.remote.patterns import recent_patterns
 
-            patterns = recent_patterns(environ)
+            patterns += recent_patterns(environ)
         return Masker(self._intake.scanner.knowing(self._intake.settings_secrets), patterns)
 
     def sign_turn(self, turn: Turn, claim: str | None, tests: SessionTests, began: float) -> Seal:

@@ -172,6 +172,14 @@ def test_secrets_in_a_conversation_reach_no_store(shop):
     assert secret.encode() not in every_stored_byte(shop.store)
 
 
+def test_the_projects_patterns_mask_a_conversation(shop):
+    shop.put("sealcase.toml", "[recording]\nmask = ['cust-\\d+']\n")
+    hook(shop, "prompt", prompt="Refund cust-4711.")
+    hook(shop, "stop", last_assistant_message="I refunded cust-4711.")
+    assert newest(shop)["turn"]["task"] == "Refund [masked]."
+    assert b"cust-4711" not in every_stored_byte(shop.store)
+
+
 @pytest.mark.parametrize(
     ("payload", "env", "policy"),
     [
