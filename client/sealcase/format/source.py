@@ -26,8 +26,8 @@ def repository_name(remote: str) -> str | None:
 
 
 def pull_request_number(value: object) -> int | None:
-    """Reads `12`, `"12"`, `"#12"` or GitLab's `"!12"`. CI systems say "none" with an empty text or `false`."""
-    match = re.fullmatch(r"[#!]?([0-9]{1,10})", str(value).strip())
+    """Reads `12`, `12.0`, `"12"`, `"#12"` or GitLab's `"!12"`. CI systems say "none" with an empty text or `false`."""
+    match = re.fullmatch(r"[#!]?([0-9]{1,10})(?:\.0)?", str(value).strip())
     if match and 0 < int(match[1]) <= _HIGHEST_NUMBER:
         return int(match[1])
     return None

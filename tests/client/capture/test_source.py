@@ -89,6 +89,7 @@ def test_a_seal_names_its_remote_and_branch_but_not_the_remotes_token(desk):
     ("posted", "source"),
     [
         ({"repository": REMOTE, "branch": "refs/heads/fix ", "pull_request": "#7"}, Source(SHOP, "fix", 7)),
+        ({"pull_request": 7.0}, Source(pull_request=7)),
         ({"repository": "shop", "branch": 3, "pull_request": 2**40}, Source("shop")),
         ({"pull_request": True, "file": "a.csv"}, None),
         ("nightly", None),
