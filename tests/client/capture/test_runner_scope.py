@@ -24,6 +24,7 @@ from sealcase.format.paths import seal_name
         ("go", "go test -race ./...", ["."], False),
         ("go", "go test", ["*.go"], False),
         ("go", "go test -count 2 ./tests", ["tests/*.go"], False),
+        ("go", "go test -tags=slow ./...", [], False),
         ("go", "go test -short ./tests", ["."], True),
         ("node", "node --test --test-reporter spec", ["."], False),
         ("go", "go test ./tests -run One", ["tests/*.go"], True),

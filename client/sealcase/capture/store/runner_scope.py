@@ -58,6 +58,9 @@ def scope_of(process: RunnerProcess) -> Scope:
             is_filtered |= bool(re.fullmatch(_FILTERS_WITH_VALUE, option))
             takes_value = not has_value
             continue
+        if option in ("-tags", "--tags"):
+            # Go's tags bring in tests that a run without them lacks, however wide it is.
+            return Scope((), is_filtered=False)
         if argument.startswith("-"):
             # What follows may be its value, as in `--rootdir tests`, and so no longer says where the tests are.
             paths = [process.folder]
