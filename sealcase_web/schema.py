@@ -32,11 +32,6 @@ class SchemaWithProblems(AutoSchema):
         problem = {"description": "An RFC 9457 problem document.", "content": {problems.MEDIA_TYPE: {"schema": schema}}}
         return {**super()._get_response_bodies(direction), "default": problem}
 
-    def get_auth(self) -> Any:
-        # The published document lists "no token" as a way to call each route, which drf-spectacular does for
-        # `AllowAny` alone.
-        return [*filter(None, super().get_auth()), {}]
-
 
 def warnings_field() -> serializers.ListField:
     help_text = "Names each parameter that was ignored, and a label that no run has."

@@ -36,7 +36,10 @@ class SealBundle(TeamView):
 
 
 class SharedBundle(APIView):
-    @extend_schema(responses={(200, bundle.MEDIA_TYPE): OpenApiTypes.BINARY})
+    @extend_schema(
+        auth=[{"token": []}],  # type: ignore[list-item]  # It goes into the document as it is.
+        responses={(200, bundle.MEDIA_TYPE): OpenApiTypes.BINARY},
+    )
     def get(self, request: Request) -> StreamingHttpResponse:
         """The bundle of a shared run. The link's secret takes the place of the token."""
         link = sharing.find(request.headers.get("Authorization", "").removeprefix("Bearer "))

@@ -15,6 +15,9 @@ def test_the_openapi_document_is_valid_and_public(client, capsys):
     validate_schema(document)
     assert {"/api/v1/seals", "/api/v1/seals/{id}/reruns", "/api/v1/teams/{team}/metrics"} <= set(document["paths"])
     assert capsys.readouterr().err == ""
+    for route, operations in document["paths"].items():
+        for method, operation in operations.items():
+            assert operation["security"] == [{"token": []}], (method, route)
 
 
 def test_health_names_the_part_that_is_down(team, client, monkeypatch):
