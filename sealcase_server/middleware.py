@@ -1,4 +1,4 @@
-"""Adds the content security policy to every answer, and lets probes call by any name."""
+"""Adds the content security policy to every answer, lets probes call by any name, and reads forms as UTF-8."""
 
 import re
 from collections.abc import Callable
@@ -35,3 +35,17 @@ def any_host_for_probes(respond: _Handler) -> _Handler:
         return respond(request)
 
     return with_allowed_host
+
+
+def forms_in_utf8(respond: _Handler) -> _Handler:
+    """Django reads a form and a query string in any charset that the request names.
+
+    Some, such as UTF-7, can give half a surrogate pair, which no database or page can hold. Our pages are in UTF-8, so
+    browsers send nothing else.
+    """
+
+    def in_utf8(request: HttpRequest) -> HttpResponse:
+        request.encoding = "utf-8"
+        return respond(request)
+
+    return in_utf8

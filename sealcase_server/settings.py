@@ -156,6 +156,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "sealcase_server.middleware.any_host_for_probes",
+    "sealcase_server.middleware.forms_in_utf8",
     "django.middleware.security.SecurityMiddleware",
     "sealcase_server.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",

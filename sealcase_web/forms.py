@@ -1,6 +1,5 @@
 """Form fields that read text, dates and hashes as the API does, and the ways in which a page refuses input."""
 
-import re
 from datetime import date
 from typing import Any, TypeVar
 
@@ -15,11 +14,9 @@ from sealcase_web.problems import Problem, not_found
 
 M = TypeVar("M", bound=Model)
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
 
 class TextField(forms.CharField):
-    """Takes text that a database can hold. It refuses mere whitespace even where the field may be left empty."""
+    """Takes text to keep. It refuses mere whitespace even where the field may be left empty."""
 
     def to_python(self, value: Any) -> str | None:
         # A browser sends each line break as CR LF.
@@ -28,10 +25,14 @@ class TextField(forms.CharField):
         text = super().to_python(value)
         if value and not text:
             raise forms.ValidationError("This field may not be blank.")
-        surrogate = _SURROGATE.search(text or "")
-        if surrogate:
-            raise forms.ValidationError(f"Surrogate characters are not allowed: U+{ord(surrogate[0]):X}.")
         return text
+
+
+class FilterField(forms.CharField):
+    """Takes text that narrows a list. Left empty, or with mere whitespace, it narrows nothing."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
 
 
 class ReasonField(TextField):
@@ -44,7 +45,7 @@ class ReasonField(TextField):
         return Scanner().mask_text(super().clean(value))
 
 
-class DigestField(TextField):
+class DigestField(FilterField):
     """Takes a SHA-256 hash in either case, with or without `sha256:`."""
 
     def to_python(self, value: Any) -> str:

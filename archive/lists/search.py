@@ -10,7 +10,7 @@ from django.urls import reverse
 from archive.export import searches
 from archive.lists.rows import rows_of
 from sealcase_web.confirming import Question, Unconfirmed, confirm, render_question
-from sealcase_web.forms import DayField, DigestField, TextField, cleaned
+from sealcase_web.forms import DayField, DigestField, FilterField, cleaned
 from sealcase_web.hashes import pasted_hash
 from sealcase_web.paging import Page
 from sealcase_web.parameters import ignored_parameters
@@ -41,26 +41,26 @@ _FOLDED_FIELDS = (
 class RunSearchForm(forms.Form):
     """Reads the filters of the API's `RunQuery`. The page shows all of them but `content` and `git_head`."""
 
-    q = TextField(max_length=MAX_TEXT)
+    q = FilterField(max_length=MAX_TEXT)
     conclusion = forms.ChoiceField(choices=Conclusion.choices)
     claim_check = forms.ChoiceField(choices=CLAIM_CHECKS)
     content = DigestField()
-    git_head = TextField(max_length=MAX_COMMIT)
-    made = TextField(validators=checked_by(file_hash), label="Wrote a file", help_text="SHA-256")
-    read = TextField(validators=checked_by(file_hash), label="Read a file", help_text="SHA-256")
-    claim = TextField(max_length=MAX_TEXT)
-    command = TextField(max_length=MAX_TEXT, help_text="also one that an agent ran")
-    commit = TextField(max_length=MAX_COMMIT, help_text="a hash, or its start")
-    host = TextField(max_length=MAX_TEXT)
-    package = TextField(max_length=MAX_PACKAGE, validators=checked_by(PackageQuery.parse), help_text="pandas>=2,<3")
+    git_head = FilterField(max_length=MAX_COMMIT)
+    made = FilterField(validators=checked_by(file_hash), label="Wrote a file", help_text="SHA-256")
+    read = FilterField(validators=checked_by(file_hash), label="Read a file", help_text="SHA-256")
+    claim = FilterField(max_length=MAX_TEXT)
+    command = FilterField(max_length=MAX_TEXT, help_text="an agent's too")
+    commit = FilterField(max_length=MAX_COMMIT, help_text="a hash, or its start")
+    host = FilterField(max_length=MAX_TEXT)
+    package = FilterField(max_length=MAX_PACKAGE, validators=checked_by(PackageQuery.parse), help_text="pandas>=2,<3")
     trust = forms.ChoiceField(choices={level: level.capitalize() for level in TRUST_LEVELS})
-    label = TextField(max_length=MAX_LABEL, help_text="key=value")
-    repository = TextField(max_length=MAX_TEXT, help_text="host/owner/name")
-    branch = TextField(max_length=MAX_TEXT)
+    label = FilterField(max_length=MAX_LABEL, help_text="key=value")
+    repository = FilterField(max_length=MAX_TEXT, help_text="host/owner/name")
+    branch = FilterField(max_length=MAX_TEXT)
     pull_request = forms.IntegerField(min_value=1, help_text="its number")
-    agent = TextField(max_length=MAX_TEXT)
-    model = TextField(max_length=MAX_TEXT)
-    session = TextField(max_length=MAX_TEXT, help_text="its id")
+    agent = FilterField(max_length=MAX_TEXT)
+    model = FilterField(max_length=MAX_TEXT)
+    session = FilterField(max_length=MAX_TEXT, help_text="its id")
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)

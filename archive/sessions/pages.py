@@ -10,7 +10,7 @@ from archive.story.paging import read_page
 from archive.story.reading import Reader
 from archive.story.turns import Turns
 from sealcase.format.claims.results import DOUBTED
-from sealcase_web.forms import TextField, cleaned
+from sealcase_web.forms import FilterField, cleaned
 from sealcase_web.paging import page_of
 from sealcase_web.problems import not_found
 from seals.models import AgentSession
@@ -26,7 +26,7 @@ _DOUBTED_SHOWN = 3
 
 
 class SessionSearchForm(forms.Form):
-    q = TextField(required=False, max_length=MAX_TEXT)
+    q = FilterField(max_length=MAX_TEXT)
 
 
 @team_page

@@ -9,7 +9,7 @@ from django.http import QueryDict
 from archive.story.cost import Total, total_of
 from archive.story.events import Edit, Event, Story
 from archive.story.reading import Reader
-from sealcase_web.forms import TextField, cleaned
+from sealcase_web.forms import FilterField, cleaned
 from sealcase_web.words import fold, words_of
 from seals.search.runs import MAX_TEXT
 
@@ -18,10 +18,10 @@ _CHAPTERS_A_PAGE = 5000
 
 
 class StoryForm(forms.Form):
-    q = TextField(required=False, max_length=MAX_TEXT)
+    q = FilterField(max_length=MAX_TEXT)
     file = forms.CharField(required=False, strip=False)
     at = forms.IntegerField(required=False, min_value=0)
-    run = TextField(required=False)
+    run = FilterField()
 
 
 @dataclass(frozen=True)

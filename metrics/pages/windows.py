@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpRequest
 
 from metrics.summary import MAX_DAYS, Window
-from sealcase_web.forms import DayField, TextField
+from sealcase_web.forms import DayField, FilterField
 from sealcase_web.problems import Problem
 from sealcase_web.refusals import refused_form, valid
 from seals.search.origins import ORIGINS
@@ -25,8 +25,8 @@ class WindowForm(forms.Form):
             "from": DayField(required=False),
             "to": DayField(required=False),
             "days": forms.IntegerField(required=False, min_value=1, max_value=MAX_DAYS),
-            **{name: TextField(required=False, max_length=MAX_TEXT) for name in ORIGINS},
-            "label": TextField(required=False, max_length=MAX_LABEL),
+            **{name: FilterField(max_length=MAX_TEXT) for name in ORIGINS},
+            "label": FilterField(max_length=MAX_LABEL),
         }
 
     def clean(self) -> None:

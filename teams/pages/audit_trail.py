@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
-from sealcase_web.forms import TextField
+from sealcase_web.forms import FilterField
 from sealcase_web.hashes import completions, pasted_hash
 from sealcase_web.paging import page_of
 from sealcase_web.refusals import refused_form, valid
@@ -21,16 +21,13 @@ from teams.pages.access import team_page
 class EventFilterForm(forms.Form):
     """Narrows the trail to the events that match each field that is filled in."""
 
-    actor = TextField(
-        required=False, max_length=200, widget=forms.TextInput({"placeholder": "Who", "aria-label": "Who"})
-    )
+    actor = FilterField(max_length=200, widget=forms.TextInput({"placeholder": "Who", "aria-label": "Who"}))
     action = forms.ChoiceField(
         choices=[("", "Any action"), *Action.choices, (audit.HOLDS, "Placed or lifted a hold")],
         required=False,
         widget=forms.Select({"aria-label": "Action"}),
     )
-    subject = TextField(
-        required=False,
+    subject = FilterField(
         max_length=200,
         widget=forms.TextInput({"placeholder": "Hash, its start, or words", "aria-label": "Subject"}),
     )

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from django.db import transaction
 from django.test import Client
+from django.test.client import encode_multipart
 from django.urls import URLResolver, get_resolver
 
 from metrics.alerts import events
@@ -17,7 +18,7 @@ from sealcase_server.urls import _API
 from seals import keys, sharing
 from seals.retention import purge as retention
 from teams import tokens
-from tests.services.pages import forms_of, text_of
+from tests.services.pages import forms_of, text_of, words_of
 from tests.services.samples import KEY, signed_seal
 
 MARKUP = "<script>alert(1)</script>"
@@ -215,3 +216,22 @@ def test_every_page_stays_out_of_caches_and_every_form_is_sent_once(filled, brow
                     assert "once" in form.fields, (route, form.buttons)
                     posting += 1
     assert posting > 20
+
+
+def test_a_request_cant_name_a_charset_that_gives_half_a_surrogate_pair(filled, browse_as):
+    client, half = browse_as("lead"), "+2AA-"
+    assert half.encode().decode("utf-7") == "\ud800"
+    in_utf7 = "multipart/form-data; boundary=cut; charset=utf-7"
+    forms = {"login/": {"username": half, "password": half}, f"{TEAM}settings/tokens/": {"name": half, "role": "agent"}}
+    for route, form in forms.items():
+        answer = client.generic("POST", f"/{filled(route)}", encode_multipart("cut", form), in_utf7)
+        assert half in answer.text, route
+    assert half in client.get("/teams/", {"q": half}, CONTENT_TYPE="text/plain; charset=utf-7").text
+
+
+def test_a_search_of_only_spaces_is_no_search(filled, browse_as):
+    client = browse_as("lead")
+    filters = {"runs/": "q", "sessions/": "q", "audit/": "subject", "": "branch", "runs/<id>/story/": "q"}
+    for route, name in filters.items():
+        address = f"/{filled(TEAM + route)}"
+        assert words_of(client.get(address, {name: "   "})) == words_of(client.get(address)), route
