@@ -1,9 +1,11 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from sealcase.format.gap_kinds import further_gaps
 from sealcase.format.predicate import Gap
 from sealcase.format.report import Cause, Output
-from tests.services.pages import text_of
+from tests.services.pages import text_of, words_of
 from tests.services.samples import plain_seal, signed_seal
 
 
@@ -61,3 +63,15 @@ def test_a_conclusion_that_the_log_does_not_lead_to_is_called_edited(agent, conc
     assert "was edited" not in text_of(client, run.get_absolute_url())
     agent.team.runs.update(conclusion="verified")
     assert "so the database was edited" in text_of(client, run.get_absolute_url())
+
+
+def test_a_run_is_never_shown_as_finished_after_it_arrived(agent, browse_as, clock):
+    clock.now = datetime(2026, 1, 4, 9, tzinfo=UTC)
+    auditor = browse_as("auditor")
+    said = words_of(auditor.get(agent.push(signed_seal()).get_absolute_url()))
+    assert "Finished2026-01-04 09:00 UTC" in said
+    assert "The seal says2026-01-05 10:00 UTC It can't have finished after it arrived" in said
+    clock.advance(days=2)
+    said = words_of(auditor.get(agent.push(signed_seal()).get_absolute_url()))
+    assert "Finished2026-01-05 10:00 UTC" in said
+    assert "The seal says" not in said
