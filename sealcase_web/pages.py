@@ -18,7 +18,8 @@ from sealcase_web.refusals import Refusal, Slip, show_again
 
 View = Callable[..., HttpResponseBase]
 
-_HEADINGS = {
+_HEADINGS: dict[str | int, str] = {
+    "sign_on_failed": "The sign-in failed",
     400: "This request can't be read",
     403: "This is not allowed",
     404: "Not found",
@@ -69,7 +70,7 @@ def private_page(view: View) -> View:
 
 
 def render_problem(request: HttpRequest, problem: Problem) -> HttpResponse:
-    heading = _HEADINGS.get(problem.status, problem.title)
+    heading = _HEADINGS.get(problem.code) or _HEADINGS.get(problem.status, problem.title)
     context = {"heading": heading, "problem": problem, "back": referring_path(request)}
     return render(request, "problem.html", context, status=problem.status)
 

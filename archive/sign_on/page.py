@@ -14,7 +14,7 @@ from sealcase_web.confirming import Question, confirm
 from sealcase_web.forms import TextField, find_row
 from sealcase_web.problems import Problem
 from teams import audit
-from teams.models import Action, Identity
+from teams.models import Action, Identity, Role
 from teams.pages.settings import SettingsPage
 
 
@@ -47,8 +47,10 @@ class Groups(SettingsPage):
     def on_remove(self, number: str) -> HttpResponse:
         grant = find_row(self.team.group_roles.all(), number, "group")
         names = self.team.memberships.filter(group=grant.group).values_list("user__username", flat=True)
-        consequences = [f"The role ends at once for: {', '.join(sorted(names)) or 'nobody, so far'}."]
-        consequences.append("Whoever stops being a lead by this loses the tokens and share links that they made.")
+        holders = ", ".join(sorted(names))
+        consequences = [f"The role ends at once for: {holders}." if holders else "Nobody has a role through it."]
+        if grant.role == Role.LEAD:
+            consequences.append("Whoever stops being a lead by this loses the tokens and share links that they made.")
         confirm(self.request, Question(f"Take the role {grant.role} from {grant.group}?", consequences, "Remove"))
         grant.delete()
         return self._apply(f"The group {grant.group} no longer has a role.")

@@ -102,7 +102,8 @@ def _explained() -> Iterator[None]:
         detail = "This sign-in has run out, or began in another browser. Start it again."
         raise Problem(400, "sign_on_failed", detail) from None
     except (AuthlibBaseError, JoseError) as error:
-        reason = printable(str(error))[:300]
+        # Authlib writes a colon after the error's name even where no description follows.
+        reason = printable(str(error))[:300].removesuffix(": ")
         log.warning("A sign-in was refused: %s", reason)
         raise Problem(403, "sign_on_failed", f"The sign-in was refused: {reason}") from None
     except RequestException as error:

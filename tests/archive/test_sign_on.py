@@ -130,7 +130,8 @@ def test_an_answer_counts_once_and_only_in_the_browser_that_asked(provider):
 
 
 def test_each_failure_names_its_cause_and_makes_no_account(provider, settings):
-    assert "access_denied" in words_of(sign_in(provider, "nobody"))
+    said = words_of(sign_in(provider, "nobody"))
+    assert "The sign-in failed The sign-in was refused: access_denied Go to the login" in said
     settings.OIDC_CLIENT_SECRET = "another"
     assert "invalid_client" in words_of(sign_in(provider))
     settings.OIDC_ISSUER = provider.issuer.replace("localhost", "127.0.0.1")
