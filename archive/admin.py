@@ -10,6 +10,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -25,6 +26,8 @@ from teams import audit, people
 from teams.models import Action, GroupRole, Membership, Role, Team
 from teams.pages.audit_trail import render_trail
 from teams.pages.switcher import named_so
+
+_TEAMS_A_PAGE = 20
 
 
 class LeadForm(PersonForm):
@@ -84,7 +87,8 @@ def all_teams(request: HttpRequest) -> HttpResponse:
             _record(request, team, "teams", f"Made the team {slug}.")
             return _name_lead(request, team, form)
     typed = request.GET.get("q", "")
-    context = {"form": form, "teams": named_so(_with_leads(), typed), "typed": typed}
+    listed = Paginator(named_so(_with_leads(), typed), _TEAMS_A_PAGE).get_page(request.GET.get("page"))
+    context = {"form": form, "listed": listed, "typed": typed}
     return render(request, "admin/teams.html", context, status=422 if form.errors else 200)
 
 

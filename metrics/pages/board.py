@@ -60,11 +60,16 @@ def board(request: HttpRequest) -> HttpResponseBase:
 
 
 def _filtered(scorecards: Sequence[Scorecard], request: HttpRequest) -> list[Scorecard]:
-    """Keeps the teams whose names have the words in `teams`, and with `missing`, only those that miss a target."""
+    """Keeps the teams whose names have the words in `teams`.
+
+    `missing` keeps only those that miss a target, and `contradicted` only those with a contradicted claim.
+    """
     teams = set(named_so([scorecard.team for scorecard in scorecards], request.GET.get("teams", "")))
     found = [scorecard for scorecard in scorecards if scorecard.team in teams]
     if request.GET.get("missing"):
-        return [scorecard for scorecard in found if scorecard.missed]
+        found = [scorecard for scorecard in found if scorecard.missed]
+    if request.GET.get("contradicted"):
+        found = [scorecard for scorecard in found if scorecard.summary.counts["claims_contradicted"]]
     return found
 
 

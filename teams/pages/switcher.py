@@ -18,9 +18,10 @@ def teams_of(request: HttpRequest) -> QuerySet[Team]:
 
 
 def named_so(teams: Iterable[Team], typed: str) -> list[Team]:
-    """Keeps the teams whose name or slug holds each typed word."""
+    """Keeps the teams whose name or slug holds each typed word, in the order of their names."""
     words = fold(typed).split()
-    return [team for team in teams if all(word in fold(f"{team.name} {team.slug}") for word in words)]
+    found = [team for team in teams if all(word in fold(f"{team.name} {team.slug}") for word in words)]
+    return sorted(found, key=lambda team: fold(team.name))
 
 
 @require_safe

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
@@ -81,3 +83,10 @@ def test_a_password_from_the_operator_takes_an_account_from_sso_and_from_its_gro
     assert not Identity.objects.exists()
     with pytest.raises(CommandError, match="both --team and --role"):
         call_command("create_user", "ana", "--team", "pricing")
+
+
+def test_many_teams_come_in_pages_by_their_names(admin):
+    Team.objects.bulk_create(Team(slug=f"t{99 - number}", name=f"Shop {number:02}") for number in range(25))
+    first, second = (re.findall(r"Shop (\d+)", text_of(admin, f"/admin/?q=shop&page={page}")) for page in (1, 2))
+    assert len(first) == 20
+    assert first + second == [f"{number:02}" for number in range(25)]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pytest
 from django.core.management import call_command
@@ -14,7 +15,7 @@ from sealcase.format.agent import Turn
 from sealcase_server.maintenance.fsck import find_faults, repair
 from seals.models import Document, Run
 from seals.retention.purge import purge
-from tests.services.pages import form_of, words_of
+from tests.services.pages import form_of, text_of, words_of
 from tests.services.samples import plain_seal, signed_seal
 
 TEAM = "/teams/pricing/"
@@ -158,3 +159,12 @@ def test_runs_that_were_stored_before_claims_were_checked_get_theirs(agent, lead
     assert queued(browse_as("auditor")) == [lying]
     assert agent.get("teams/pricing/metrics?from=2026-01-01").json()["counts"]["claims_contradicted"] == 2
     assert [fault.digest for fault in find_faults(team)] == [damaged.seal_id]
+
+
+def test_the_boards_total_leads_to_the_teams_with_a_contradicted_claim(runs, stranger, browse_as, team):
+    client = browse_as("auditor")
+    stranger.team.memberships.create(user=team.memberships.get().user, role="auditor")
+    board = text_of(client, "/?from=2026-01-01")
+    assert board.count("data-team=") == 2
+    assert 'href="?from=2026-01-01&amp;contradicted=on"' in board
+    assert re.findall('data-team="([^"]+)', text_of(client, "/?from=2026-01-01&contradicted=on")) == ["pricing"]
