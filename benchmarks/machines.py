@@ -82,8 +82,13 @@ def load_tasks() -> list[Task]:
 
 
 def _system_path() -> str:
-    node = shutil.which("node")
-    return ":".join(["/usr/local/bin", "/usr/bin", "/bin", *([os.path.dirname(node)] if node else [])])
+    folders = ["/usr/local/bin", "/usr/bin", "/bin"]
+    for program in filter(None, map(shutil.which, ("node", "cargo"))):
+        folder = os.path.dirname(program)
+        # What rustup puts on the path only looks for a toolchain in home, and a task's home has none.
+        if not os.path.exists(f"{folder}/rustup"):
+            folders.append(folder)
+    return ":".join(folders)
 
 
 def index_settings(downloads: Path) -> dict[str, str]:
