@@ -41,7 +41,7 @@ def rerun_stored(
     if as_witness:
         report = witness(run.team, seal, source, options)
     else:
-        report = as_own_witness(engine.rerun(seal, source, options), seal, source)
+        report = as_own_witness(engine.rerun(seal, source, options), seal, source, options)
     if blame_store and source.saw_damage and report.verdict != Verdict.REPRODUCED:
         return bare_report(Verdict.ERROR, "environment", "store", "Sealed bytes did not read as they were sent.")
     return _without_secrets(report)

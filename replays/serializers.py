@@ -32,6 +32,7 @@ class OutputSerializer(serializers.Serializer[Any]):
 class WitnessSerializer(serializers.Serializer[Any]):
     toolchain = serializers.CharField(allow_null=True, help_text="The id of the seal whose system it ran on.")
     from_seal = serializers.ListField(child=serializers.CharField(), help_text="Software that came from the seal.")
+    needed_seen_paths = serializers.BooleanField(required=False, help_text="It needed ignored paths to exist.")
 
 
 class ReportSerializer(serializers.Serializer[Any]):

@@ -3,10 +3,11 @@
 from msgspec import structs
 
 from replays import toolchains
+from sealcase.errors import BlobError, FormatError
 from sealcase.format.predicate import System
 from sealcase.format.report import HOST, SEALED, TOOLCHAIN, Cause, Report, Verdict, Witness
 from sealcase.format.seal import Seal
-from sealcase.gate.given import read_trees, software_from_seal
+from sealcase.gate.given import read_trees, seen_names, seen_paths, software_from_seal
 from sealcase.rerun import engine
 from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.witness import seal_to_witness
@@ -32,7 +33,7 @@ def witness(team: Team, seal: Seal, source: BlobSource, options: RerunOptions) -
     return on_toolchain if is_better else on_host
 
 
-def as_own_witness(report: Report, seal: Seal, source: BlobSource) -> Report:
+def as_own_witness(report: Report, seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
     """Counts an ordinary rerun of a seal of format 1 as its witness too, if it had nothing that a witness lacks.
 
     The clients that write that format wait for one rerun only.
@@ -41,7 +42,8 @@ def as_own_witness(report: Report, seal: Seal, source: BlobSource) -> Report:
     is_alike = predicate.format == 1 and not predicate.env_snapshot.env_ordinary and report.system == HOST
     if seal.kind != "signed" or not is_alike or report.clock == SEALED or report.verdict != Verdict.REPRODUCED:
         return report
-    return _as_witness(report, seal, source, None)
+    bare = _without_seen_paths(seal, source, structs.replace(options, diagnose=False))
+    return _as_witness(report, seal, source, None, bare is not None and bare.verdict != Verdict.REPRODUCED)
 
 
 def _attempt(
@@ -51,7 +53,11 @@ def _attempt(
     options = structs.replace(
         options, witness=True, system=SEALED if system else HOST, diagnose=False, reproduced_before=False
     )
-    report = engine.rerun(seal_to_witness(seal, system), source, options)
+    to_witness = seal_to_witness(seal, system)
+    report = _without_seen_paths(to_witness, source, options)
+    needed_seen_paths = report is not None and report.verdict not in (Verdict.REPRODUCED, Verdict.ERROR)
+    if report is None or needed_seen_paths:
+        report = engine.rerun(to_witness, source, options)
     if report.system == SEALED:
         report = structs.replace(report, system=TOOLCHAIN)
     else:
@@ -60,15 +66,31 @@ def _attempt(
     if report.clock == SEALED:
         cause = Cause("environment", "clock", "It holds only on the day that it was sealed.")
         report = structs.replace(report, verdict=Verdict.CHANGED.value, causes=(cause,))
-    return _as_witness(report, seal, source, toolchain)
+    return _as_witness(report, seal, source, toolchain, needed_seen_paths)
 
 
-def _as_witness(report: Report, seal: Seal, source: BlobSource, toolchain: str | None) -> Report:
-    from_seal = []
-    if report.verdict == Verdict.REPRODUCED:
-        trees = read_trees(seal.predicate, source)
-        from_seal = software_from_seal(seal.predicate, trees, report.copied_packages, with_packages=toolchain is None)
-    return structs.replace(report, witness=Witness(toolchain, tuple(from_seal[:_MAX_NAMES])))
+def _without_seen_paths(seal: Seal, source: BlobSource, options: RerunOptions) -> Report | None:
+    """Reruns without the ignored and outside paths that the run only looked at. Returns None if it has none."""
+    try:
+        paths = seen_paths(seal.predicate, read_trees(seal.predicate, source))
+    except (BlobError, FormatError):
+        # The rerun itself will say what is damaged.
+        return None
+    if not paths:
+        return None
+    return engine.rerun(seal, source, structs.replace(options, left_out=frozenset(paths)))
+
+
+def _as_witness(
+    report: Report, seal: Seal, source: BlobSource, toolchain: str | None, needed_seen_paths: bool
+) -> Report:
+    if report.verdict != Verdict.REPRODUCED:
+        return structs.replace(report, witness=Witness(toolchain))
+    trees = read_trees(seal.predicate, source)
+    from_seal = software_from_seal(seal.predicate, trees, report.copied_packages, with_packages=toolchain is None)
+    if needed_seen_paths:
+        from_seal += seen_names(seal.predicate, trees)
+    return structs.replace(report, witness=Witness(toolchain, tuple(from_seal[:_MAX_NAMES]), needed_seen_paths))
 
 
 def _from_seal(report: Report) -> tuple[str, ...]:

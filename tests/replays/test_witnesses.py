@@ -41,7 +41,10 @@ def test_a_rerun_on_the_sealed_system_verifies_and_only_its_witness_witnesses(ag
     assert (statement.trust, statement.witness, statement.witness_pending) == ("witnessed", "reproduced", False)
     assert len(agent.get(f"seals/{run.seal_id}/reruns").json()["results"]) == 1
     (report,) = agent.get(f"seals/{run.seal_id}/witnesses").json()["results"]
-    assert (report["system"], report["witness"]) == ("host", {"toolchain": None, "from_seal": []})
+    assert (report["system"], report["witness"]) == (
+        "host",
+        {"toolchain": None, "from_seal": [], "needed_seen_paths": False},
+    )
 
 
 @pytest.mark.parametrize("verdict", ["changed", "failed", "blocked"])

@@ -220,3 +220,17 @@ def test_a_lead_trusts_a_toolchain_that_the_worker_lacks(server, tmp_path):
     assert agent.caller.get("seals?trust=witnessed")["results"] == []
     assert "no longer trusts" in gate(agent, *command, local_programs=honest)[1]
     assert "Damaged: 0" in server.manage("fsck", "--team", "tools")
+
+
+@pytest.mark.parametrize("make", ["echo built > out/app", "mkdir out/app"])
+def test_a_result_that_rests_on_an_ignored_paths_presence_is_not_witnessed(agent, make):
+    agent.run("sh", "-ec", f"echo out >> .git/info/exclude; mkdir out; {make}")
+    needing = ("sh", "-c", "test -e out/app")
+    only_looking = ("sh", "-c", "test -e out/app; true")
+    for command in (needing, only_looking):
+        agent.sealcase("run", *command)
+    code, said = gate(agent, *needing)
+    assert code == 8, said
+    assert "out/app" in said
+    code, said = gate(agent, *only_looking)
+    assert code == 0, said

@@ -67,6 +67,8 @@ class Witness(Struct, frozen=True):
     """The id of the seal whose system it ran on, if that was not the worker's own."""
     from_seal: tuple[str, ...] = ()
     """The files, packages and variables that it took from the seal, and that could be code or have code loaded."""
+    needed_seen_paths: bool = False
+    """It gave the result only once it had the ignored and outside paths that the run had merely looked at."""
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -85,6 +85,41 @@ def files_beyond(predicate: Predicate, trees: Trees) -> list[str]:
     ]
 
 
+def seen_paths(predicate: Predicate, trees: Trees) -> list[str]:
+    """Returns the paths that a worker finds although they give it no bytes, and that no change under review shows.
+
+    Those are the ignored and outside files that the run only looked at, and the folders that hold nothing else.
+    """
+    context = predicate.context
+    assert context
+    root = context.root
+    entries = {**trees.state, **{absolute_path(name, root): entry for name, entry in trees.before.items()}}
+    given = {root, context.cwd, context.home, context.tmpdir, *files_beyond(predicate, trees)}
+    given.update(absolute_path(name, root) for name, entry in trees.before.items() if entry.kind != FOLDER)
+    given.update(f"{absolute_path(git.path, root)}/.git" for git in predicate.files.git)
+    given.update(python.prefix for python in predicate.env_snapshot.pythons)
+    # The run needs the folders that it writes into.
+    given.update(posixpath.dirname(absolute_path(file.path, root)) for file in predicate.artifact_seal)
+    given.update(path for path in trees.state if _is_in_old_pytest_temp(path, root))
+    folders = set(map(posixpath.dirname, given))
+    given.update(folders, *map(parents, folders))
+    return sorted(entries.keys() - given)
+
+
+def seen_names(predicate: Predicate, trees: Trees) -> list[str]:
+    """Names `seen_paths` as a policy lists them: a folder ends with a slash, and is left out if it holds another."""
+    assert predicate.context
+    paths = seen_paths(predicate, trees)
+    holders = set(map(posixpath.dirname, paths))
+    names = []
+    for path in paths:
+        name = seal_name(path, predicate.context.root)
+        entry = trees.before.get(name) or trees.state[path]
+        if path not in holders:
+            names.append(f"{name}/" if entry.kind == FOLDER else name)
+    return names
+
+
 def patched_packages(snapshot: EnvSnapshot) -> list[str]:
     return [package.name for package in snapshot.packages if package.source == "patched" or package.removed]
 
@@ -129,10 +164,15 @@ def _is_used(path: str, trees: Trees, program_folders: set[str], root: str) -> b
     # The rest have no bytes to give. But an empty program exits 0, and an empty module or settings file hides another.
     if folder in program_folders and (entry.kind == LINK or entry.mode & 0o111):
         return True
-    # pytest clears away the temp folders of its earlier runs.
-    if _PYTEST_TEMP.search(path) and not is_within(path, root) and not is_within(root, folder):
+    if _is_in_old_pytest_temp(path, root):
         return False
     return entry.kind != UNREAD or path in trees.read or (not entry.size and path.endswith(_CODE_AND_SETTINGS))
+
+
+def _is_in_old_pytest_temp(path: str, root: str) -> bool:
+    """Tells whether a path lies in the temp folder of an earlier run of pytest, which the next one clears away."""
+    is_near_root = is_within(path, root) or is_within(root, posixpath.dirname(path))
+    return _PYTEST_TEMP.search(path) is not None and not is_near_root
 
 
 def _folders(search_path: str | None, context: Context) -> set[str]:

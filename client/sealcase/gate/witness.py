@@ -11,9 +11,10 @@ from msgspec import structs
 
 from sealcase.format.digest import EMPTY
 from sealcase.format.documents.pins import package_key
-from sealcase.format.paths import is_within, parents, seal_name
+from sealcase.format.paths import absolute_path, is_within, parents, seal_name
 from sealcase.format.places import glob_matcher, matcher
 from sealcase.format.predicate import Comparison, Context, Predicate
+from sealcase.format.report import Witness
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, LINK, Entry
 from sealcase.format.variables import is_allow_listed
@@ -40,6 +41,8 @@ def witness_refusals(seal: Seal, wanted: Requirement, policy: Policy, facts: Fac
     trees = facts.trees(seal)
     if trees:
         yield from _files(seal, predicate.context, trees, wanted)
+        if record and record.last_witness and record.last_witness.witness:
+            yield from _seen_paths(predicate, record.last_witness.witness, trees, wanted)
         yield from _search_paths(predicate.env_snapshot.env or {}, predicate.context, trees, wanted)
     else:
         yield _refused("Its listings of files are neither here nor on the server.", f"sealcase push {seal.id[:12]}")
@@ -162,6 +165,19 @@ def _files(seal: Seal, context: Context, trees: Trees, wanted: Requirement) -> I
     altered = [name for name in changed_by_run(seal, trees) if not may_change(name)]
     if altered:
         yield _refused(f"It began with other bytes in {listed(altered)}, and `may_change` doesn't list them.")
+
+
+def _seen_paths(predicate: Predicate, witness: Witness, trees: Trees, wanted: Requirement) -> Iterator[Refusal]:
+    """Refuses a result that rests on the mere presence of a path, such as a marker that has tests skipped."""
+    if not witness.needed_seen_paths:
+        return
+    context = predicate.context
+    assert context
+    may_use = _may_use(wanted, context)
+    unlisted = [name for name in given.seen_names(predicate, trees) if not may_use(absolute_path(name, context.root))]
+    if unlisted:
+        reason = "Its result needs ignored or outside paths to exist, and the policy's `may_use` doesn't list"
+        yield _refused(f"{reason}: {listed(unlisted)}.")
 
 
 def _search_paths(

@@ -24,6 +24,8 @@ class RerunOptions(Struct, frozen=True, kw_only=True):
     """Whether the sealed system also gets this machine's programs, for commands that the sealed run didn't run."""
     witness: bool = False
     """The seal is one from `seal_to_witness`, so any system that it names is a toolchain's."""
+    left_out: frozenset[str] = frozenset()
+    """Sealed paths that a witness goes without."""
     software_cache: Path | None = None
     """A folder in which to keep the system files that are fetched. It must serve only one team."""
     allows_nesting: bool = False

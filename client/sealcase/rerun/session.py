@@ -33,7 +33,7 @@ from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.result import Result, sealed_result
 from sealcase.rerun.sealed_run import SealedRun, load_run, require_bytes, without_system
 from sealcase.rerun.software.gather import Software
-from sealcase.rerun.witness import guard_toolchain
+from sealcase.rerun.witness import guard_toolchain, without_paths
 from sealcase.store.source import BlobSource
 
 _MAX_OUTPUTS = 2000
@@ -161,5 +161,7 @@ def session_for(
     run = load_run(seal, source, options.limits.files, with_system=is_sealed)
     if options.witness:
         run = guard_toolchain(run)
+    if options.left_out:
+        run = without_paths(run, options.left_out)
     with job_folder(options.cache) as folder:
         yield RerunSession(run, source, options, folder, same_code=same_code)

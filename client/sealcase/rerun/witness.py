@@ -29,3 +29,8 @@ def guard_toolchain(run: SealedRun) -> SealedRun:
     system = {path: entry for path, entry in run.system.items() if entry.kind != UNREAD or not entry.mode & 0o111}
     entries = {path: entry for path, entry in run.entries.items() if path in run.own or path not in run.system}
     return structs.replace(run, system=system, entries=entries)
+
+
+def without_paths(run: SealedRun, paths: frozenset[str]) -> SealedRun:
+    entries = {path: entry for path, entry in run.entries.items() if path not in paths}
+    return structs.replace(run, entries=entries, own=run.own - paths)

@@ -3,7 +3,7 @@ import pytest
 from sealcase.format.content import PLAIN, Item
 from sealcase.format.envelope import SigningKey
 from sealcase.format.predicate import Artifact, Package, PythonEnvironment, Recording, Repository, Tolerance
-from sealcase.format.report import Cause, Report
+from sealcase.format.report import Cause, Report, Witness
 from sealcase.format.tree import FILE, FOLDER, LINK, UNREAD, WITHHELD, Entry
 from tests.client.gate.cases import BEFORE, CONTENT, judged, reasons, sealed
 
@@ -13,10 +13,10 @@ OLD_TEMP = "/tmp/pytest-of-agent/pytest-7"
 TEST = "tests/test_pay.py"
 
 
-def server(verdict="reproduced", conclusion="verified", witness="reproduced", pending=False, **report):
+def server(verdict="reproduced", conclusion="verified", witness="reproduced", pending=False, rested_on=None, **report):
     rerun = verdict and Report(id="", seal="", verdict=verdict)
     its_verdict = {"qualified": "reproduced", "revoked": "reproduced"}.get(witness, witness)
-    last_witness = Report(id="", seal="", verdict=its_verdict, **report) if witness else None
+    last_witness = Report(id="", seal="", verdict=its_verdict, witness=rested_on, **report) if witness else None
     record = {"last_rerun": rerun, "last_witness": last_witness, "witness": witness, "witness_pending": pending}
     return {"standing": {"conclusion": conclusion, **record}}
 
@@ -34,6 +34,7 @@ def variables(**env):
     return {"env_snapshot": {"env": env}}
 
 
+NEEDED_SEEN_PATHS = server(witness="qualified", rested_on=Witness(needed_seen_paths=True))
 # Each: how the run differs, how the check differs, what the refusal names, and the policy that allows it, if any.
 REFUSED = {
     "no server": ({}, {"standing": None}, "Only a server", None),
@@ -51,6 +52,18 @@ REFUSED = {
         server(witness="qualified") | state("/project/node_modules/x.js"),
         "x.js",
         'may_use = "node_modules/"',
+    ),
+    "a path that had to exist": (
+        {},
+        NEEDED_SEEN_PATHS | state("/project/dist/app.bin", Entry(UNREAD, 0o644, 70, "")),
+        "doesn't list: dist/app.bin",
+        'may_use = "dist/"',
+    ),
+    "a folder that had to exist": (
+        {},
+        NEEDED_SEEN_PATHS | state("/srv/skip", Entry(FOLDER, 0o755, 0, "")),
+        "doesn't list: /srv/skip/",
+        'may_use = "/srv/skip/"',
     ),
     "a copy with dummies": ({}, {"trees": {"dummies": frozenset(["/project/.env"])}}, ".env", 'may_use = ".env"'),
     "an outside repository": (
