@@ -22,6 +22,12 @@ def is_as_packaged(path: str, sha256: str) -> bool:
     in_base64 = base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")
     if any(sha256 in text or in_base64 in text for text in _lists_above(path)):
         return True
+    if "/node_modules/" in path:
+        # Few runs come here, and reading a tarball takes slow imports.
+        from sealcase.host.npm_cache import hash_as_published
+
+        if hash_as_published(path) == sha256:
+            return True
     listed = system_packages.file_hashes(path)
     return bool(listed) and any(spelling in listed for spelling in (sha256, *_older_hashes(path)))
 
