@@ -59,6 +59,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         tests=run.results.tests,
         test_runs=run.results.test_runs,
         process_ids=tuple(each for each in run.observation.process_ids if mask(each.prefix) == each.prefix),
+        process_id_range=run.observation.process_id_range,
         capture=run.observation.method,
         made_user_namespace=run.observation.made_user_namespace,
         comparison=structs.replace(snapshot.comparison, caches=caches),

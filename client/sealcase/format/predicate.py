@@ -92,7 +92,7 @@ class ProcessId(Struct, frozen=True, omit_defaults=True):
     place: Annotated[int, Meta(ge=0, le=1 << 22)]
     """How many of the run's processes and threads began before it."""
     prefix: Annotated[str, Meta(max_length=200)] = ""
-    """What stood before it in the name of a file that the run made and removed."""
+    """What stood before it in the name of a file that the run made."""
 
 
 class Streams(Struct, frozen=True):
@@ -333,6 +333,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     commands_were_offline: bool = False
     """It has `commands`, and none reached for an IP address. So any `network` gap is the agent's own."""
     process_ids: Annotated[tuple[ProcessId, ...], Meta(max_length=1000)] = ()
+    process_id_range: tuple[int, int] | None = None
+    """The first and the last id that its processes can have had. If ids started over, the last is the lower."""
     capture: str | None = None
     made_user_namespace: bool = False
     """Whether the run changed mounts in a user namespace of its own, as bubblewrap does."""

@@ -44,6 +44,7 @@ class Result(Struct, frozen=True, kw_only=True):
     cores: int | None = None
     process_ids: tuple[ProcessId, ...] = ()
     """Only a seal has any."""
+    process_id_range: tuple[int, int] | None = None
     made: Made = Made()
     caches: tuple[str, ...] = ()
     """What it wrote that is no artifact: a cache's only file, or its folder. A seal doesn't keep this."""
@@ -84,5 +85,6 @@ def sealed_result(seal: Seal, source: BlobSource) -> Result:
         finished=seal.finished,
         pieces=pieces,
         process_ids=predicate.process_ids,
+        process_id_range=predicate.process_id_range,
         cores=predicate.context.cores if predicate.context else None,
     )

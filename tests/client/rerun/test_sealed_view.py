@@ -142,6 +142,11 @@ def test_a_process_id_is_excused_in_a_log_and_in_the_name_of_a_scratch_file(desk
     assert desk.rerun(desk.seal("touch z$$; echo z$(($$ + 1)) > configure.log; rm z$$")).verdict == "changed"
 
 
+def test_a_labelled_number_is_excused_only_if_it_was_a_process_id(desk):
+    reproduces(desk, "sleep 0 & echo pid=$! pid=$$ pid=$PPID; wait")
+    assert desk.rerun(desk.seal("echo pid=$(($$ + 5000))")).verdict == "changed"
+
+
 def test_the_fix_for_a_committed_key_leads_to_a_run_that_reproduces(desk):
     desk.write(tests__key=f"{SHAPED}\n", a="one\n")
     desk.commit()

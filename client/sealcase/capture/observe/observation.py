@@ -75,6 +75,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     outlines: tuple[Outline, ...] = ()
     statuses: Mapping[str, Status] = {}
     process_ids: tuple[ProcessId, ...] = ()
+    process_id_range: tuple[int, int] | None = None
     remote_addresses: Collection[str] = ()
     """By the host's name, where that is known."""
     services: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ from sealcase.capture.observe.cold_paths import add_cold_paths, pythons_of_uv
 from sealcase.capture.observe.interpreters import find_interpreters
 from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.observation import Changes, Observation
-from sealcase.capture.observe.process_ids import process_ids_of
+from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
 from sealcase.capture.observe.scanned import find_changes
 from sealcase.capture.observe.statuses import statuses_of
 from sealcase.capture.observe.traced_originals import TracedOriginals
@@ -94,6 +94,7 @@ def observe_by_trace(
         outlines=_outlines(snapshot, trace),
         statuses=statuses_of(snapshot, trace, execution.started_ns),
         process_ids=process_ids_of(trace),
+        process_id_range=process_id_range(trace),
         remote_addresses=trace.sockets.hosts(is_wanted=lambda address: not is_recorded(address)),
         services=tuple(map(snapshot.places.name, services)),
         unlogged_packs=trace.unlogged_packs,

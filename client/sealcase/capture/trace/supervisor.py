@@ -25,7 +25,7 @@ from sealcase.capture.trace.process_calls import ProcessCalls
 from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, RelayedThread, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
-from sealcase.capture.trace.trace import Trace
+from sealcase.capture.trace.trace import MAX_BIRTHS, Trace
 from sealcase.host.ptrace import relayed, seccomp, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule
@@ -51,7 +51,6 @@ _EXCEPTIONS = (
 )
 # Waking a sleeping core costs more than most stops take, and the next stop is seldom far off.
 _SPIN_SECONDS = 200e-6
-_MAX_BIRTHS = 1000
 
 
 class TraceSettings(Struct, frozen=True, kw_only=True):
@@ -268,7 +267,7 @@ class Supervisor:
             self._adopt(tid)
 
     def _adopt(self, tid: int) -> Thread:
-        if len(self.trace.births) < _MAX_BIRTHS:
+        if len(self.trace.births) < MAX_BIRTHS:
             self.trace.births.append(tid)
         pid = parent_pid = tid
         with suppress(OSError, ValueError):

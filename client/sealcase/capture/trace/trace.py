@@ -7,6 +7,8 @@ from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.socket_log import SocketLog
 from sealcase.capture.trace.timeline import Timeline
 
+MAX_BIRTHS = 1000
+
 
 class Trace(Struct):
     files: FileLog = field(default_factory=FileLog)

@@ -7,7 +7,6 @@ from functools import partial
 
 from msgspec import Struct, structs
 
-from sealcase.format.places import is_never_kept
 from sealcase.format.predicate import Comparison, Tolerance
 from sealcase.rerun.compare import own_rules, runners
 from sealcase.rerun.compare.excuses.catalog import Excuses
@@ -181,7 +180,8 @@ class FileComparer:
 
     def _as_documents(self, name: str, first: Document, second: Document, excuses: Excuses, depth: int) -> Finding:
         found = Finding(
-            masked={excuse for excuse, aside in first.set_aside.items() if aside != second.set_aside[excuse]}
+            masked={excuse for excuse, aside in first.set_aside.items() if aside != second.set_aside[excuse]},
+            has_uncounted=first.uncounted != second.uncounted,
         )
         renamed, needed = self.renamed(first.members, second.members)
         found.masked |= needed
@@ -219,10 +219,7 @@ class FileComparer:
                 break
             old = first.members.get(member)
             new = second.members.get(renamed.get(member, member))
-            if is_archive and is_never_kept(member):
-                # As outside an archive, git's folder and bytecode are no results.
-                found.has_uncounted |= old != new
-            elif old is None or new is None:
+            if old is None or new is None:
                 side = "second" if old is None else "first"
                 found.mismatches.append(Mismatch(member, words=f"only the {side} run had it"))
             else:

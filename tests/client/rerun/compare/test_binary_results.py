@@ -92,12 +92,41 @@ def zipped(**members):
     return file.getvalue()
 
 
-def test_gits_folder_in_an_archive_is_named_as_not_compared():
-    old, new = (result({"a.zip": zipped(**{"app/.git/index": text, "app/a": "same"})}) for text in "xy")
-    found = compare(old, new)
+def repository(index="x", **refs):
+    files = {"HEAD": "ref: refs/heads/main\n", "index": index, **refs}
+    return zipped(**{f"app/.git/{name}": text for name, text in files.items()})
+
+
+def test_a_repository_in_an_archive_is_compared_by_its_refs_and_the_rest_is_named():
+    loose = repository(**{"refs/heads/main": f"{'a' * 40}\n"})
+    packed = repository("y", **{"packed-refs": f"{'a' * 40} refs/heads/main\n"})
+    found = compare(result({"a.zip": loose}), result({"a.zip": packed}))
     assert not found.found
     assert found.not_compared == ["a.zip"]
-    assert excused(*(zipped(**{"app/.gitignore": text}) for text in "xy"), "a.zip") is None
+    assert excused(loose, repository(**{"refs/heads/main": f"{'b' * 40}\n"}), "a.zip") is None
+    assert excused(loose, zipped(a="same"), "a.zip") is None
+
+
+@pytest.mark.parametrize("name", [".gitignore", ".git/score", "__pycache__/score", "__pycache__/b.cpython-311.pyc"])
+def test_what_only_looks_like_gits_or_pythons_own_counts_in_an_archive(name):
+    assert excused(*(zipped(**{"a.py": "same", name: text}) for text in "xy"), "a.zip") is None
+
+
+def test_bytecode_beside_its_source_does_not_count_in_an_archive():
+    compiled = zipped(**{"app/a.py": "same", "app/__pycache__/": "", "app/__pycache__/a.cpython-311.pyc": "x"})
+    assert excused(compiled, zipped(**{"app/a.py": "same"}), "a.zip") == "container"
+
+
+def bundle(head="a", count=3, objects=b"packed"):
+    pack = b"PACK\0\0\0\2" + count.to_bytes(4) + objects
+    return f"# v2 git bundle\n{head * 40} refs/heads/main\n\n".encode() + pack + hashlib.sha1(pack).digest()
+
+
+def test_a_git_bundle_is_compared_by_its_refs():
+    assert excused(bundle(), bundle(objects=b"packed anew"), "a.bundle") == "container"
+    assert excused(bundle(), bundle(head="b"), "a.bundle") is None
+    assert excused(bundle(), bundle(count=4), "a.bundle") is None
+    assert excused(bundle(), bundle()[:-1], "a.bundle") is None
 
 
 def test_pips_hash_of_a_wheel_that_it_built_is_packing_while_the_size_is_the_same():
@@ -128,6 +157,7 @@ def test_a_pickles_own_times_are_excused():
     ("old", "new", "other"),
     [
         ("listening on port 44351", "listening on port 41493", "listening on port 8080"),
+        ("goroutine 5 [running]:", "goroutine 18 [running]:", "goroutine 18 [select]:"),
         (
             "<Thread(a, stopped 139777764071104)>",
             "<Thread(a, stopped 140408023185088)>",
@@ -156,3 +186,18 @@ def test_a_gems_hashes_of_its_own_parts_are_packing_while_they_are_true():
     assert excused(gem(SEALED), gem(RERUN), "a.gem") == "container timestamp"
     assert excused(gem(SEALED), gem(RERUN, b"X = 2"), "a.gem") is None
     assert excused(gem(SEALED), gem(RERUN, listed="0" * 64), "a.gem") is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("<order id='482913755'>", "<order id='190284466'>"),
+        ("<Mock name='a' id='140311234567'>", "<Mock name='b' id='139876543210'>"),
+        ("first bad block at 0x1f400000", "first bad block at 0x2a000000"),
+        ("won by goroutine 5", "won by goroutine 18"),
+        ("wrote /tmp/PASS", "wrote /tmp/FAIL"),
+        ("wrote /tmp/tmpab12cd34/passed/a.txt", "wrote /tmp/tmpzz98yy76/failed/a.txt"),
+    ],
+)
+def test_a_result_that_looks_like_an_address_or_a_temporary_name_counts(old, new):
+    assert excused(old, new) is None

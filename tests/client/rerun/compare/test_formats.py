@@ -120,6 +120,14 @@ def test_a_pdf_is_compared_by_its_objects():
     assert excused(pdf(SEALED), pdf(RERUN - timedelta(days=1)), "a.pdf") is None
 
 
+def test_an_offset_after_a_pdfs_date_in_utc_is_passed_over():
+    def as_by_fpdf2(time):
+        return pdf(time).replace(b"Z)", f"Z{time:%H'%M'})".encode())
+
+    assert excused(as_by_fpdf2(SEALED), as_by_fpdf2(RERUN), "a.pdf") == "container timestamp"
+    assert excused(as_by_fpdf2(SEALED), as_by_fpdf2(RERUN - timedelta(hours=1)), "a.pdf") is None
+
+
 def png(time, pixels=b"\0\1"):
     chunks = [(b"tIME", struct.pack(">H5B", *time.timetuple()[:6])), (b"IDAT", zlib.compress(pixels))]
     packed = (

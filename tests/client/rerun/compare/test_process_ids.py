@@ -34,3 +34,13 @@ def test_two_seals_are_compared_by_their_own_ids():
     other = (ProcessId(9000, 0),)
     assert masked(result(stdout="4711"), replace(result(stdout="9000"), process_ids=other)) == {"process_id"}
     assert masked(result(stdout="4711"), replace(result(stdout="2"), process_ids=other)) is None
+
+
+@pytest.mark.parametrize("line", ["best seller: pid={}", "step 1 best[{}]: 0.3"])
+@pytest.mark.parametrize("ids", [(4700, 4720), (4700, 300)])
+def test_a_labelled_number_is_excused_only_if_a_process_of_the_run_can_have_had_it(line, ids):
+    def against_the_rerun(number):
+        return masked(replace(result(stdout=line.format(number)), process_id_range=ids), result(stdout=line.format(17)))
+
+    assert against_the_rerun(4719) == {"process_id"}
+    assert against_the_rerun(812) is None

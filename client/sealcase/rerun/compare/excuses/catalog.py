@@ -6,7 +6,7 @@ from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
-from sealcase.rerun.compare.excuses.process_ids import ids_in_names, process_id_excuses
+from sealcase.rerun.compare.excuses.process_ids import labelled_id_excuse, process_id_excuses
 from sealcase.rerun.compare.excuses.timestamps import is_header_time, timestamp_excuses
 from sealcase.rerun.compare.excuses.tokens import Excuse
 from sealcase.rerun.compare.excuses.window import Window
@@ -30,7 +30,7 @@ class Excuses:
         """Returns those for any file's bytes."""
         # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
         first, second = self._results
-        named = ids_in_names(first.process_ids, first.artifacts)
+        named = [each for each in first.process_ids if each.prefix]
         return [*self._for_times_and_ids, *process_id_excuses(named, second.process_ids)]
 
     @cached_property
@@ -45,6 +45,7 @@ class Excuses:
             *self._for_times_and_ids,
             *duration_excuses(self._first, self._second),
             *machine.machine_excuses(self._places),
+            labelled_id_excuse(*(result.process_id_range for result in self._results)),
             *self._for_process_ids,
         ]
 

@@ -1,4 +1,4 @@
-"""Excuses what the machine chooses for a run: temporary names, memory addresses, ports and process ids."""
+"""Excuses what the machine chooses for a run: temporary names, memory addresses and ports."""
 
 import re
 from functools import partial
@@ -12,27 +12,26 @@ _TERMINAL_CODES = TERMINAL_CODES.pattern.replace(b"[^", rb"[^\n")
 # A frame of a progress bar that the next one draws over. How many there are depends on the machine's speed.
 _OVERDRAWN = rb"\r[^\r\n]{0,200}?(?:\d%|it/s)[^\r\n]{0,400}(?=\r[^\r\n])"
 _MEMORY_ADDRESS = (
-    rb"0x(?:(?<= at 0x)[0-9a-fA-F]{6,16}"
+    # As Python shows an object, or else of 48 bits. A shorter number after "at" may be an offset in a file.
+    rb"0x(?:(?<= at 0x)(?:[0-9a-fA-F]{6,16}(?=>|, file |; (?:to|dead)| to \w+ at 0x)|[1-9a-f][0-9a-f]{11})"
     rb"|(?<!\w0x)(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|c000[0-9a-f]{6}))\b"
 )
 # Where `stat` says that a file lies.
 _INODE = rb"^Device: \w+[,/]\w+\tInode: \d+"
 # Python prints these addresses, of a mock and of a thread, in decimal.
-_MOCK_ID = rb" id='\d{9,16}'>"
+_MOCK_ID = rb"Mock(?: (?:name|spec|spec_set)='[^'\n]{0,500}'){0,2} id='\d{9,16}'>"
 _THREAD_ID = rb", (?:started|stopped)(?: daemon)? \d{12,16}\)>"
+# In Go's stack traces. Each processor takes its numbers from a batch of its own.
+_GOROUTINE_ID = rb"^goroutine \d{1,9}(?= \[.{1,200}\]:$)|^created by \S{1,500} in goroutine \d{1,9}$"
 _LOOPBACK_PORT = rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:|\b(?:on|at) port:? )[3-6]\d{4}\b"
 # The kernel gives out ports from here up.
 _FIRST_CHOSEN_PORT = 32768
-_PROCESS_ID = (
-    rb"(?:\b(?:pid|PID|[Pp]rocess[ _][Ii][Dd])[\"']?(?: ?[:=] ?| )|\(node:)\d{1,7}\b"
-    # As in a line of syslog: `10:00:00 host cron[812]: `.
-    rb"|(?<=\d )(?:[\w.-]{1,64} ){0,2}[\w.-]{1,64}\[\d{1,7}(?=\]: )"
-)
 # As `mktemp` and Python's `tempfile` make them, in any folder.
 _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]{10})(?![\w-])"
 # pip's hash of a wheel that it just built follows from the times in that. A wheel that is kept is compared itself.
 _BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
-_DIGITS = b"0123456789"
+# No program that makes up a name gives one like these.
+_PLAIN_WORD = re.compile(r"(?!tmp)(?:[a-z]{1,7}|[A-Z]{1,7}|[A-Z][a-z]{1,6})(?:\.[a-z]{1,5})?")
 
 
 def terminal_excuses() -> list[Excuse]:
@@ -46,26 +45,31 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("temporary_path", temporary_path, partial(_are_temporary, places)),
         Facing("temporary_path", _TEMPORARY_NAME, Renaming()),
         Facing("address", _MEMORY_ADDRESS, lambda old, new: True),
-        Facing("address", _MOCK_ID, lambda old, new: True),
-        Facing("address", _THREAD_ID, lambda old, new: old.split()[:-1] == new.split()[:-1]),
+        Facing("address", _MOCK_ID, _differ_in_the_last_word),
+        Facing("address", _THREAD_ID, _differ_in_the_last_word),
+        Facing("address", _GOROUTINE_ID, _differ_in_the_last_word),
         Facing("address", _INODE, Renaming()),
         Facing("address", _LOOPBACK_PORT, _are_chosen_ports),
         Facing("container", _BUILT_WHEEL, lambda old, new: old[:-64] == new[:-64]),
-        Facing("process_id", _PROCESS_ID, partial(_are_process_ids, Renaming())),
     ]
 
 
 def _are_temporary(places: Places, old: bytes, new: bytes) -> bool:
     """Tells whether two paths name the same file in temporary folders, or are temporary names themselves."""
     tails = []
+    steps = []
     for path in map(from_bytes, (old, new)):
         folder = places.temp_folder(path)
         if folder is None:
             return False
+        steps.append(path.removeprefix(f"{folder}/").split("/"))
         _, _, below = path.removeprefix(f"{folder}/").partition("/")
         name = below.rpartition("/")[2]
         # Further down, a program chooses the names of its files, unless they are temporary once more.
         tails.append("" if re.match(r"\.?tmp|pytest-\d|popen-gw\d", name) else name)
+    for one, other in zip(*steps, strict=False):
+        if one != other and _PLAIN_WORD.fullmatch(one) and _PLAIN_WORD.fullmatch(other):
+            return False
     return tails[0] == tails[1]
 
 
@@ -73,6 +77,5 @@ def _are_chosen_ports(old: bytes, new: bytes) -> bool:
     return old[:-5] == new[:-5] and min(int(old[-5:]), int(new[-5:])) >= _FIRST_CHOSEN_PORT
 
 
-def _are_process_ids(renaming: Renaming, old: bytes, new: bytes) -> bool:
-    label = old.rstrip(_DIGITS)
-    return label == new.rstrip(_DIGITS) and renaming(old.removeprefix(label), new.removeprefix(label))
+def _differ_in_the_last_word(old: bytes, new: bytes) -> bool:
+    return old.split()[:-1] == new.split()[:-1]

@@ -1,16 +1,22 @@
-"""Excuses the id of one of the sealed run's processes, where it faces the id that the same process has in a sandbox."""
+"""Excuses process ids: one that has a label, and one that faces the id which the same process has in a sandbox."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sealcase.format.predicate import ProcessId
 from sealcase.format.text import to_bytes
-from sealcase.rerun.compare.excuses.tokens import Excuse, Facing
+from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Renaming
 
 # A sandbox numbers its processes and threads as they begin, and its own comes before the command.
 _FIRST_IN_A_SANDBOX = 2
-_WORD_AND_NUMBER = r"([A-Za-z][A-Za-z_.-]{0,99})(\d+)"
-_MAX_NAMES = 32
+_LABELLED = (
+    rb"(?:\b(?:pid|PID|[Pp]rocess[ _][Ii][Dd])[\"']?(?: ?[:=] ?| )|\(node:)\d{1,7}\b"
+    # As in a line of syslog: `10:00:00 host cron[812]: `.
+    rb"|(?<=\d )(?:[\w.-]{1,64} ){0,2}[\w.-]{1,64}\[\d{1,7}(?=\]: )"
+)
+_DIGITS = b"0123456789"
+
+IdRange = tuple[int, int]
 
 
 def process_id_excuses(first: Sequence[ProcessId], second: Sequence[ProcessId]) -> list[Excuse]:
@@ -24,11 +30,28 @@ def process_id_excuses(first: Sequence[ProcessId], second: Sequence[ProcessId]) 
     return [_facing(prefix, facing) for prefix, facing in pairs.items()]
 
 
-def ids_in_names(ids: Sequence[ProcessId], paths: Iterable[str]) -> list[ProcessId]:
-    """Returns the ids that follow a word in one of these paths, each with that word as its prefix."""
-    places = {str(each.id): each.place for each in ids}
-    found = {pair for path in paths for pair in re.findall(_WORD_AND_NUMBER, path) if pair[1] in places}
-    return [ProcessId(int(digits), places[digits], prefix) for prefix, digits in sorted(found)[:_MAX_NAMES]]
+def labelled_id_excuse(first: IdRange | None, second: IdRange | None) -> Excuse:
+    """Returns the excuse for numbers that are called a process id. A product's id may be called `pid` too."""
+    renaming = Renaming()
+
+    def accepts(old: bytes, new: bytes) -> bool:
+        label = old.rstrip(_DIGITS)
+        if label != new.rstrip(_DIGITS):
+            return False
+        old = old.removeprefix(label)
+        new = new.removeprefix(label)
+        return _is_in(first, int(old)) and _is_in(second, int(new)) and renaming(old, new)
+
+    return Facing("process_id", _LABELLED, accepts)
+
+
+def _is_in(ids: IdRange | None, number: int) -> bool:
+    if ids is None:
+        return True
+    first, last = ids
+    if last < first:
+        return number >= first or number <= last
+    return first <= number <= last
 
 
 def _facing(prefix: bytes, pairs: set[tuple[bytes, bytes]]) -> Excuse:

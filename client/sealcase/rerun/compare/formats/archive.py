@@ -29,6 +29,8 @@ class Document(NamedTuple):
     members: dict[str, Member]
     set_aside: dict[str, object]
     """What was left out of the members, by the name of its excuse."""
+    uncounted: object = None
+    """What was left out with no excuse. A difference in it is named in the report, and changes no verdict."""
 
 
 def read_bounded(file: io.BufferedIOBase | IO[bytes], max_bytes: int = MAX_BYTES) -> bytes:

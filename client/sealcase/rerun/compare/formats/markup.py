@@ -10,6 +10,9 @@ _REFERENCE = rb"(url\([\"']?#|<use\s[^<>]{0,500}?href=[\"']#)" + _ID
 _TAG = re.compile(rb"<[A-Za-z][^<>]*>")
 # Matplotlib's embedded images, and the cells of an exported notebook.
 _UNREFERENCED = re.compile(rb"image[0-9a-f]{10}|cell-id=[0-9a-f-]{8,36}")
+# A chart's page makes up an id for the element that its script draws into.
+_FOUND_BY_A_SCRIPT = re.compile(rb"getElementById\([\"']([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})[\"']\)")
+_IN_A_SCRIPT = re.compile(rb"((?:getElementById\(|newPlot\(\s{0,99})[\"'])([0-9a-f-]{36})(?=[\"'])")
 
 
 def is_markup(data: bytes) -> bool:
@@ -18,6 +21,7 @@ def is_markup(data: bytes) -> bool:
 
 def read(data: bytes) -> Document:
     referenced = {name for _, name in re.findall(_REFERENCE, data)}
+    referenced.update(_FOUND_BY_A_SCRIPT.findall(data))
     numbers: dict[bytes, int] = {}
     for _, name in re.findall(_DEFINITION, data):
         if name in referenced or _UNREFERENCED.fullmatch(name):
@@ -31,4 +35,5 @@ def read(data: bytes) -> Document:
     def in_tag(tag: re.Match[bytes]) -> bytes:
         return re.sub(_REFERENCE, numbered, re.sub(_DEFINITION, numbered, tag[0]))
 
-    return Document({CONTENT: Member(_TAG.sub(in_tag, data))}, {"id": numbers})
+    text = _IN_A_SCRIPT.sub(numbered, _TAG.sub(in_tag, data))
+    return Document({CONTENT: Member(text)}, {"id": numbers})

@@ -16,6 +16,8 @@ _FILE_ID = re.compile(rb"/ID\s{0,9}\[\s{0,9}%b\s{0,9}%b\s{0,9}\]" % (_STRING, _S
 # An embedded part of a font is named by six letters of the writer's choice.
 _SUBSET_TAG = re.compile(rb"(?<=/)[A-Z]{6}(?=\+\w)")
 _METADATA_ID = re.compile(rb"(?<=uuid:)[0-9a-fA-F-]{32,36}")
+# `Z` says that a date is in UTC, so readers pass over an offset after it. fpdf2 repeats the hour and minute there.
+_AFTER_UTC = re.compile(rb"(?<=\(D:\d{14}Z)\d\d'\d\d'?(?=\))")
 _LONGEST_DICTIONARY = 1 << 16
 
 
@@ -51,6 +53,7 @@ def read(data: bytes) -> Document:
             raise ValueError("too many streams")
         at = end
     objects = _without_lengths(_OFFSETS.sub(b"", b"".join(outline) + data[at:]))
+    objects = _AFTER_UTC.sub(b"", objects)
     members["objects"] = Member(_SUBSET_TAG.sub(numbered, _FILE_ID.sub(numbered, objects)))
     return Document(members, {"container": data, "id": ids})
 

@@ -21,10 +21,13 @@ from sealcase.rerun.compare.formats import (
     ar_file,
     compressed,
     csv_values,
+    duckdb_file,
     elf,
+    git_bundle,
     json_values,
     markup,
     notebook,
+    packed_project,
     pdf,
     pickle_file,
     png_file,
@@ -54,6 +57,7 @@ ARCHIVE_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Iterator[
     (tar_file.is_tar, tar_file.members),
     (compressed.is_compressed, compressed.members),
     (ar_file.is_ar, ar_file.members),
+    (git_bundle.is_bundle, git_bundle.members),
     (png_file.is_png, png_file.members),
     (sqlite_file.is_sqlite, sqlite_file.members),
     (pickle_file.is_pickle, pickle_file.members),
@@ -65,9 +69,11 @@ Each has a function that knows the format by a file's first bytes, and one that 
 
 DOCUMENT_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Document]]] = [
     (elf.is_elf, elf.read),
+    (duckdb_file.is_duckdb, duckdb_file.read),
     (pdf.is_pdf, pdf.read),
     (test_reports.is_junit, test_reports.read_junit),
     (test_reports.is_json_report, test_reports.read_json_report),
+    (test_reports.is_html_report, test_reports.read_html_report),
     (notebook.is_notebook, notebook.read),
     (markup.is_markup, markup.read),
 ]
@@ -117,7 +123,8 @@ def document(data: bytes) -> Document | None:
     """Returns the parts of an archive or a document, or None for any other file."""
     members = archive_members(data)
     if members is not None:
-        return Document(members, {"container": data})
+        counted, others = packed_project.split(members)
+        return Document(counted, {"container": data}, others)
     for is_format, read in DOCUMENT_FORMATS:
         with suppress(*_DAMAGE):
             if is_format(data):

@@ -1,5 +1,6 @@
-"""Reads the reports that test runners write: JUnit XML, and the JSON of Jest, Vitest and pytest-json-report."""
+"""Reads the reports that test runners write: JUnit XML, pytest-html's page, and the JSON of Jest, Vitest and pytest."""
 
+import html
 import json
 import re
 from typing import Any
@@ -8,6 +9,10 @@ from xml.etree import ElementTree
 from sealcase.format.test_counts import junit_outcomes
 from sealcase.rerun.compare.formats.archive import CONTENT, Document, Member
 from sealcase.rerun.compare.formats.notebook import dumped
+
+_HTML_RESULTS = re.compile(r'(?<= data-jsonblob=")([^"]*)')
+# It shows milliseconds, or from one second on a stopwatch.
+_HTML_TIME = re.compile(rb'(tests? took |"duration": "|"col-duration\\">)(\d+ ms|\d\d:\d\d:\d\d)')
 
 
 def is_junit(data: bytes) -> bool:
@@ -52,6 +57,20 @@ def read_json_report(data: bytes) -> Document:
     order = list(map(_name, entries))
     entries.sort(key=_name)
     return Document({CONTENT: Member(dumped(report), is_log=True)}, {"test_order": order})
+
+
+def is_html_report(data: bytes) -> bool:
+    return data.startswith(b"<!DOCTYPE html>") and b'<title id="head-title">' in data[:4096]
+
+
+def read_html_report(data: bytes) -> Document:
+    before, escaped, after = _HTML_RESULTS.split(data.decode())
+    results = json.loads(html.unescape(escaped))
+    order = list(results["tests"])
+    results["tests"] = dict(sorted(results["tests"].items()))
+    text = before.encode() + dumped(results) + after.encode()
+    without_times = Member(_HTML_TIME.sub(rb"\1", text), is_log=True)
+    return Document({CONTENT: without_times}, {"test_order": order, "duration": _HTML_TIME.findall(text)})
 
 
 def _name(entry: dict[str, Any]) -> str:

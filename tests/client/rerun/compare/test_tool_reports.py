@@ -1,0 +1,48 @@
+"""What tox, pytest-html, Plotly and DuckDB write."""
+
+import html
+import json
+
+from tests.client.rerun.compare.made_up import excused
+
+
+def test_the_times_of_a_tox_environment_are_durations():
+    line = "  unit: {} ({}=setup[1.83]+cmd[0.14,0.02] seconds)"
+    assert excused(line.format("OK", "1.99"), line.format("OK", "14.63")) == "duration"
+    assert excused(line.format("OK", "1.99"), line.format("OK", "900.00")) is None
+    assert excused(line.format("OK", "1.99"), line.format("SKIP", "14.63")) is None
+
+
+def html_report(took, **outcomes):
+    cell = f'<td class="col-duration">{took}</td>'
+    tests = {name: [{"result": each, "duration": took, "resultsTableRow": [cell]}] for name, each in outcomes.items()}
+    results = html.escape(json.dumps({"tests": tests}))
+    return (
+        f'<!DOCTYPE html><title id="head-title">a</title>\n<p>2 tests took {took}.</p><div data-jsonblob="{results}">'
+    )
+
+
+def test_pytests_html_report_is_compared_without_its_times_and_order():
+    sealed = html_report("990 ms", a="Passed", b="Passed")
+    assert excused(sealed, html_report("00:00:01", b="Passed", a="Passed"), "a.html") == "duration test_order"
+    assert excused(sealed, html_report("990 ms", a="Passed", b="Failed"), "a.html") is None
+    assert excused(sealed, html_report("990 ms", a="Passed", c="Passed"), "a.html") is None
+
+
+def chart(digit, shown="", script='document.getElementById("{0}"); Plotly.newPlot(  "{0}", [1])'):
+    uuid = "-".join(digit * length for length in (8, 4, 4, 4, 12))
+    return f'<html><div id="{{0}}">{shown}</div><script>{script}</script>'.format(uuid)
+
+
+def test_the_id_of_a_charts_element_is_arbitrary_but_no_other_uuid():
+    assert excused(chart("a"), chart("b"), "a.html") == "id"
+    assert excused(chart("a", shown="order {0}"), chart("b", shown="order {0}"), "a.html") is None
+    assert excused(chart("a", script=""), chart("b", script=""), "a.html") is None
+
+
+def test_a_duckdb_databases_id_is_arbitrary():
+    def database(letter, rows=b"rows"):
+        return letter * 8 + b"DUCK" + bytes(112) + letter * 16 + rows
+
+    assert excused(database(b"a"), database(b"b"), "a.duckdb") == "id"
+    assert excused(database(b"a"), database(b"b", b"Rows"), "a.duckdb") is None
