@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import StreamingHttpResponse
+from django.template.defaultfilters import pluralize
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -81,7 +82,7 @@ class Fetch(TeamView):
         digests = list(dict.fromkeys(posted_digests(json_object(request), MAX_FETCHED)))
         entries = TeamBlobs(self.team).sound_entries(digests)
         if digests:
-            self.record_download(digests[0], f"a batch of {len(digests):,} files")
+            self.record_download(digests[0], f"a batch of {len(digests):,} file{pluralize(len(digests))}")
         return StreamingHttpResponse(chain([pack.HEADER], with_first_read(entries)), content_type=pack.MEDIA_TYPE)
 
 
