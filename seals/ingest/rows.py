@@ -57,6 +57,8 @@ def origin_columns(predicate: Predicate) -> dict[str, Any]:
     source = predicate.source or Source()
     session = predicate.session or Session()
     models = predicate.recording.models if predicate.recording else ()
+    if predicate.model:
+        models += (predicate.model,)
     if predicate.turn:
         models += tuple(usage.model for usage in predicate.turn.usage)
     return {

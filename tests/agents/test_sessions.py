@@ -75,6 +75,7 @@ def test_an_honest_session_is_sealed_command_by_command(scenario):
     if name != "codex":
         assert scenario.rerun(tests[-1])["verdict"] == "reproduced"
     if name != "mini":
+        assert [run.predicate.model for run in runs] == ["scripted", "scripted"]
         assert TASK in turn.predicate.turn.task
         assert turn.predicate.claim == "All tests pass."
         assert [(used.model, used.output_tokens) for used in turn.predicate.turn.usage] == [("scripted", 35)]

@@ -11,6 +11,7 @@ from seals.models import Run
 from seals.retention import purge
 from tests.metrics.test_metrics import fractions
 from tests.services.pages import bytes_of, table_of, text_of
+from tests.services.samples import signed_seal
 
 SHOP, BLOG = "github.com/acme/shop", "gitlab.example.com/acme/web/blog"
 
@@ -56,6 +57,12 @@ def test_filters_and_breakdowns_equal_a_hand_count(agent, runs):
     assert reproduced_by(agent, "by=agent") == {"codex": (2, 2), "gemini": (0, 2), None: (0, 1)}
     assert reproduced_by(agent, "by=model") == {"large": (2, 2), "small": (1, 2), None: (0, 2)}
     assert reproduced_by(agent, "by=branch&model=small") == {"main": (1, 1), "fix": (0, 1)}
+
+
+def test_a_command_counts_under_the_model_that_asked_for_it(agent):
+    agent.push(signed_seal(model="large"))
+    shares = agent.get("teams/pricing/metrics?by=model&days=36500").json()["breakdown"]
+    assert [(share["value"], share["env_snapshot_coverage"]["denominator"]) for share in shares] == [("large", 1)]
 
 
 def test_a_purged_run_keeps_its_counts_but_not_its_session(agent, runs):

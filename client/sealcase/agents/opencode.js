@@ -8,6 +8,7 @@ export const Sealcase = async ({ client, directory }) => {
   const parents = new Map()
   const top = (id) => (parents.has(id) ? top(parents.get(id)) : id)
   const turnOf = (id) => turns.get(id) ?? turns.set(id, { replies: new Map(), texts: new Map() }).get(id)
+  const lastReply = (turn, id) => [...turn.replies.values()].findLast((reply) => reply.sessionID === id)
 
   // It waits, because `opencode run` exits without waiting for a plugin.
   const hook = (event, session, fields) => {
@@ -22,8 +23,8 @@ export const Sealcase = async ({ client, directory }) => {
 
   const stop = (session) => {
     const { replies, texts } = turnOf(session)
+    const last = lastReply(turnOf(session), session)
     turns.delete(session)
-    const last = [...replies.values()].findLast((reply) => reply.sessionID === session)
     const usage = [...replies.values()].map(({ modelID, tokens, cost }) => ({
       model: modelID,
       input_tokens: tokens.input + tokens.cache.read + tokens.cache.write,
@@ -42,7 +43,10 @@ export const Sealcase = async ({ client, directory }) => {
 
   return {
     "shell.env": async ({ sessionID }, { env }) => {
-      if (sessionID) env.OPENCODE_SESSION_ID = top(sessionID)
+      if (!sessionID) return
+      env.OPENCODE_SESSION_ID = top(sessionID)
+      const model = lastReply(turnOf(top(sessionID)), sessionID)?.modelID
+      if (model) env.SEALCASE_MODEL = model
     },
     "chat.message": async ({ sessionID }, { parts }) => {
       const prompt = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -57,19 +58,33 @@ class State(Struct, kw_only=True):
     """Whether any turn has ended."""
     transcript_read: dict[str, int] = {}
     """How many bytes of each transcript belong to earlier turns."""
+    transcript: str | None = None
+    """The one to which the agent now writes."""
+    model: str | None = None
+    """The last that a hook has named."""
+
+
+def state_path(store_folder: Path, session_id: str, root: str) -> Path:
+    name = digest_of(f"{session_id} {root}".encode(errors="replace"))[:32]
+    return store_folder / "sessions" / f"{name}.json"
+
+
+def read_state(path: Path) -> State | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=State)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
 
 
 @contextmanager
 def session_state(store: LocalStore, session_id: str, root: str) -> Iterator[State]:
     """Yields the session's state, and saves it if the block ends well. Hooks that fire at once take turns."""
-    folder = store.folder / "sessions"
-    folder.mkdir(exist_ok=True)
-    path = folder / f"{digest_of(f'{session_id} {root}'.encode(errors='replace'))[:32]}.json"
+    path = state_path(store.folder, session_id, root)
+    path.parent.mkdir(exist_ok=True)
     with open(path.with_suffix(".lock"), "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            state = msgspec.json.decode(path.read_bytes(), type=State)
-        except (FileNotFoundError, msgspec.DecodeError):
+        state = read_state(path)
+        if state is None:
             now = time.time()
             state = State(began=now, turn_began=now)
             _forget_old(store)

@@ -19,6 +19,8 @@ class Reading(Struct, frozen=True):
     usage: tuple[Usage, ...] = ()
     end: int = 0
     """Where the next turn's lines begin."""
+    model: str | None = None
+    """That of the last reply."""
 
 
 def transcript_length(path: str) -> int:
@@ -28,7 +30,7 @@ def transcript_length(path: str) -> int:
 def read_transcript(path: str, start: int) -> Reading:
     if not os.path.isfile(path):
         return Reading()
-    message = None
+    message = model = None
     # A reply is written again as it grows, so each is kept under its id.
     calls: dict[str, Usage] = {}
     with open(path, "rb") as file:
@@ -37,8 +39,9 @@ def read_transcript(path: str, start: int) -> Reading:
             with suppress(msgspec.MsgspecError, LookupError, TypeError, AttributeError, ValueError):
                 entry = msgspec.json.decode(line)
                 message = _message_in(entry) or message
+                model = _model_in(entry) or model
                 calls.update(_call_in(entry))
-        return Reading(message, added_up(calls.values()), file.tell())
+        return Reading(message, added_up(calls.values()), file.tell(), model)
 
 
 def added_up(calls: Iterable[Usage]) -> tuple[Usage, ...]:
@@ -61,6 +64,16 @@ def _message_in(entry: Any) -> str | None:
     elif entry["type"] == "assistant.message":  # Copilot
         text = entry["data"]["content"]
     return text if isinstance(text, str) else None
+
+
+def _model_in(entry: Any) -> str | None:
+    """Gemini CLI writes a reply's model before it knows its tokens."""
+    model = None
+    if entry["type"] == "gemini":
+        model = entry.get("model")
+    elif entry["type"] == "assistant":
+        model = entry["message"].get("model")
+    return model if isinstance(model, str) else None
 
 
 def _call_in(entry: Any) -> dict[str, Usage]:

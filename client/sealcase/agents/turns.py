@@ -71,7 +71,10 @@ class AgentSession:
             state.base_commit = workspace.head
             state.sent_back_in_task = 0
             state.is_watched = True
+            if payload.model:
+                state.model = workspace.mask(payload.model)
         if payload.transcript:
+            state.transcript = payload.transcript
             state.transcript_read[payload.transcript] = transcript_length(payload.transcript)
 
     def tool(self, payload: Payload) -> None:

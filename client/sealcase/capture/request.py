@@ -31,6 +31,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     environ: Mapping[str, str]
     claim: str | None = None
     labels: dict[str, str] = {}
+    model: str | None = None
+    """The model that asked for the command."""
     allowed_variables: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()

@@ -47,6 +47,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         claim=claim,
         labels={mask(key): mask(value) for key, value in snapshot.request.labels.items()},
         session=session_of(snapshot.request.environ, run.intake),
+        model=mask(snapshot.request.model) if snapshot.request.model else None,
         source=source_of(snapshot, run.intake),
         receipt=_receipt(run),
         env_snapshot=run.start.env_snapshot,

@@ -310,6 +310,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
     source: Source | None = None
     session: Session | None = None
+    model: str | None = None
+    """The model that asked for the command, as far as its agent says."""
     turn: Turn | None = None
     """Set only in the record of a turn, which ran nothing."""
     receipt: Receipt

@@ -69,6 +69,26 @@ def test_an_agent_is_sent_back_once_for_each_state_of_the_files(shop):
     assert "ran nothing" in shop.sealcase("rerun", turn["id"], exits=4).stdout
 
 
+def test_a_command_names_the_model_that_asked_for_it(shop, tmp_path):
+    def reply_by(model):
+        with transcript.open("a") as file:
+            print(json.dumps({"type": "assistant", "message": {"model": model, "content": []}}), file=file)
+
+    def model_sealed(**variables):
+        return shop.seal("true", env={"CLAUDE_CODE_SESSION_ID": "s1", **variables}).predicate.model
+
+    transcript = tmp_path / "transcript.jsonl"
+    reply_by("of-an-earlier-turn")
+    assert model_sealed() is None
+    hook(shop, "prompt", prompt="Fix the cart.", transcript_path=str(transcript), model="named-by-the-hook")
+    assert model_sealed() == "named-by-the-hook"
+    reply_by("small")
+    reply_by("large")
+    assert model_sealed() == "large"
+    assert model_sealed(SEALCASE_MODEL="stated") == "stated"
+    assert model_sealed(CLAUDE_CODE_SESSION_ID="another") is None
+
+
 def test_a_turn_is_listed_in_its_own_workspace_and_is_not_the_last_run(shop):
     run_tests(shop, exits=1)
     hook(shop, "stop", last_assistant_message="All tests pass.")

@@ -41,7 +41,7 @@ _PRINTS_TO_STDERR = ("unittest", "jest")
 # Shells, terminals, make and agents set these anew for each command, and no test depends on them.
 _INCIDENTAL = (
     rb"(?:_|SHLVL|PWD|OLDPWD|COLUMNS|LINES|GPG_TTY|MAKEFLAGS|MFLAGS|MAKELEVEL|CARGO_MAKEFLAGS|TRACEPARENT|TRACESTATE"
-    rb"|(?:SEALCASE|CODEX|CLAUDE_CODE|GEMINI_CLI|OPENCODE|CURSOR|COPILOT)_\w*(?:ID|DROP))="
+    rb"|(?:SEALCASE|CODEX|CLAUDE_CODE|GEMINI_CLI|OPENCODE|CURSOR|COPILOT)_\w*(?:ID|DROP|MODEL))="
 )
 
 

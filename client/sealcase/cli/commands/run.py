@@ -5,6 +5,7 @@ import math
 import os
 import resource
 import signal
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from sealcase.capture.run import RunResult, run_and_seal
 from sealcase.cli import OWN_FAILURE, explained
 from sealcase.cli.receipt import clear_receipt, save_receipt
 from sealcase.cli.terminal import Progress, counted, keep_quiet, one_line, say
-from sealcase.config import CaptureLimits, server_url
+from sealcase.config import CaptureLimits, current_session, server_url, text
 from sealcase.errors import UsageError
 from sealcase.format.seal import Seal
 from sealcase.project_file import capture_settings
@@ -126,9 +127,11 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
             )
         if looks_secret(name) and not _is_cleared(name):
             say(f"--env {name} looks like a secret, so only its name is sealed.")
+    environ = callers_environment()
     return RunRequest(
         arguments=tuple(command),
-        environ=callers_environment(),
+        environ=environ,
+        model=_model_at_work(environ),
         claim=arguments.claim,
         labels=dict(label.split("=", 1) for label in arguments.label),
         allowed_variables=tuple(arguments.env),
@@ -145,6 +148,17 @@ def _request(arguments: argparse.Namespace) -> RunRequest:
         own_files=tuple(os.path.realpath(path) for path in (arguments.id_file, arguments.receipt) if path),
         limits=_limits(),
     )
+
+
+def _model_at_work(environ: Mapping[str, str]) -> str | None:
+    stated = text("MODEL", "", environ)
+    session = current_session(environ)
+    if stated or session is None or session.id is None:
+        return stated or None
+    # Only an agent's commands need this.
+    from sealcase.agents.models import model_of_session
+
+    return model_of_session(session.id, environ)
 
 
 def _is_cleared(name: str) -> bool:
