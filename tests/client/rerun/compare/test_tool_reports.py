@@ -1,4 +1,4 @@
-"""What tox, pytest-html, Plotly and DuckDB write."""
+"""What tox, Pino, pytest-html, Plotly and DuckDB write."""
 
 import html
 import json
@@ -11,6 +11,15 @@ def test_the_times_of_a_tox_environment_are_durations():
     assert excused(line.format("OK", "1.99"), line.format("OK", "14.63")) == "duration"
     assert excused(line.format("OK", "1.99"), line.format("OK", "900.00")) is None
     assert excused(line.format("OK", "1.99"), line.format("SKIP", "14.63")) is None
+
+
+def test_a_servers_log_may_have_another_client_port_and_response_time():
+    line = '{{"remotePort":{},"responseTime":{},"statusCode":{}}}'
+    sealed = line.format(42882, 112.78, 200)
+    assert excused(sealed, line.format(52990, 5, 200)) == "address duration"
+    assert excused(sealed, line.format(52990, 5, 500)) is None
+    assert excused(sealed, line.format(52990, 900000, 200)) is None
+    assert excused(sealed, line.format(8080, 5, 200)) is None
 
 
 def html_report(took, **outcomes):

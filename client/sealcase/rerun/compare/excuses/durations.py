@@ -53,6 +53,8 @@ _PROFILE_ROW = rb"(?<=\d)(?: {1,8}\d{1,5}\.\d{3}){4}(?= (?:\{|\S{1,300}:\d|<))"
 _PROGRESS_BAR = rb"\[[\d:]{5,8}(?:<[\d:?]{1,8})?, {1,5}[\d.?]{1,12} ?(?:\w{1,12}/s|s/\w{1,12})"
 # Go prints "(cached)" in place of a package's time. In its JSON, the tab is spelled with a letter.
 _GO_PACKAGE_TIME = rb"(?:\t|\\t)(?:\(cached\)|\d{1,6}\.\d{3}s)(?=$|\t|\\[tn]| \[)"
+# Pino's log of requests gives milliseconds.
+_RESPONSE_TIME = rb'"responseTime":\d{1,9}(?:\.\d{1,20})?(?=[,}])'
 # tox gives an environment's time, and then its parts.
 _TOX_TIME = rb"\(\d{1,6}\.\d\d=setup\[[\d.]{1,9}\](?:\+cmd\[[\d.,]{1,999}\])? seconds\)"
 
@@ -83,6 +85,7 @@ def duration_excuses(first: Window, second: Window) -> list[Excuse]:
         facing(_PROFILE_ROW, _largest_number),
         facing(_PROGRESS_BAR, _stopwatch_seconds),
         facing(_GO_PACKAGE_TIME, _largest_number),
+        facing(_RESPONSE_TIME, lambda token: _largest_number(token) / 1000),
         facing(_TOX_TIME, lambda token: float(token[1:].partition(b"=")[0])),
     ]
 

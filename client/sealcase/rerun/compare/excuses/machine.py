@@ -23,7 +23,11 @@ _MOCK_ID = rb"Mock(?: (?:name|spec|spec_set)='[^'\n]{0,500}'){0,2} id='\d{9,16}'
 _THREAD_ID = rb", (?:started|stopped)(?: daemon)? \d{12,16}\)>"
 # In Go's stack traces. Each processor takes its numbers from a batch of its own.
 _GOROUTINE_ID = rb"^goroutine \d{1,9}(?= \[.{1,200}\]:$)|^created by \S{1,500} in goroutine \d{1,9}$"
-_LOOPBACK_PORT = rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:|\b(?:on|at) port:? )[3-6]\d{4}\b"
+_LOOPBACK_PORT = (
+    rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:|\b(?:on|at) port:? "
+    # A client's port, in a server's log.
+    rb"|\b(?i:remote_?port)[\"']?(?:: ?|=))[3-6]\d{4}\b"
+)
 # The kernel gives out ports from here up.
 _FIRST_CHOSEN_PORT = 32768
 # As `mktemp` and Python's `tempfile` make them, in any folder.
