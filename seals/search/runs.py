@@ -1,7 +1,7 @@
 """Finds a team's runs: one by its id, or many by the filters that the API and the run list share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from itertools import product
 from operator import or_
@@ -135,6 +135,8 @@ class RunSearch:
             filters["label"] = labels.meant([team], filters["label"])
         self.warnings = labels.hints([team], filters.get("label", ""))
         self._runs = keys.with_key_state(team.runs.all()).filter(_meeting(team, filters))
+        for kind, text in _terms_asked(filters):
+            self._runs = _with_term(self._runs, team, kind, text)
         ways = product(_mentioning(team, filters.get("q", "")), _having_run(team, filters.get("command", "")))
         self._any_of = [mentioning & having_run for mentioning, having_run in ways]
         self._is_dated = "from" in filters or "to" in filters
@@ -169,18 +171,13 @@ def hash_prefix(text: str) -> str:
 
 
 def _meeting(team: Team, filters: Mapping[str, Any]) -> Q:
-    """Returns the condition that every filter but `q` and `command` makes together."""
+    """Returns the condition that the filters make together, apart from `q`, `command` and those of a term."""
     condition = Q(**{lookup: filters[name] for name, lookup in _LOOKUPS.items() if name in filters})
     condition &= having_words(filters.get("claim", ""), "claim_words")
     if "content" in filters or "git_head" in filters:
         condition &= Q(purged_at=None)
     if "trust" in filters:
         condition &= keys.having_trust(team, filters["trust"])
-    for kind in (terms.LABEL, terms.PULL_REQUEST, terms.SESSION, *origins.ORIGINS):
-        if kind in filters:
-            condition &= among(terms.having(team, kind, str(filters[kind])))
-    if "host" in filters:
-        condition &= among(terms.having(team, terms.HOST, filters["host"].lower()))
     if "commit" in filters:
         condition &= among(terms.at_commit(team, filters["commit"].lower()))
     if "package" in filters:
@@ -190,6 +187,23 @@ def _meeting(team: Team, filters: Mapping[str, Any]) -> Q:
             digests = lineage.whole_hashes(team, file_hash(filters[name]))
             condition &= reduce(or_, having(team, digests), Q(pk__in=[]))
     return condition
+
+
+def _terms_asked(filters: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yields the kind and the text of each term that a run must have."""
+    for kind in (terms.LABEL, terms.PULL_REQUEST, terms.SESSION, *origins.ORIGINS):
+        if kind in filters:
+            yield kind, str(filters[kind])
+    if "host" in filters:
+        yield terms.HOST, filters["host"].lower()
+
+
+def _with_term(runs: QuerySet[Run], team: Team, kind: str, text: str) -> QuerySet[Run]:
+    few = _if_few(terms.having(team, kind, text))
+    if few is not None:
+        return runs.filter(pk__in=few)
+    # A run has each term once, so a join repeats none. Unlike a subquery, it can give the newest first from its index.
+    return runs.filter(terms__team=team, terms__kind=kind, terms__text=terms.fitted(text))
 
 
 def _mentioning(team: Team, text: str) -> list[Q]:
@@ -229,11 +243,14 @@ def _having_read(team: Team, digests: list[str]) -> list[Q]:
 
 def among(row_numbers: QuerySet[Any, int]) -> Q:
     """Returns the condition that a run has one of these row numbers."""
+    few = _if_few(row_numbers)
+    return Q(pk__in=row_numbers if few is None else few)
+
+
+def _if_few(row_numbers: QuerySet[Any, int]) -> list[int] | None:
     # A planner can't tell a rare term from a common one, and would scan the runs for either. So few are spelt out.
-    few = list(row_numbers[: _FEW + 1])
-    if len(few) <= _FEW:
-        return Q(pk__in=few)
-    return Q(pk__in=row_numbers)
+    first = list(row_numbers[: _FEW + 1])
+    return first if len(first) <= _FEW else None
 
 
 def _starting_with(team: Team, prefix: str) -> QuerySet[Run]:

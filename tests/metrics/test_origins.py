@@ -72,7 +72,10 @@ def test_a_purged_run_keeps_its_counts_but_not_its_session(agent, runs):
     assert [run["id"] for run in agent.get("seals?session=s0").json()["results"]] == [runs[1].seal_id]
 
 
-def test_the_list_filters_by_each_part(agent, runs):
+@pytest.mark.parametrize("few", [2000, 0], ids=["rare values", "common values"])
+def test_the_list_filters_by_each_part(agent, runs, monkeypatch, few):
+    monkeypatch.setattr("seals.search.runs._FEW", few)
+
     def found(query):
         answer = agent.get(f"seals?{query}").json()
         assert answer["warnings"] == []
