@@ -56,10 +56,10 @@ def populate(runs: int, teams: int = 1) -> User:
     _copy(runs - SEEDS, teams)
     blocks = product(Team.objects.all(), range(runs // BLOCK + 1))
     PendingRecount.objects.bulk_create(PendingRecount(team=each, block=block) for each, block in blocks)
-    _execute("VACUUM ANALYZE")
+    _tidy("VACUUM ANALYZE")
     tallies.refresh()
     vitals.measure_usage()
-    _execute("ANALYZE")
+    _tidy("ANALYZE")
     user = User.objects.create_user("lead")
     Membership.objects.bulk_create(Membership(team=each, user=user, role="lead") for each in Team.objects.all())
     return user
@@ -224,6 +224,12 @@ def _copy(count: int, teams: int) -> None:
     for _, definition in indexes:
         _execute(definition)
     _execute("RESET session_replication_role")
+
+
+def _tidy(command: str) -> None:
+    """Runs a command on this population's tables, and spares the far larger ones of another."""
+    for table, *_ in _execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema"):
+        _execute(f'{command} "{table}"')
 
 
 def _execute(statement: str, values: list[list[str]] | None = None) -> list[tuple[str, str]]:

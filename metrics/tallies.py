@@ -1,6 +1,7 @@
 """Keeps the tallies true. A block that changed is counted again from its rows, so a tally never drifts.
 
 Pages read the sums over all blocks, which are kept as one more block. Those are added up again in the same way.
+New runs share a block whatever their team, so several teams are counted at once, in as many queries as one takes.
 """
 
 from collections import Counter, defaultdict
@@ -23,6 +24,8 @@ from seals.search import terms
 from teams.models import Team
 
 _Values = tuple[Any, ...]
+# Each team's leads wait while it is counted.
+_TEAMS_AT_ONCE = 50
 
 
 class _Scope(NamedTuple):
@@ -45,8 +48,8 @@ class _Table:
     counts: tuple[str, ...]
 
 
-_TALLIES = _Table(Tally, ("day", *_Scope._fields), COUNTS)
-_CAUSES = _Table(CauseTally, ("day", *_Scope._fields, "cause"), ("count",))
+_TALLIES = _Table(Tally, ("team_id", "day", *_Scope._fields), COUNTS)
+_CAUSES = _Table(CauseTally, ("team_id", "day", *_Scope._fields, "cause"), ("count",))
 
 
 def refresh(teams: Sequence[Team] | None = None) -> None:
@@ -54,8 +57,12 @@ def refresh(teams: Sequence[Team] | None = None) -> None:
     changes = PendingRecount.objects.all()
     if teams is not None:
         changes = changes.filter(team__in=[team.pk for team in teams])
-    for team_id, block in list(changes.values_list("team", "block").distinct()):
-        _recount(team_id, block)
+    teams_by_block = defaultdict(list)
+    for team_id, block in changes.values_list("team", "block").distinct():
+        teams_by_block[block].append(team_id)
+    for block, team_ids in teams_by_block.items():
+        for batch in batches(team_ids, _TEAMS_AT_ONCE):
+            _recount(batch, block)
 
 
 def span_of(block: int) -> tuple[int, int]:
@@ -64,32 +71,33 @@ def span_of(block: int) -> tuple[int, int]:
 
 
 @transaction.atomic
-def _recount(team_id: int, block: int) -> None:
+def _recount(team_ids: Sequence[int], block: int) -> None:
     # Recounts of one team take turns, so an older count can't overwrite a newer one. Seals go on arriving.
-    Team.objects.select_for_update(no_key=True).get(pk=team_id)
+    # Whoever locks several teams does so in this order, and so can't deadlock.
+    list(Team.objects.select_for_update(no_key=True).filter(pk__in=team_ids).order_by("pk").values_list("pk"))
     # The notes go first: a write that commits from here on keeps its own.
-    deleted, _ = PendingRecount.objects.filter(team_id=team_id, block=block).delete()
+    deleted, _ = PendingRecount.objects.filter(team__in=team_ids, block=block).delete()
     if not deleted:
         return
-    totals: dict[tuple[date, _Scope], Counter[str]] = defaultdict(Counter)
-    for day, scopes, counts in _contributions(team_id, block):
+    totals: dict[_Values, Counter[str]] = defaultdict(Counter)
+    for team_id, day, scopes, counts in _contributions(team_ids, block):
         for scope in scopes:
-            totals[day, scope].update(counts)
+            totals[team_id, day, *scope].update(counts)
     tallies: set[_Values] = set()
     causes: set[_Values] = set()
-    for (day, scope), total in totals.items():
-        tallies.add((day, *scope, *(total[name] for name in COUNTS)))
-        causes.update((day, *scope, name, count) for name, count in total.items() if ":" in name)
+    for keys, total in totals.items():
+        tallies.add((*keys, *(total[name] for name in COUNTS)))
+        causes.update((*keys, name, count) for name, count in total.items() if ":" in name)
     for table, wanted in ((_TALLIES, tallies), (_CAUSES, causes)):
-        changed = _store(table, team_id, block, Q(), wanted)
-        _add_up(table, team_id, changed)
+        changed = _store(table, block, Q(team__in=team_ids), wanted)
+        _add_up(table, changed)
 
 
-def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[_Scope], dict[str, int]]]:
-    """Yields what each run and each rerun adds, after its day and its run's scopes. A cause's name has a colon."""
+def _contributions(team_ids: Sequence[int], block: int) -> Iterator[tuple[int, date, list[_Scope], dict[str, int]]]:
+    """Yields what each run and rerun adds, after its team, its day and its run's scopes. A cause's name has a colon."""
     flags = {f"is_{name}": ExpressionWrapper(condition, BooleanField()) for name, condition in RUN_COUNTS.items()}
-    rows = Run.objects.filter(TALLIED, team_id=team_id, pk__range=span_of(block))
-    columns = ("pk", "day", "counted", "lacks", "repository", "branch", "agent", "model_names")
+    rows = Run.objects.filter(TALLIED, team__in=team_ids, pk__range=span_of(block))
+    columns = ("pk", "team_id", "day", "counted", "lacks", "repository", "branch", "agent", "model_names")
     runs: dict[int, Any] = {run["pk"]: run for run in rows.values(*columns, **flags)}
     # By row number alone, so that no plan goes through all of a team's rows.
     of_runs = Q(run__in=list(runs))
@@ -104,7 +112,7 @@ def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[_Scope
     for pk, run in runs.items():
         counts = {name: int(run[f"is_{name}"]) for name in RUN_COUNTS}
         if not run["counted"]:
-            yield run["day"], scopes[pk], {name: counts[name] for name in CLAIM_COUNTS}
+            yield run["team_id"], run["day"], scopes[pk], {name: counts[name] for name in CLAIM_COUNTS}
             continue
         if pk in artifacts:
             counts |= {name: artifacts[pk][f"count_{name}"] for name in ARTIFACT_COUNTS}
@@ -114,7 +122,7 @@ def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[_Scope
         if lacks:
             counts[f"snapshot:{','.join(lacks)}"] = 1
         counts |= {f"gap:{kind}": 1 for kind in run_terms[pk, terms.GAP]}
-        yield run["day"], scopes[pk], counts
+        yield run["team_id"], run["day"], scopes[pk], counts
 
     reruns = Rerun.objects.filter(of_runs, scheduled=True, state=State.DONE, verdict__in=list(RERUN_COUNTS))
     for pk, day, verdict, cause, age in reruns.values_list("run", "day", "verdict", "cause", "age_days"):
@@ -124,7 +132,7 @@ def _contributions(team_id: int, block: int) -> Iterator[tuple[date, list[_Scope
         if age is not None:
             counts[age_name(age, verdict)] = 1
         if day and runs[pk]["counted"]:
-            yield day, scopes[pk], counts
+            yield runs[pk]["team_id"], day, scopes[pk], counts
 
 
 def _scopes_of(run: dict[str, Any], labels: Iterable[str]) -> Iterator[_Scope]:
@@ -138,30 +146,29 @@ def _scopes_of(run: dict[str, Any], labels: Iterable[str]) -> Iterator[_Scope]:
             yield _Scope(label, Detail.LATER_MODEL, *origin, model)
 
 
-def _add_up(table: _Table, team_id: int, changed: set[_Values]) -> None:
-    """Adds all blocks up again, for the days and labels of these rows."""
+def _add_up(table: _Table, changed: set[_Values]) -> None:
+    """Adds all blocks up again, for the teams, days and labels of these rows."""
+    teams_by_day: dict[date, set[int]] = defaultdict(set)
     labels_by_day: dict[date, set[str]] = defaultdict(set)
-    for day, label, *_ in changed:
+    for team_id, day, label, *_ in changed:
+        teams_by_day[day].add(team_id)
         labels_by_day[day].add(label)
     sums = [Sum(name) for name in table.counts]
     for day, labels in labels_by_day.items():
         for batch in batches(sorted(labels)):
             # Every level of detail is named, so that the indexes reach as far as the day.
-            part = Q(day=day, label__in=batch, detail__in=Detail.values)
-            blocks = table.model.objects.filter(part, team_id=team_id).exclude(block=ALL_BLOCKS)
-            _store(table, team_id, ALL_BLOCKS, part, set(blocks.values_list(*table.keys).annotate(*sums)))
+            part = Q(team__in=teams_by_day[day], day=day, label__in=batch, detail__in=Detail.values)
+            blocks = table.model.objects.filter(part).exclude(block=ALL_BLOCKS)
+            _store(table, ALL_BLOCKS, part, set(blocks.values_list(*table.keys).annotate(*sums)))
 
 
-def _store(table: _Table, team_id: int, block: int, part: Q, wanted: set[_Values]) -> set[_Values]:
+def _store(table: _Table, block: int, part: Q, wanted: set[_Values]) -> set[_Values]:
     """Makes a part of a block's rows equal `wanted`, and returns the values of the rows that came or went."""
     fields = (*table.keys, *table.counts)
     rows = table.model.objects
     # Only what differs is written: a label of its own on every run makes thousands of rows in a block.
-    held = {
-        tuple(values): pk for pk, *values in rows.filter(part, team_id=team_id, block=block).values_list("pk", *fields)
-    }
+    held = {tuple(values): pk for pk, *values in rows.filter(part, block=block).values_list("pk", *fields)}
     for batch in batches(pk for values, pk in held.items() if values not in wanted):
         rows.filter(pk__in=batch).delete()
-    new = ((team_id, block, *values) for values in wanted - held.keys())
-    plain_sql.insert_values(table.model, ("team_id", "block", *fields), new)
+    plain_sql.insert_values(table.model, ("block", *fields), ((block, *values) for values in wanted - held.keys()))
     return wanted ^ held.keys()

@@ -5,6 +5,8 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from metrics import tallies
+from metrics.models import ALL_BLOCKS, Detail, Tally
 from seals.models import Damage
 from teams.models import Team
 from tests.services.pages import bytes_of, table_of, text_of, words_of
@@ -78,3 +80,22 @@ def test_the_switcher_finds_only_ones_own_teams(client):
     assert found("search") == []
     assert client.get("/teams/?q=pric&go=").url == "/teams/pricing/"
     assert "team-001" not in text_of(client, "/teams/pricing/")
+
+
+def test_many_teams_are_counted_in_as_many_queries_as_one(client, api_as):
+    def queries_after_runs_of(*teams):
+        for team in teams:
+            api_as("agent", team).whole_run()
+        with CaptureQueriesContext(connection) as captured:
+            tallies.refresh()
+        return len(captured)
+
+    tallies.refresh()
+    assert queries_after_runs_of("team-000") == queries_after_runs_of("team-001", "team-002", "team-003", "team-003")
+    sums = Tally.objects.filter(block=ALL_BLOCKS, label="", detail=Detail.NONE, team__slug__startswith="team-00")
+    assert dict(sums.values_list("team__slug", "runs")) == {
+        "team-000": 1,
+        "team-001": 1,
+        "team-002": 1,
+        "team-003": 2,
+    }
