@@ -29,7 +29,8 @@ def _queue_due() -> None:
 DUTIES: tuple[tuple[Callable[[], object], float], ...] = (
     (_queue_due, 0.5),
     (queue.requeue_lost, 2),
-    (tallies.refresh, 5),
+    # Whoever reads the tallies refreshes them first, so this only keeps that work small.
+    (tallies.refresh, 15),
     (sign_pending, 5),
     (scrub.take_turn, 10),
     (arrival.complete_stranded, 60),

@@ -15,6 +15,7 @@ from django.db.models import Model
 from sealcase_web.batches import batches
 
 M = TypeVar("M", bound=Model)
+V = TypeVar("V", str, int)
 
 _ROWS_AT_ONCE = 500
 _MAX_PREPARED_VALUES = 64
@@ -25,13 +26,16 @@ def exists(model: type[Model], **equal: str | int) -> bool:
     return bool(_fetch(f"SELECT 1 FROM {model._meta.db_table} WHERE {_where(equal)} LIMIT 1", list(equal.values())))
 
 
-def present(model: type[Model], column: str, values: Iterable[str], **equal: str | int) -> set[str]:
+def present(model: type[Model], column: str, values: Iterable[V], **equal: str | int) -> set[V]:
     """Returns those of `values` that some row of `filter(**equal)` has in `column`."""
-    select = f'SELECT DISTINCT "{column}" FROM {model._meta.db_table} WHERE {_where(equal)}'
-    found: set[str] = set()
+    # One look into the index for each value. `IN` would fetch every row of a value that a million runs have, and
+    # in a table without statistics yet, every row of the team.
+    first_row = f'SELECT 1 FROM {model._meta.db_table} WHERE {_where(equal)} AND "{column}" = asked.value LIMIT 1'
+    found: set[V] = set()
     for batch in batches(values):
-        rows = _fetch(f'{select} AND "{column}" IN {_placeholders(batch)}', [*equal.values(), *batch])
-        found.update(value for (value,) in rows)
+        asked = ", ".join(["(%s)"] * len(batch))
+        query = f"WITH asked(value) AS (VALUES {asked}) SELECT value FROM asked WHERE ({first_row}) IS NOT NULL"
+        found.update(value for (value,) in _fetch(query, [*batch, *equal.values()]))
     return found
 
 

@@ -14,7 +14,7 @@ from sealcase.format.seal import Seal
 from sealcase.secrets.posted import refuse_secrets
 from sealcase.store.pack import Packed
 from sealcase_web import plain_sql
-from seals import changes
+from seals import changes, lasting
 from seals.downloads import refuse_purged
 from seals.ingest import arrival, rows
 from seals.log import entries
@@ -50,7 +50,7 @@ def ingest(team: Team, document: bytes, posted_by: str = "", blobs: Iterable[Pac
     missing = arrival.find_missing(seal, team, run)
     created = False
     if run is None:
-        if not plain_sql.exists(Log, team_id=team.pk):
+        if not lasting.present(Log, team, "team_id", {team.pk}):
             entries.begin(team)
         run = _new_run(team, seal, posted_by)
         if not missing:

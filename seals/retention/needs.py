@@ -13,7 +13,7 @@ then the sweep reads its seal.
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from sealcase.errors import BlobError, FormatError
@@ -185,13 +185,4 @@ def _delete(team: Team, holders: Iterable[str]) -> set[str]:
 
 def _having_rows(team: Team, column: str, values: Iterable[str]) -> set[str]:
     """Returns those of the values that some row has in this column."""
-    # One look into the index for each. `IN` would fetch every row of a file that a million runs need.
-    first_row = f"SELECT 1 FROM {Need._meta.db_table} WHERE team_id = %s AND {column} = asked.name LIMIT 1"
-    found: set[str] = set()
-    with connection.cursor() as cursor:
-        for batch in batches(values):
-            asked = ", ".join(["(%s)"] * len(batch))
-            query = f"WITH asked(name) AS (VALUES {asked}) SELECT name FROM asked WHERE ({first_row}) IS NOT NULL"
-            cursor.execute(query, [*batch, team.pk])
-            found.update(name for (name,) in cursor.fetchall())
-    return found
+    return plain_sql.present(Need, column, values, team_id=team.pk)

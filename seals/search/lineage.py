@@ -19,6 +19,7 @@ from sealcase.format.seal import Seal
 from sealcase.store.references import contents_of
 from sealcase_web import plain_sql
 from sealcase_web.hashes import SHORTEST, completions
+from seals import lasting
 from seals.models import DOUBTFUL, Artifact, FileGroupMember, Run, RunInput, Term
 from seals.search import terms
 from seals.storage.reading import TeamBlobs
@@ -132,7 +133,7 @@ def grouped(digests: Iterable[str], groups: dict[str, list[str]], depth: int = 0
 def _unindexed(team: Team, groups: Iterable[str]) -> set[str]:
     """Returns the groups that the team has not indexed yet."""
     unknown = set(groups)
-    return unknown - plain_sql.present(FileGroupMember, "group", unknown, team_id=team.pk)
+    return unknown - lasting.present(FileGroupMember, team, "group", unknown)
 
 
 def _save(team: Team, groups: dict[str, list[str]]) -> None:

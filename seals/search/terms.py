@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from sealcase.format.digest import EMPTY, digest_of
 from sealcase.format.predicate import EnvSnapshot
 from sealcase.format.seal import Seal
-from sealcase_web import plain_sql
+from seals import lasting
 from seals.models import PinnedPackage, Run, Term
 from teams.models import Team
 
@@ -84,7 +84,7 @@ def _save_packages(team: Team, packages: list[Pin]) -> str:
     if not packages:
         return ""
     group, pins = named_set(packages)
-    if not plain_sql.exists(PinnedPackage, team_id=team.pk, group=group):
+    if not lasting.present(PinnedPackage, team, "group", {group}):
         rows = (PinnedPackage(team=team, group=group, name=name, version=version) for name, version in pins)
         PinnedPackage.objects.bulk_create(rows, ignore_conflicts=True)
     return group

@@ -39,6 +39,8 @@ class S3Store:
             retries={"mode": "standard", "total_max_attempts": 3},
             connect_timeout=5,
             max_pool_connections=32,
+            # Our calls always have the same few parameters, and checking them is a part of each posted run's time.
+            parameter_validation=False,
         )
         self._bucket = bucket
         self._sync_folder = sync_folder
