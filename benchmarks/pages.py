@@ -14,9 +14,9 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
-import django
 from django.db import connection
 from django.test import Client
 
@@ -120,7 +120,8 @@ def main() -> None:
             SEALCASE_LOG_SECRET="only for the benchmark, which signs nothing of worth",
             DJANGO_SETTINGS_MODULE="sealcase_server.settings",
         )
-        django.setup()
+        # This sets Django up, and Python's garbage collector, as in a web process.
+        import_module("sealcase_server.wsgi")
         measure(arguments.runs, arguments.rounds, arguments.only)
 
 

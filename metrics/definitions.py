@@ -151,3 +151,6 @@ METRICS = (
         faults_figure="unmatched",
     ),
 )
+
+RATE_COUNTS = tuple(dict.fromkeys(name for metric in METRICS for name in (metric.numerator, *metric.denominator)))
+"""Those of `COUNTS` of which the four rates are made."""

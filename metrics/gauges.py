@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from django.urls import reverse
 
-from metrics.definitions import METRICS, Metric, Reading
+from metrics.definitions import METRICS, RATE_COUNTS, Metric, Reading
 from metrics.summary import Summary, Window, added_up, total_counts
 from teams.models import Team
 
@@ -31,9 +31,17 @@ class Comparison:
     @property
     def change(self) -> float | None:
         """The change since the period before, in percentage points."""
-        if self.before is None or self.before.value is None or self.reading.value is None:
+        now = self.reading.value
+        before = self.before.value if self.before else None
+        if now is None or before is None:
             return None
-        return round((self.reading.value - self.before.value) * 100, 1)
+        return round((now - before) * 100, 1)
+
+    @property
+    def fall(self) -> float:
+        """By how many percentage points it got worse. It is 0 if it didn't."""
+        change = self.change or 0.0
+        return max(-change if self.metric.higher_is_better else change, 0.0)
 
     @property
     def change_text(self) -> str:
@@ -47,9 +55,7 @@ class Comparison:
     def direction(self) -> str:
         if not self.change:
             return "level"
-        if (self.change > 0) == self.metric.higher_is_better:
-            return "better"
-        return "worse"
+        return "worse" if self.fall else "better"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +82,8 @@ class Gauge(Comparison):
     @property
     def sure_shortfall(self) -> float:
         """What is left of the shortfall when the sample is read as kindly as its size allows."""
+        if not self.shortfall:
+            return 0.0
         return min(map(self._short_of_target, self.reading.interval))
 
     @property
@@ -165,7 +173,7 @@ class Scorecard:
 
     summary: Summary
     counts_before: dict[str, int]
-    """Those of the period before."""
+    """Those of the period before that the four rates need."""
 
     @property
     def team(self) -> Team:
@@ -176,7 +184,7 @@ class Scorecard:
         summary = self.summary
         return [Gauge(now, now.metric.read(self.counts_before), summary=summary) for now in summary.readings]
 
-    @property
+    @cached_property
     def missed(self) -> int:
         return sum(gauge.shortfall > 0 for gauge in self.gauges)
 
@@ -191,7 +199,7 @@ class Scorecard:
             sum(gauge.sure_shortfall for gauge in self.gauges),
             sum(gauge.shortfall for gauge in self.gauges),
             self.summary.counts["claims_contradicted"],
-            sum(abs(gauge.change or 0) for gauge in self.gauges if gauge.direction == "worse"),
+            sum(gauge.fall for gauge in self.gauges),
             self.has_data,
         )
 
@@ -211,11 +219,11 @@ class Total:
 def scorecards_of(teams: Sequence[Team], window: Window) -> list[Scorecard]:
     """Returns a scorecard for each team, without the counts of single days. The tallies must be fresh."""
     now = total_counts(teams, window)
-    before = total_counts(teams, window.before)
+    before = total_counts(teams, window.before, RATE_COUNTS)
     return [Scorecard(Summary(team, window, now[team]), before[team]) for team in teams]
 
 
 def total_of(scorecards: Sequence[Scorecard]) -> Total:
     now = added_up([scorecard.summary.counts for scorecard in scorecards])
-    before = added_up([scorecard.counts_before for scorecard in scorecards])
+    before = added_up([scorecard.counts_before for scorecard in scorecards], RATE_COUNTS)
     return Total(now, [Comparison(metric.read(now), metric.read(before)) for metric in METRICS])

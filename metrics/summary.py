@@ -15,7 +15,7 @@ from metrics.definitions import COUNTS, METRICS, Reading
 from metrics.models import ALL_BLOCKS, Detail, Tally
 from sealcase_web.problems import Problem
 from seals.search import labels, origins, terms
-from teams.models import Team
+from teams.models import Team, ids_of
 
 DEFAULT_DAYS = 30
 MAX_DAYS = 36500
@@ -128,27 +128,29 @@ def summarise(team: Team, window: Window) -> Summary:
     return Summary(team, window, added_up(by_day.values()), by_day)
 
 
-def added_up(parts: Collection[Mapping[str, int]]) -> dict[str, int]:
-    return {name: sum(part[name] for part in parts) for name in COUNTS}
+def added_up(parts: Collection[Mapping[str, int]], names: Sequence[str] = COUNTS) -> dict[str, int]:
+    return {name: sum(part[name] for part in parts) for name in names}
 
 
-def total_counts(teams: Sequence[Team], window: Window | None) -> dict[Team, dict[str, int]]:
+def total_counts(
+    teams: Sequence[Team], window: Window | None, names: Sequence[str] = COUNTS
+) -> dict[Team, dict[str, int]]:
     """Returns each team's counts. The tallies must be fresh."""
     found = {}
     if window:
-        found = {team_id: counts for team_id, *counts in _sums(teams, window, "team")}
-    nothing = [0] * len(COUNTS)
-    return {team: dict(zip(COUNTS, found.get(team.pk, nothing), strict=True)) for team in teams}
+        found = {team_id: counts for team_id, *counts in _sums(teams, window, names, "team")}
+    nothing = [0] * len(names)
+    return {team: dict(zip(names, found.get(team.pk, nothing), strict=True)) for team in teams}
 
 
 def daily_counts(teams: Sequence[Team], window: Window) -> dict[Team, dict[date, dict[str, int]]]:
     """Returns each team's counts on each day that has any. The tallies must be fresh."""
     found: dict[int, dict[date, dict[str, int]]] = {team.pk: {} for team in teams}
-    for team_id, day, *counts in _sums(teams, window, "team", "day").order_by("day"):
+    for team_id, day, *counts in _sums(teams, window, COUNTS, "team", "day").order_by("day"):
         found[team_id][day] = dict(zip(COUNTS, counts, strict=True))
     return {team: found[team.pk] for team in teams}
 
 
-def _sums(teams: Sequence[Team], window: Window, *grouped_by: str) -> QuerySet[Tally, Any]:
-    rows = Tally.objects.filter(window.sums_filter(), team__in=[team.pk for team in teams])
-    return rows.values_list(*grouped_by).annotate(*map(Sum, COUNTS))
+def _sums(teams: Sequence[Team], window: Window, names: Sequence[str], *grouped_by: str) -> QuerySet[Tally, Any]:
+    rows = Tally.objects.filter(window.sums_filter(), team__in=ids_of(teams))
+    return rows.values_list(*grouped_by).annotate(*map(Sum, names))

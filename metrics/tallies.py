@@ -21,7 +21,7 @@ from sealcase_web.batches import batches
 from seals.changes import BLOCK
 from seals.models import Artifact, PendingRecount, Run, Term
 from seals.search import terms
-from teams.models import Team
+from teams.models import Team, ids_of
 
 _Values = tuple[Any, ...]
 # Each team's leads wait while it is counted.
@@ -56,7 +56,7 @@ def refresh(teams: Sequence[Team] | None = None) -> None:
     """Brings these teams' tallies, or all, up to every write that was committed before this call."""
     changes = PendingRecount.objects.all()
     if teams is not None:
-        changes = changes.filter(team__in=[team.pk for team in teams])
+        changes = changes.filter(team__in=ids_of(teams))
     teams_by_block = defaultdict(list)
     for team_id, block in changes.values_list("team", "block").distinct():
         teams_by_block[block].append(team_id)

@@ -12,7 +12,7 @@ from django.utils import timezone
 from metrics.models import Usage
 from replays import queue, schedule
 from seals.models import Blob, Chunk
-from teams.models import Team
+from teams.models import Team, ids_of
 
 MAX_COUNTED = 1000
 """A page counts no further than this, so that a backlog can't slow it down."""
@@ -40,7 +40,7 @@ def vitals(teams: Sequence[Team], limit: int | None = MAX_COUNTED) -> Vitals:
         (queue.retrying(), "created_at"),
         (schedule.due_runs(timezone.now()), "next_rerun_at"),
     ]
-    team_ids = [team.pk for team in teams]
+    team_ids = ids_of(teams)
     for rows, field in backlogs:
         counts.append(rows.filter(team__in=team_ids)[:limit].count())
         if counts[-1]:
@@ -52,7 +52,7 @@ def vitals(teams: Sequence[Team], limit: int | None = MAX_COUNTED) -> Vitals:
 
 def stored_bytes(teams: Sequence[Team]) -> int:
     """Returns what these teams store: exactly if that is little, and otherwise as it was last measured."""
-    team_ids = [team.pk for team in teams]
+    team_ids = ids_of(teams)
     tables = (model.objects.filter(team__in=team_ids).order_by("team", "digest") for model in (Blob, Chunk))
     few = [rows[:MAX_COUNTED].aggregate(stored=_STORED, count=Count("pk")) for rows in tables]
     if all(each["count"] < MAX_COUNTED for each in few):

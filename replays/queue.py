@@ -25,7 +25,7 @@ from seals import conclusions
 from seals.downloads import refuse_purged, refuse_purged_recording
 from seals.models import REVOKED, Run, WitnessState
 from teams import audit
-from teams.models import Action, Team
+from teams.models import Action, Team, ids_of
 
 # Seconds before each retry after an error. The schedule can sit out a long outage; a person who waits can't.
 SCHEDULED_RETRIES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
@@ -98,9 +98,9 @@ def latest_errors(teams: Sequence[Team], limit: int) -> list[Rerun]:
     of_team = Rerun.objects.filter(team=OuterRef("pk"))
     waiting_again = of_team.filter(state=State.QUEUED, errors__gt=0).order_by("-due_at").values("pk")[:1]
     last = of_team.filter(started_at__isnull=False).order_by("-started_at").values("pk")[:1]
-    latest = Team.objects.filter(pk__in=[team.pk for team in teams]).values_list(Coalesce(waiting_again, last))
+    latest = Team.objects.filter(pk__in=ids_of(teams)).values_list(Coalesce(waiting_again, last))
     has_erred = Q(verdict=Verdict.ERROR) | (~Q(state=State.DONE) & Q(errors__gt=0))
-    jobs = Rerun.objects.filter(has_erred, pk__in=[pk for (pk,) in latest if pk], body__isnull=False)
+    jobs = Rerun.objects.filter(has_erred, pk__in=latest, body__isnull=False)
     return list(jobs.select_related("run__team").order_by("-pk")[:limit])
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from seals.models import Blob, Damage
-from teams.models import Team
+from teams.models import Team, ids_of
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def forget_repaired(team: Team, pass_began: datetime) -> None:
 
 def damaged_among(teams: Sequence[Team]) -> list[Team]:
     """Returns the teams that have any known damage."""
-    team_ids = [team.pk for team in teams]
+    team_ids = ids_of(teams)
     faults = (Damage.objects.all(), Blob.objects.exclude(state=Blob.State.HELD))
     damaged = {pk for rows in faults for pk in rows.filter(team__in=team_ids).values_list("team", flat=True).distinct()}
     return [team for team in teams if team.pk in damaged]

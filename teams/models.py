@@ -1,10 +1,12 @@
 """The tables of teams, their people and tokens, and the audit trail."""
 
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from django.conf import settings
 from django.db import models
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 
@@ -49,6 +51,14 @@ class Team(models.Model):
     def locked(self) -> "Team":
         """Reads the row again, and locks it until the transaction ends. Runs and blobs can still be added."""
         return Team.objects.select_for_update(no_key=True).get(pk=self.pk)
+
+
+def ids_of(teams: Iterable[Team]) -> RawSQL:
+    """Stands for these teams in an `__in` filter.
+
+    The ORM prepares a list value by value, and the board for 200 teams has a dozen such filters.
+    """
+    return RawSQL(", ".join(f"{team.pk:d}" for team in teams) or "NULL", [])
 
 
 class TeamRow(models.Model):
