@@ -15,7 +15,7 @@ from django.db.models import Model
 from sealcase_web.batches import batches
 
 M = TypeVar("M", bound=Model)
-V = TypeVar("V", str, int)
+V = TypeVar("V", bound=str | int)
 
 _ROWS_AT_ONCE = 500
 _MAX_PREPARED_VALUES = 64

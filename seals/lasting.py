@@ -11,7 +11,7 @@ from django.db.models import Model
 from sealcase_web import plain_sql
 from teams.models import Team
 
-V = TypeVar("V", str, int)
+V = TypeVar("V", bound=str | int)
 
 # Not for long, since an operator may put an earlier database back.
 _seen: TTLCache[tuple[object, type[Model], object], bool] = TTLCache(20_000, ttl=10)

@@ -40,7 +40,8 @@ def refusal_of_api(answer):
 def test_a_page_takes_the_queries_that_the_api_takes(agent, browse_as, page, route, query):
     client = browse_as("auditor")
     for name in query().fields:
-        for value in VALUES:
+        # A person's stray space leaves a filter empty, where a program is told of it.
+        for value in (value for value in VALUES if not value.isspace()):
             asked = urlencode({name: value})
             assert refusal_of_page(client.get(f"{page}?{asked}")) == refusal_of_api(agent.get(f"{route}?{asked}")), (
                 asked
