@@ -2,16 +2,14 @@
 
 import threading
 from collections.abc import Set
-from typing import TypeVar
 
 from cachetools import TTLCache
 from django.db import transaction
 from django.db.models import Model
 
 from sealcase_web import plain_sql
+from sealcase_web.plain_sql import V
 from teams.models import Team
-
-V = TypeVar("V", bound=str | int)
 
 # Not for long, since an operator may put an earlier database back.
 _seen: TTLCache[tuple[object, type[Model], object], bool] = TTLCache(20_000, ttl=10)

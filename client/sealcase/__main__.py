@@ -21,7 +21,7 @@ def _pass_over_lookup() -> None:
     """Exits if the hook's input reports a lookup. Otherwise it is left to be read again."""
     import json
 
-    from sealcase.agents.lookups import reports_lookup
+    from sealcase.agents.lookups import command_in, programs_beyond_lookups
 
     try:
         with open(0, "rb", closefd=False) as stdin:
@@ -31,7 +31,7 @@ def _pass_over_lookup() -> None:
     except (OSError, ValueError, RecursionError):
         # The command itself says what is wrong with its input.
         return
-    if isinstance(fields, dict) and reports_lookup(fields):
+    if isinstance(fields, dict) and not programs_beyond_lookups(command_in(fields)):
         os.write(1, b"{}\n")
         os._exit(0)
 

@@ -16,25 +16,23 @@ _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _REDIRECTION = r"[0-9]*[<>]&[0-9-]*|&>"
 
 
-def command_in(fields: dict[str, object]) -> str | None:
-    """Returns the shell line that a hook's input reports, if its tool was a shell."""
-    arguments = fields.get("tool_input") or fields.get("toolArgs")
-    # Copilot and Cursor put JSON into a string.
-    if isinstance(arguments, str):
+def object_in(value: object) -> dict[str, object]:
+    """Reads a field of a hook's input as an object. Copilot and Cursor put its JSON into a string."""
+    if isinstance(value, str):
         try:
-            arguments = json.loads(arguments)
+            value = json.loads(value)
         except ValueError:
-            arguments = None
-    for holder in (arguments, fields):
-        command = holder.get("command") if isinstance(holder, dict) else None
+            return {}
+    return value if isinstance(value, dict) else {}
+
+
+def command_in(fields: dict[str, object]) -> str:
+    """Returns the shell line that a hook's input reports. It is empty if the tool was no shell."""
+    arguments = object_in(fields.get("tool_input") or fields.get("toolArgs"))
+    for command in (arguments.get("command"), fields.get("command")):
         if isinstance(command, str) and command.strip():
             return command
-    return None
-
-
-def reports_lookup(fields: dict[str, object]) -> bool:
-    """Tells whether the tool that a hook's input reports only looked at files, or was no shell."""
-    return not programs_beyond_lookups(command_in(fields) or "")
+    return ""
 
 
 def programs_beyond_lookups(line: str) -> list[str]:

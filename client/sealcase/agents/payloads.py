@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sealcase.agents.lookups import command_in, reports_lookup
+from sealcase.agents.lookups import command_in, object_in, programs_beyond_lookups
 
 # Agents' own names for the events, in lower case, are accepted beside ours.
 EVENTS = {
@@ -31,7 +30,11 @@ class Payload(NamedTuple):
     """What our own plugin for OpenCode adds up, in the form of a turn's `usage`."""
     was_interrupted: bool = False
     is_from_cursor: bool = False
-    is_of_lookup: bool = False
+
+    @property
+    def is_of_lookup(self) -> bool:
+        """Tells whether the tool that it reports only looked at files, or was no shell."""
+        return not programs_beyond_lookups(self.command or "")
 
 
 def event_named(name: str) -> str | None:
@@ -49,14 +52,13 @@ def parse_payload(data: bytes) -> Payload:
         folder=_text(fields, "cwd") or next(_texts_in(fields.get("workspace_roots")), None),
         prompt=_text(fields, "prompt"),
         message=_text(fields, "last_assistant_message", "prompt_response", "text"),
-        command=_mended(command_in(fields) or "") or None,
+        command=_mended(command_in(fields)) or None,
         output=next(filter(None, (_output(fields.get(name)) for name in results)), ""),
         transcript=_text(fields, "transcript_path", "transcriptPath"),
         model=_text(fields, "model"),
         usage=fields.get("usage"),
         was_interrupted=fields.get("status") in ("aborted", "error"),
         is_from_cursor="cursor_version" in fields,
-        is_of_lookup=reports_lookup(fields),
     )
 
 
@@ -74,16 +76,8 @@ def _mended(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _object(value: Any) -> dict[str, Any]:
-    """Reads a tool's result, which may be JSON in a string."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = json.loads(value)
-    return value if isinstance(value, dict) else {}
-
-
 def _output(result: Any) -> str:
-    fields = _object(result)
+    fields = object_in(result)
     if not fields:
         return "\n".join(_texts_in(result))
     # A result may hold its text twice, once for the model and once for the screen.
