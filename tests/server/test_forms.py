@@ -3,6 +3,7 @@
 from urllib.parse import urlencode
 
 import pytest
+from rest_framework.serializers import CharField
 
 from metrics.api import WindowQuery
 from sealcase_web.paging import PageQuery
@@ -39,13 +40,17 @@ def refusal_of_api(answer):
 )
 def test_a_page_takes_the_queries_that_the_api_takes(agent, browse_as, page, route, query):
     client = browse_as("auditor")
-    for name in query().fields:
-        # A person's stray space leaves a filter empty, where a program is told of it.
-        for value in (value for value in VALUES if not value.isspace()):
+    for name, field in query().fields.items():
+        for value in VALUES:
             asked = urlencode({name: value})
-            assert refusal_of_page(client.get(f"{page}?{asked}")) == refusal_of_api(agent.get(f"{route}?{asked}")), (
-                asked
-            )
+            on_page = refusal_of_page(client.get(f"{page}?{asked}"))
+            by_api = refusal_of_api(agent.get(f"{route}?{asked}"))
+            if value.isspace() and isinstance(field, CharField):
+                # A person's stray space leaves a text filter empty, where a program is told of it.
+                assert on_page is None, asked
+                assert by_api == (422, "invalid_field", name), asked
+            else:
+                assert on_page == by_api, asked
 
 
 @pytest.mark.parametrize(
