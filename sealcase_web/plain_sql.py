@@ -10,7 +10,7 @@ from itertools import chain, groupby
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
-from django.db.models import Model
+from django.db.models import BooleanField, CharField, ForeignKey, IntegerField, Model, TextField
 
 from sealcase_web.batches import batches
 
@@ -19,6 +19,7 @@ V = TypeVar("V", bound=str | int)
 
 _ROWS_AT_ONCE = 500
 _MAX_PREPARED_VALUES = 64
+_PLAIN_FIELDS = (BooleanField, CharField, ForeignKey, IntegerField, TextField)
 
 
 def exists(model: type[Model], **equal: str | int) -> bool:
@@ -69,9 +70,10 @@ def insert_all(rows: Iterable[Model]) -> None:
     for batch in batches(rows, _ROWS_AT_ONCE):
         inserts = [_insert_statement(list(alike)) for _, alike in groupby(batch, type)]
         if connection.vendor == "postgresql":
-            # A round trip costs more than a small insert.
-            statements, values = zip(*inserts, strict=True)
-            inserts = [("; ".join(statements), list(chain(*values)))]
+            # A round trip costs more than a small insert, and one statement can be planned once for all.
+            steps = ", ".join(f"step{number} AS ({statement})" for number, (statement, _) in enumerate(inserts))
+            _fetch(f"WITH {steps} SELECT 1", [value for _, values in inserts for value in values])
+            continue
         with connection.cursor() as cursor:
             for insert in inserts:
                 cursor.execute(*insert)
@@ -97,12 +99,23 @@ def insert_values(model: type[Model], columns: Sequence[str], rows: Iterable[Seq
 
 def _insert_statement(rows: Sequence[Model]) -> tuple[str, list[Any]]:
     database = connections[DEFAULT_DB_ALIAS]
-    meta = rows[0]._meta
-    fields: list[Any] = [field for field in meta.concrete_fields if field is not meta.auto_field]
-    values = [field.get_db_prep_save(field.pre_save(row, True), database) for row in rows for field in fields]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
+    start, fields = _insert_start(type(rows[0]))
+    values = [
+        getattr(row, field.attname) if is_plain else field.get_db_prep_save(field.pre_save(row, True), database)
+        for row in rows
+        for field, is_plain in fields
+    ]
     placeholders = ", ".join([_placeholders(fields)] * len(rows))
-    return f"INSERT INTO {meta.db_table} ({columns}) VALUES {placeholders}", values
+    return f"{start} VALUES {placeholders}", values
+
+
+@cache
+def _insert_start(model: type[Model]) -> tuple[str, list[tuple[Any, bool]]]:
+    """Returns a model's INSERT up to its values, and for each field whether the database takes its value as it is."""
+    meta = model._meta
+    fields: list[Any] = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f"INSERT INTO {meta.db_table} ({columns})", [(field, isinstance(field, _PLAIN_FIELDS)) for field in fields]
 
 
 @cache

@@ -75,7 +75,7 @@ def whole_hashes(team: Team, start: str) -> list[str]:
 
 def artifacts_of(run: Run, seal: Seal) -> list[Artifact]:
     """Makes the unsaved rows for the files that a run wrote."""
-    own = {"run": run, "team": run.team, "doubtful": run.conclusion in DOUBTFUL}
+    own = {"run_id": run.pk, "team_id": run.team_id, "doubtful": run.conclusion in DOUBTFUL}
     return [Artifact(digest=file.sha256 or "", path=file.path[-300:], **own) for file in seal.written]
 
 
@@ -87,7 +87,7 @@ def inputs_of(run: Run, seal: Seal) -> list[RunInput]:
     groups: dict[str, list[str]] = {}
     inputs = grouped({file.sha256 for file in named if file.sha256} | _trees_read(seal), groups)
     _save(run.team, groups)
-    return [RunInput(run=run, team=run.team, digest=digest) for digest in inputs]
+    return [RunInput(run_id=run.pk, team_id=run.team_id, digest=digest) for digest in inputs]
 
 
 def index_folders(seal: Seal, source: TeamBlobs) -> None:

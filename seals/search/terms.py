@@ -43,7 +43,7 @@ def terms_of(run: Run, seal: Seal) -> list[Term]:
     terms += hashes_of(seal)
     terms += origin_terms(run)
     distinct = {(kind, fitted(text)) for kind, text in terms if text}
-    return [Term(run=run, team=run.team, kind=kind, text=text) for kind, text in distinct]
+    return [Term(run_id=run.pk, team_id=run.team_id, kind=kind, text=text) for kind, text in distinct]
 
 
 def origin_terms(run: Run) -> list[tuple[str, str]]:

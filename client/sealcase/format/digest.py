@@ -20,6 +20,11 @@ def digest_of(data: bytes) -> str:
 EMPTY = digest_of(b"")
 
 
+def is_digest(text: str) -> bool:
+    """Tells whether a text is a digest as we hold it."""
+    return len(text) == 64 and not text.strip("0123456789abcdef")
+
+
 def parse_digest(value: object, field: str = "") -> str:
     """Reads a digest as people write it: in either case, with or without `sha256:`."""
     if isinstance(value, str):

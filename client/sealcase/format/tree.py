@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from sealcase.errors import FormatError
-from sealcase.format.digest import parse_digest
+from sealcase.format.digest import is_digest
 from sealcase.format.paths import is_name, parents
 
 MAX_FILES = 1_000_000
@@ -91,8 +91,8 @@ def parse_folder(data: bytes, max_files: int | None = None) -> list[tuple[str, E
     for name, entry in folder.entries:
         if not is_name(name):
             raise _invalid(f"{name[:200]!r} is not a file name")
-        if entry.kind in (FILE, FOLDER) and parse_digest(entry.ref, name[:200]) != entry.ref:
-            raise _invalid(f"the digest of {name[:200]!r} is not lower-case hex")
+        if entry.kind in (FILE, FOLDER) and not is_digest(entry.ref):
+            raise _invalid(f"the digest of {name[:200]!r} is not 64 lower-case hex digits")
     return folder.entries
 
 

@@ -61,7 +61,8 @@ def parse_signed(value: dict[str, Any], document: bytes, max_depth: int) -> Seal
         raise FormatError(problem, field="format", code="unsupported_format")
     signer = PublicKey.from_pem(strict_json.convert(statement.predicate.get("signer"), str, "signer"), "signer")
     envelope.check_signed_by(signer)
-    if "\0" in strict_json.all_text(statement.predicate):
+    # JSON can only spell a NUL as this escape. In UTF-16 and UTF-32, the escape has NUL bytes between its letters.
+    if b"\\u0000" in envelope.payload or b"\0" in envelope.payload:
         for field, _, leaf in strict_json.leaves(statement.predicate, max_depth):
             if isinstance(leaf, str) and "\0" in leaf:
                 raise FormatError("holds a NUL character, which a seal must escape", field=field.replace("\0", ""))
