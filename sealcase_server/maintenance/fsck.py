@@ -26,6 +26,8 @@ from teams.models import Team
 
 _BLOBS_PER_STEP = 5000
 _BYTES_PER_STEP = 256 << 20
+# Each takes a request to the object store.
+_OBJECTS_PER_STEP = 100
 _RUNS_PER_STEP = 50
 
 
@@ -35,24 +37,29 @@ class Step:
 
     faults: list[Fault]
     cursor: int | None
-    """Where the next step of this part begins, if there is one."""
+    """Where the next step of this part begins, if there is one.
+
+    A step that reaches the last row ends the part. To look again would be to chase a busy team's new rows for ever.
+    """
 
 
 def check_blobs(team: Team, after: int) -> Step:
     """Reads a batch of blobs. That notes their states, so the metrics and the next push learn of what is found."""
     blobs = []
+    keys = set()
     size = 0
+    cursor = None
     for blob in Blob.objects.filter(team=team, pk__gt=after).order_by("pk")[:_BLOBS_PER_STEP]:
         blobs.append(blob)
+        keys.add(blob.key)
         size += blob.size
-        if size >= _BYTES_PER_STEP:
+        if len(blobs) == _BLOBS_PER_STEP or len(keys) == _OBJECTS_PER_STEP or size >= _BYTES_PER_STEP:
+            cursor = blob.pk
             break
-    if not blobs:
-        return Step([], None)
     damaged = [blob for blob, pieces in TeamBlobs(team).open(blobs) if not is_sound(pieces)]
     # A sweep may have taken one since its row was read.
     damaged = [blob for blob in damaged if Blob.objects.filter(pk=blob.pk).exists()]
-    return Step([Fault(team.slug, "blob", blob.digest, blob.state) for blob in damaged], blobs[-1].pk)
+    return Step([Fault(team.slug, "blob", blob.digest, blob.state) for blob in damaged], cursor)
 
 
 def check_runs(team: Team, after: int) -> Step:
@@ -60,8 +67,6 @@ def check_runs(team: Team, after: int) -> Step:
     runs = team.runs.defer(None).filter(pk__gt=after).order_by("pk")
     runs = runs.prefetch_related("artifacts", "agent_texts", "reruns", "resolutions")
     found = list(runs[:_RUNS_PER_STEP])
-    if not found:
-        return Step([], None)
     faults: list[Fault] = []
     leaves = defaultdict(list)
     for leaf in entries.leaves_of(team, [run.seal_id for run in found]):
@@ -72,7 +77,7 @@ def check_runs(team: Team, after: int) -> Step:
             with transaction.atomic():
                 for again in team.runs.select_for_update(no_key=True).filter(pk=run.pk):
                     faults += _run_faults(again, _history(again))
-    return Step(faults, found[-1].pk)
+    return Step(faults, found[-1].pk if len(found) == _RUNS_PER_STEP else None)
 
 
 def check_log(team: Team, start: int) -> Step:

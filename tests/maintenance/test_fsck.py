@@ -11,6 +11,7 @@ from replays.models import Rerun
 from sealcase.format.digest import digest_of
 from sealcase.format.log.evidence import ATTACHMENT, open_evidence
 from sealcase.store.bundle import Bundle
+from sealcase_server.maintenance import fsck as checks
 from sealcase_server.maintenance import scrub
 from seals.damage import known_damage
 from seals.log import entries
@@ -132,6 +133,22 @@ def test_the_scrub_feeds_the_miss_rate_and_an_upload_mends_it(agent, clock, sett
     assert misses() == 1
     agent.upload(b"result\n")
     assert (misses(), known_damage(agent.team)) == (0, [])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_a_step_reads_a_few_objects_and_the_steps_together_miss_none(agent, monkeypatch, count):
+    monkeypatch.setattr(checks, "_OBJECTS_PER_STEP", 2)
+    for number in range(count):
+        agent.upload(b"result %d\n" % number)
+    for blob in Blob.objects.all():
+        object_store().delete(blob.key)
+    first = checks.check_blobs(agent.team, 0)
+    assert len(first.faults) == 2
+    assert fsck() == ["blob lost"] * count
+
+
+def test_a_step_that_reaches_the_last_row_ends_its_part(run):
+    assert [check(run.team, 0).cursor for check in (checks.check_blobs, checks.check_runs)] == [None, None]
 
 
 def test_a_bundle_carries_the_seal_its_files_and_every_record(run, agent, tmp_path):
