@@ -18,6 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.handlers import add_expect_header
 
 from sealcase.store.source import CHUNK
+from seals.storage.direct_put import DirectPut
 from seals.storage.interface import ObjectMissing
 
 _PART = 8 << 20
@@ -47,7 +48,9 @@ class S3Store:
         asked = {"ServerSideEncryption": encryption, "SSEKMSKeyId": kms_key}
         self._encryption: dict[str, Any] = {name: value for name, value in asked.items() if value}
         with self._translating_errors():
-            self._client = boto3.Session().client("s3", endpoint_url=endpoint or None, config=config)
+            session = boto3.Session()
+            self._client = session.client("s3", endpoint_url=endpoint or None, config=config)
+            self._direct = DirectPut(session, self._client, encryption, kms_key)
         # Asking leave to send each body costs a round trip, and most bodies are small.
         self._client.meta.events.unregister("before-call.s3", add_expect_header)
         for operation in ("PutObject", "UploadPart"):
@@ -58,7 +61,7 @@ class S3Store:
             # With KMS, SeaweedFS 4.18 answers a range past 8 MiB with wrong bytes unless the object came in parts.
             if self._encryption and len(data) >= _PART:
                 self._client.upload_fileobj(io.BytesIO(data), self._bucket, key, dict(self._encryption), Config=_PARTS)
-            else:
+            elif not self._direct.put(key, data):
                 self._client.put_object(Bucket=self._bucket, Key=key, Body=data, **self._encryption)
         self._make_durable()
 

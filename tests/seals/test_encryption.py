@@ -38,11 +38,16 @@ def test_files_read_back_and_lie_in_plain_only_without_encryption(
     agent.upload(*packed)
     for data in (single, parted):
         assert agent.send("PUT", f"blobs/{digest_of(data)}", data).status_code == 201
+    # A small object after the first goes past boto3's client.
+    small = draw.randbytes(99)
+    agent.upload(draw.randbytes(99))
+    agent.upload(small)
     volumes = b"".join(path.read_bytes() for path in folder.glob("*.dat"))
-    for data in (*packed, single, parted):
+    for data in (*packed, single, parted, small):
         assert digest_of(agent.get(f"blobs/{digest_of(data)}").getvalue()) == digest_of(data)
-    found = [piece in volumes for data in (packed[0], packed[-1], single, parted) for piece in (data[:32], data[-32:])]
-    assert found == [not encryption] * 8
+    looked_for = (packed[0], packed[-1], single, parted, small)
+    found = [piece in volumes for data in looked_for for piece in (data[:32], data[-32:])]
+    assert found == [not encryption] * 10
     client = objects.object_store()._client
     for name in set(Blob.objects.values_list("key", flat=True)):
         said = client.head_object(Bucket=settings.S3_BUCKET, Key=name)

@@ -98,7 +98,7 @@ def test_a_write_is_on_disk_when_it_returns(services, seaweed, open_store):
     assert sum(map(pages_not_on_disk, [*folder.glob("durable*.dat"), *folder.glob("durable*.idx"), *journals])) == 0
 
 
-def test_every_upload_has_the_checksum_that_a_bucket_with_object_lock_requires(open_store, tmp_path):
+def test_every_upload_has_the_checksum_that_a_bucket_with_object_lock_requires(open_store, tmp_path, monkeypatch):
     store = open_store("locked")
     client = store._client
     client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
@@ -108,16 +108,21 @@ def test_every_upload_has_the_checksum_that_a_bucket_with_object_lock_requires(o
     )
     # SeaweedFS checks a checksum that it is given, but unlike S3 it doesn't insist on one.
     uploads = []
+    connections = client._endpoint.http_session
+    send = connections.send
 
-    def note(request, **_):
+    def note(request):
         if request.method == "PUT":
             uploads.append(request.headers)
+        return send(request)
 
-    client.meta.events.register("before-send.s3", note)
-    contents = {"bytes": b"evidence", "empty": b"", "file": b"file", "parts": random.Random(2).randbytes(9 << 20)}
-    store.put("bytes", contents["bytes"])
+    monkeypatch.setattr(connections, "send", note)
+    contents = {"bytes": b"evidence", "direct": b"more", "empty": b"", "file": b"file"}
+    contents["parts"] = random.Random(2).randbytes(9 << 20)
+    for name in ("bytes", "direct"):
+        store.put(name, contents[name])
     for name in ("empty", "file", "parts"):
         (tmp_path / name).write_bytes(contents[name])
         store.put_file(name, tmp_path / name)
-    assert ["Content-MD5" in headers for headers in uploads] == [True] * 5
+    assert ["Content-MD5" in headers for headers in uploads] == [True] * 6
     assert all(b"".join(store.stream(name)) == data for name, data in contents.items())
