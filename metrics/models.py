@@ -60,6 +60,16 @@ class Tally(ScopedTally):
         indexes = [
             models.Index(fields=["team", "block", "label", "detail", "day"], name="tally_in_block"),
             models.Index(fields=["team", "label", "detail", "day"], name="tally_on_day"),
+            # The board ranks all of a person's teams. With the counts in the index, it need not fetch a row of theirs.
+            models.Index(
+                fields=[
+                    *("team", "label", "day", "runs", "covered", "late", "never_rerun", "needs_reverification"),
+                    *("artifacts", "unmatched", "reproduced", "changed", "failed", "blocked"),
+                    *("claims_supported", "claims_contradicted", "claims_unsupported"),
+                ],
+                name="tally_on_board",
+                condition=Q(block=ALL_BLOCKS, detail=Detail.NONE),
+            ),
         ]
 
 

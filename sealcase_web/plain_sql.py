@@ -5,7 +5,7 @@ the CPU time, and `POST /api/v1/push` 2.1 times. Each function here saves more t
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, groupby
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=str | int)
 
 _ROWS_AT_ONCE = 500
+_ROWS_COPIED_AT_ONCE = 10_000
 _MAX_PREPARED_VALUES = 64
 _PLAIN_FIELDS = (BooleanField, CharField, ForeignKey, IntegerField, TextField)
 
@@ -72,7 +73,9 @@ def insert_all(rows: Iterable[Model]) -> None:
         if connection.vendor == "postgresql":
             # A round trip costs more than a small insert, and one statement can be planned once for all.
             steps = ", ".join(f"step{number} AS ({statement})" for number, (statement, _) in enumerate(inserts))
-            _fetch(f"WITH {steps} SELECT 1", [value for _, values in inserts for value in values])
+            all_values = [value for _, values in inserts for value in values]
+            # A seal's document may be among them, and may be large.
+            _fetch(f"WITH {steps} SELECT 1", all_values, may_keep=False)
             continue
         with connection.cursor() as cursor:
             for insert in inserts:
@@ -90,11 +93,19 @@ def insert_absent(rows: Iterable[Model]) -> int:
 
 def insert_values(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Stands for `bulk_create`, without an object for each row. Values must be numbers, texts or dates."""
+    table = model._meta.db_table
     names = ", ".join(f'"{column}"' for column in columns)
     with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            # psycopg takes longer to find the placeholders of a long INSERT than PostgreSQL takes to run it.
+            for batch in batches(rows, _ROWS_COPIED_AT_ONCE):
+                with connection.wrap_database_errors, cursor.copy(f"COPY {table} ({names}) FROM STDIN") as copy:
+                    for row in batch:
+                        copy.write_row(row)
+            return
         for batch in batches(rows, _ROWS_AT_ONCE):
             placeholders = ", ".join([_placeholders(columns)] * len(batch))
-            cursor.execute(f"INSERT INTO {model._meta.db_table} ({names}) VALUES {placeholders}", list(chain(*batch)))
+            cursor.execute(f"INSERT INTO {table} ({names}) VALUES {placeholders}", list(chain(*batch)))
 
 
 def _insert_statement(rows: Sequence[Model]) -> tuple[str, list[Any]]:
@@ -128,24 +139,33 @@ def _select_with_team(model: type[Model], vendor: str) -> tuple[str, list[tuple[
     return select, converters
 
 
-def _fetch(statement: str, values: Sequence[Any]) -> list[Any]:
+def _fetch(statement: str, values: Sequence[Any], *, may_keep: bool = True) -> list[Any]:
+    """`may_keep` lets the cursor stay for the next time, and with it the values."""
     database = connections[DEFAULT_DB_ALIAS]
     # A plan that was kept from when a table was small would be very slow for a long list.
-    keeps_plan = database.vendor == "postgresql" and len(values) <= _MAX_PREPARED_VALUES
-    with _preparing_cursor(database) if keeps_plan else database.cursor() as cursor:
-        cursor.execute(statement, values)
-        return list(cursor.fetchall())
+    if database.vendor != "postgresql" or len(values) > _MAX_PREPARED_VALUES:
+        with database.cursor() as cursor:
+            cursor.execute(statement, values)
+            return list(cursor.fetchall())
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    open_cursor = _kept_cursor if may_keep else _preparing_cursor
+    with database.wrap_database_errors:
+        own_cursor, statement = open_cursor(database.connection, statement)
+        database.make_cursor(own_cursor).execute(statement, values)
+        return list(own_cursor.fetchall())
 
 
-def _preparing_cursor(database: Any) -> Any:
-    """Opens a cursor whose statements PostgreSQL plans once. Django's own spells the values into the text."""
+def _preparing_cursor(psycopg_connection: Any, statement: str) -> tuple[Any, str]:
+    """Opens a cursor whose statement PostgreSQL plans once. Django's own spells the values into the text."""
     # psycopg is slow to import, and a server on SQLite never needs it.
     from psycopg import Cursor
 
-    database.close_if_health_check_failed()
-    database.ensure_connection()
-    with database.wrap_database_errors:
-        return database.make_cursor(Cursor(database.connection))
+    return Cursor(psycopg_connection), statement
+
+
+# A cursor that is given the very same string again need not work out its values' types anew.
+_kept_cursor = lru_cache(maxsize=256)(_preparing_cursor)
 
 
 def _where(equal: Iterable[str]) -> str:

@@ -34,7 +34,7 @@ def find_missing(seal: Seal, team: Team, run: Run | None) -> list[str]:
     If none is missing, this also checks the size of the workspace and indexes the folders that the run read.
     """
     source = CachedFolders(team)
-    needed = referenced(seal, source, settings.MAX_FILES)
+    needed = referenced(seal, source, settings.MAX_FILES, read_folder=source.contents_of)
     if run:
         needed -= run.given_up
     if missing := source.lacking(sorted(needed)):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -9,6 +10,7 @@ from cachetools import LRUCache
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.tree import FOLDER, MAX_DEPTH, parse_folder
 from sealcase.store.pack import MAX_PACKED
+from sealcase.store.references import Contents, contents_of
 from sealcase.store.source import gather
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
@@ -21,8 +23,9 @@ class _Size(NamedTuple):
     folders: int
 
 
-# Both are keyed by a team's `folder` and a digest, so that no team learns what another holds.
+# All are keyed by a team's `folder` and a digest, so that no team learns what another holds.
 _listings: LRUCache[tuple[object, str], bytes] = LRUCache(16 << 20, lambda listing: len(listing) + 300)
+_contents: LRUCache[tuple[object, str], Contents] = LRUCache(30_000, lambda contents: sum(map(len, contents)) + 4)
 _sizes: LRUCache[tuple[object, str], _Size] = LRUCache(20_000)
 _lock = threading.Lock()
 
@@ -56,6 +59,17 @@ class CachedFolders(TeamBlobs):
         yield from ((digest, iter([listing])) for digest, listing in known.items() if listing)
         for digest, pieces in super().stream_many(digest for digest, listing in known.items() if not listing):
             yield digest, self._remembering(digest, pieces)
+
+    def contents_of(self, digest: str, pieces: Iterator[bytes], max_files: int | None) -> Contents:
+        """Returns what a folder names. Its listing is parsed only once."""
+        with _lock:
+            contents = _contents.get((self.team.folder, digest))
+        if contents is None:
+            contents = contents_of(digest, pieces, max_files)
+            # The cache refuses a folder that is larger than itself.
+            with _lock, suppress(ValueError):
+                _contents[self.team.folder, digest] = contents
+        return contents
 
     def require_within(self, tree: str, max_files: int) -> None:
         """Refuses a tree that is too deep, or holds too many files or folders.

@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from metrics import tallies
+from metrics.definitions import COUNTS
 from metrics.models import ALL_BLOCKS, Detail, Tally
 from seals.models import Damage
 from teams.models import Team
@@ -99,3 +100,8 @@ def test_many_teams_are_counted_in_as_many_queries_as_one(client, api_as):
         "team-002": 1,
         "team-003": 2,
     }
+
+
+def test_the_boards_index_holds_every_count():
+    (index,) = [index for index in Tally._meta.indexes if index.name == "tally_on_board"]
+    assert set(COUNTS) <= set(index.fields)

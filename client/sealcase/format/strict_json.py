@@ -125,12 +125,14 @@ def join(field: str, part: str) -> str:
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in result:
-            field = key[:200].encode(errors="replace").decode()
-            raise FormatError("this key appears twice in one object", field=field, code="duplicate_key")
-        result[key] = value
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                field = key[:200].encode(errors="replace").decode()
+                raise FormatError("this key appears twice in one object", field=field, code="duplicate_key")
+            seen.add(key)
     return result
 
 

@@ -26,7 +26,13 @@ def contents_of(digest: str, pieces: Iterator[bytes], max_files: int | None = No
     return Contents(files, folders)
 
 
-def referenced(seal: Seal, source: BlobSource, max_files: int | None = None, known: set[str] | None = None) -> set[str]:
+def referenced(
+    seal: Seal,
+    source: BlobSource,
+    max_files: int | None = None,
+    known: set[str] | None = None,
+    read_folder: Callable[[str, Iterator[bytes], int | None], Contents] = contents_of,
+) -> set[str]:
     """Returns every digest that the seal needs, less what it withholds.
 
     A folder that `source` can't give is included, but what lies below it is unknown: ask again once it has arrived.
@@ -44,7 +50,7 @@ def referenced(seal: Seal, source: BlobSource, max_files: int | None = None, kno
         below: set[str] = set()
         for digest, pieces in source.stream_many(level - set(source.missing(level))):
             try:
-                contents = contents_of(digest, pieces, max_files)
+                contents = read_folder(digest, pieces, max_files)
             except BlobError:
                 continue
             below |= contents.folders
