@@ -37,6 +37,10 @@ _TOOL_CACHE = re.compile(
     r"|\.doctrees|_?build/doctrees|\.nyc_output|coverage/tmp|Testing/Temporary"
     r"|CMakeFiles|\.ninja_(?:deps|log)|meson-(?:private|info|logs)|autom4te\.cache|\.gradle|target/maven-status"
     r"|\.turbo|\.parcel-cache|\.next/cache|\.zig-cache|[^/]+\.git/objects|\.phpunit\.(?:result\.)?cache"
+    r"|\.tap/(?:coverage|processinfo|test-results)|\.nx/(?:cache|workspace-data)|\.angular/cache|\.wireit|\.swc"
+    r"|\.sass-cache|\.stylelintcache|\.rollup\.cache|\.rpt2_cache|\.yarn/install-state\.gz|\.docusaurus|\.kotlin"
+    r"|\.testmondata[^/]*|\.pytype|\.pyre|\.dmypy\.json|\.import_linter_cache|\.grimp_cache|\.rspec_status"
+    r"|\.php-cs-fixer\.cache|\.dart_tool|\.ccache|\.gocache"
     r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"
 )

@@ -33,6 +33,14 @@ def is_repository(folder: str) -> bool:
     return os.path.exists(f"{folder}/.git/HEAD")
 
 
+def is_stray_git_file(path: str) -> bool:
+    """Tells whether a `.git` is a file that leads to no repository, as a submodule leaves in a source release."""
+    if not path.endswith("/.git") or not os.path.isfile(to_os(path)):
+        return False
+    named = read_portable_text(path).removeprefix("gitdir:").strip()
+    return not named or not os.path.exists(to_os(os.path.join(os.path.dirname(path), named)))
+
+
 class IndexChanges(Struct):
     """How the index differs from HEAD, and the files from the index."""
 

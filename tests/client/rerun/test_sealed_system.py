@@ -220,6 +220,15 @@ def test_a_build_tools_own_bookkeeping_is_no_artifact(desk):
     assert [artifact.path for artifact in seal.written] == ["b/app"]
 
 
+@pytest.mark.parametrize("text", ["gitdir: ../.git/modules/vendor\n", ""])
+def test_a_git_file_that_leads_nowhere_is_sealed_as_a_file(desk, text):
+    desk.put("vendor/.git", text)
+    desk.put("vendor/lib.c", "int x;\n")
+    seal = desk.seal("tar cf vendor.tar vendor; wc -c vendor/.git")
+    assert seal.predicate.gaps == ()
+    assert desk.rerun(seal).verdict == "reproduced"
+
+
 def test_a_diff_names_a_package_file_whose_bytes_differ_under_the_same_pin(desk):
     python, module = environment_with(desk, "VALUE = 7\n")
     first = desk.seal(f"{python} -B -c 'import lib'")

@@ -7,6 +7,7 @@ from sealcase.format.places import SECRET_FOLDERS
 from sealcase.format.predicate import Gap
 from sealcase.format.tree import FILE, TOO_LARGE, UNREAD, WITHHELD
 from sealcase.secrets.advice import how_to_clear
+from sealcase.workspace.git import is_stray_git_file
 
 
 def unsealed_inputs(run: StoredRun) -> Iterator[Gap]:
@@ -44,7 +45,9 @@ def from_earlier_stages(run: StoredRun) -> list[Gap]:
 
 def unread_repositories(run: StoredRun) -> Iterator[Gap]:
     for folder, problem in run.snapshot.scan.git_problems.items():
-        yield Gap("unreadable", f"{folder}/.git", f"The repository was not sealed: {problem}.")
+        # Such a file is sealed as any other, unless it should have led to the workspace's own repository.
+        if folder == "." or not is_stray_git_file(f"{run.snapshot.scan.root}/{folder}/.git"):
+            yield Gap("unreadable", f"{folder}/.git", f"The repository was not sealed: {problem}.")
 
 
 def secret_names(run: StoredRun) -> Iterator[Gap]:

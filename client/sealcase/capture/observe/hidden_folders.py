@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from sealcase.capture.trace.file_log import FileLog
 from sealcase.format.git_state import EXTRA_FILES, is_history_file
+from sealcase.workspace.git import is_stray_git_file
 
 # Hooks, messages, and the state of a rebase or a bisection. None holds a version of a file, as `patch` does.
 # OpenCode keeps its id for the project here too.
@@ -34,6 +35,8 @@ class HiddenFolders:
         return path.endswith("/.git/hooks") or self.keeps_bytes(path)
 
     def keeps_bytes(self, path: str) -> bool:
+        if is_stray_git_file(path):
+            return True
         name = path.partition("/.git/")[2]
         if name.startswith("worktrees/"):
             name = name.removeprefix("worktrees/").partition("/")[2]

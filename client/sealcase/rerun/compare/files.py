@@ -148,7 +148,7 @@ class FileComparer:
 
     def _as_test_output(self, first: Pieces, second: Pieces, is_log: bool) -> Finding | None:
         """Compares what a test runner printed, or returns None for any other text."""
-        found_runners = runners.runners_in(first())
+        found_runners = [runner for runner in runners.runners_in(first()) if is_log or not runner.is_only_in_logs]
         texts = _whole(first, second) if found_runners else None
         if texts is None:
             return None

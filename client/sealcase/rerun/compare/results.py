@@ -90,7 +90,8 @@ class Comparer:
         self._places = places
         self._scope = scope
         old, new = (window_of(result, scope.utc_offsets, scope.zones) for result in (first, second))
-        self._files = FileComparer(None if rules.exact else Excuses((first, second), old, new, places), rules)
+        excuses = Excuses((first, second), old, new, places, self._compared_pairs)
+        self._files = FileComparer(None if rules.exact else excuses, rules)
         self._is_ignored = glob_matcher(rules.ignore, places.root)
         self._diffs_left = _MAX_DIFFS
         self._found = Differences()
@@ -110,6 +111,16 @@ class Comparer:
     def compare_texts(self, old: bytes, new: bytes, *, is_log: bool) -> Finding:
         """Compares two texts that the runs made, but that neither result holds."""
         return self._files.compare("output", held(old), held(new), is_log=is_log)
+
+    def _compared_pairs(self) -> Iterator[tuple[str, str]]:
+        """Yields both names of each artifact that both runs wrote, unless the project ignores it."""
+        first = self._first.artifacts
+        second = self._second.artifacts
+        renamed, _ = self._files.renamed(first, second)
+        for name in sorted(first):
+            new_name = renamed.get(name, name)
+            if new_name in second and not self._is_ignored(absolute_path(name, self._places.root)):
+                yield name, new_name
 
     def _outputs(self) -> Iterator[Output]:
         first = self._first.artifacts

@@ -40,7 +40,11 @@ class Runner(NamedTuple):
     """Matches, anywhere in a line, what depends on the order or the worker."""
     outcome: bytes = _NOTHING
     """Matches a test's name and outcome, as its groups."""
+    step: bytes = _NOTHING
+    """Matches a line that announces a step of a build. Steps run side by side, so it may stand anywhere."""
     regroup: Callable[[Iterable[bytes]], Iterator[bytes]] = iter
+    is_only_in_logs: bool = False
+    """Its sign is too weak to make a log of any other file, such as one that lists a benchmark's commands."""
 
 
 def _count_pytest_letters(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -72,6 +76,16 @@ def _name_go_logs(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
 _BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
+# As make echoes a recipe, and as Automake's and the kernel's quiet rules shorten it.
+_COMPILER = rb"(?:libtool: \w+: +|ccache )?(?:\S*[/-])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|gfortran|nvcc)(?:-[\d.]+)? "
+_SOURCE = rb"\S+\.c(?:c|pp|xx)?(?: |$)"
+_COMPILING = (
+    rb"%b(?:.* )?(?:-c |-o \S+ (?:.* )?%b|%b(?:.* )?-o )" % (_COMPILER, _SOURCE, _SOURCE) + rb"|  (?:CC|CXX) {2,}\S+$"
+)
+_LINKING = (
+    _COMPILER + rb"(?:-|\S+\.o )|(?:\S*[/-])?(?:ar|ranlib) (?:\w+ )?\S+\.a(?: |$)"
+    rb"|  (?:CCLD|CXXLD|LD|AR|GEN) {2,}\S+$"
+)
 _UNITTEST_NAME = rb"\w+ \([\w.]+\)"
 
 RUNNERS = {
@@ -206,18 +220,24 @@ RUNNERS = {
         entries=(Entry(rb"(\S+#.+) = [\d.]+ s = [.FES]$"),),
         outcome=rb"(\S+#.+) = [\d.]+ s = ([.FES])$",
     ),
-    # These two run a build's steps side by side, and print a line of progress for each.
+    # These run a build's steps side by side, and print a line for each.
     "ninja": Runner(
         hints=(b"[1/",),
         sign=rb"\[\d+/\d+\] " + _BUILD_STEP,
         tags=rb"^\[\d+/\d+\](?= " + _BUILD_STEP + rb")",
-        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
+        step=rb" " + _BUILD_STEP,
     ),
     "cmake": Runner(
         hints=(b"%] Built target ",),
         sign=rb"\[ *\d+%\] Built target ",
         tags=rb"^\[ *\d+%\](?= " + _BUILD_STEP + rb")",
-        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
+        step=rb" " + _BUILD_STEP,
+    ),
+    "make": Runner(
+        hints=(b" -c ", b" -o ", b"  CC  ", b"  CXX  "),
+        sign=_COMPILING,
+        step=_COMPILING + rb"|" + _LINKING + rb"|g?make\[\d+\]: (?:Entering|Leaving|Nothing to be done|'.*' is up to)",
+        is_only_in_logs=True,
     ),
 }
 """In the order in which they are applied. One output may hold that of several."""
@@ -241,13 +261,14 @@ def runners_in(pieces: Iterable[bytes]) -> list[Runner]:
 
 
 def in_fixed_order(text: bytes, runners: Iterable[Runner]) -> bytes:
-    """Returns a text with its tests sorted, and without progress lines and worker tags."""
+    """Returns a text with its tests sorted, its build's steps last, and without progress lines and worker tags."""
     lines = _plain(text).split(b"\n")
+    steps: list[bytes] = []
     for runner in runners:
-        lines = list(_without_progress(runner.regroup(lines), runner))
+        lines = list(_without_steps(_without_progress(runner.regroup(lines), runner), runner, steps))
         for entry in runner.entries:
             lines = list(_sorted_entries(lines, entry))
-    return b"\n".join(lines)
+    return b"\n".join([*lines, *sorted(steps)])
 
 
 def named_outcomes(text: bytes, runners: Iterable[Runner]) -> list[bytes]:
@@ -274,6 +295,16 @@ def _without_progress(lines: Iterable[bytes], runner: Runner) -> Iterator[bytes]
         # Runners set their progress off with empty lines.
         elif line and not progress.fullmatch(line):
             yield tags.sub(b"", line)
+
+
+def _without_steps(lines: Iterable[bytes], runner: Runner, steps: list[bytes]) -> Iterator[bytes]:
+    """Moves the lines that announce a step to `steps`."""
+    step = re.compile(runner.step)
+    for line in lines:
+        if step.match(line, 0, _LINE_BYTES):
+            steps.append(line)
+        else:
+            yield line
 
 
 def _sorted_entries(lines: Iterable[bytes], entry: Entry) -> Iterator[bytes]:

@@ -24,7 +24,8 @@ def result(files=None, stdout="", stderr="", exit_code=0):
     return Result(
         exit_code=exit_code,
         artifacts={
-            name: Artifact(name, data and digest_of(data), 0, (), deleted=not data) for name, data in contents.items()
+            name: Artifact(name, data and digest_of(data), len(data or b""), (), deleted=not data)
+            for name, data in contents.items()
         },
         stdout=digest_of(as_bytes(stdout)),
         stderr=digest_of(as_bytes(stderr)),

@@ -201,3 +201,40 @@ def test_a_gems_hashes_of_its_own_parts_are_packing_while_they_are_true():
 )
 def test_a_result_that_looks_like_an_address_or_a_temporary_name_counts(old, new):
     assert excused(old, new) is None
+
+
+def with_line(data, line, stated=None):
+    stated = stated or data
+    hashes = {name: hashlib.new(name, stated).hexdigest() for name in ("md5", "sha1", "sha256", "sha512")}
+    text = line.format(size=len(stated), **hashes)
+    return result({"app.gz": data, "SUMS": text}, stdout=text)
+
+
+def packed(at, text=b"X = 1" * 99, level=9):
+    return gzip.compress(text, level, mtime=at.timestamp())
+
+
+@pytest.mark.parametrize(
+    "line", ["{md5}  app.gz", "{sha1}", "sha256:{sha256}", "{sha512} *app.gz", "-rw-r--r-- 1 me me {size} dist/app.gz"]
+)
+def test_an_artifacts_true_checksum_and_size_follow_from_its_packing(line):
+    sealed = with_line(packed(SEALED), line)
+    again = with_line(packed(RERUN, level=0), line)
+    found = compare(sealed, again)
+    assert (found.found, found.masked) == (False, {"container", "timestamp"})
+    assert compare(sealed, again, exact=True).stdout == "changed"
+    # An ignored file may differ in any way, so its checksum is all that tells.
+    assert compare(sealed, again, ignore=("app.gz",)).stdout == "changed"
+    assert compare(sealed, with_line(packed(RERUN, b"X = 2" * 999), line)).found
+    untrue = with_line(packed(RERUN, level=0), line, stated=b"other bytes")
+    assert compare(sealed, untrue).stdout == "changed"
+
+
+def test_the_checksum_of_a_file_that_is_gone_is_a_result():
+    sealed, again = (hashlib.sha256(packed(at)).hexdigest() for at in (SEALED, RERUN))
+    assert excused(sealed, again) is None
+
+
+def test_a_number_that_equals_a_size_counts_unless_its_line_names_the_file():
+    sealed = with_line(packed(SEALED), "{size} rows")
+    assert compare(sealed, with_line(packed(RERUN, level=0), "{size} rows")).stdout == "changed"

@@ -105,3 +105,29 @@ def test_names_and_outcomes_count_even_in_a_stream_that_does_not(frame, passed, 
     sealed = result(**{stream: frame.format(passed, skipped)})
     assert not compare(sealed, result(**{stream: "noise\n" + frame.format(passed, skipped)}), ignore_stdout=True).found
     assert compare(sealed, result(**{stream: frame.format(skipped, passed)}), ignore_stdout=True).other_tests
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "cc -O2 -c {0}.c -o {0}.o",
+        "/usr/bin/x86_64-linux-gnu-g++-14 -I. -o {0} {0}.cpp",
+        "clang {0}.c -o {0}",
+        "libtool: compile:  gcc -c {0}.c -fPIC",
+        "  CC       {0}.o",
+        "gcc -c " + "-Iinclude " * 100 + "{0}.c",
+        "[ 50%] Building C object {0}.o",
+    ],
+)
+def test_a_builds_steps_may_stand_anywhere_and_its_other_output_keeps_its_order(step):
+    one, two, six = (step.format(name) + "\n" for name in ("one", "two", "six"))
+    end = "[100%] Built target app\n"
+    sealed = f"{one}first\n{two}second\n{end}"
+    assert excused(sealed, f"{two}{one}first\nsecond\n{end}") == "test_order"
+    assert excused(sealed, f"{one}second\n{two}first\n{end}") is None
+    assert excused(sealed, f"{six}first\n{two}second\n{end}") is None
+    assert excused(sealed, f"{one}{one}first\n{two}second\n{end}") is None
+
+
+def test_a_file_that_lists_a_compilers_commands_is_no_log():
+    assert excused("gcc -O2 -c a.c\n1.2 s\n", "gcc -O2 -c a.c\n1.9 s\n", "timings.txt") is None

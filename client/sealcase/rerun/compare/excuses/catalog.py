@@ -1,11 +1,13 @@
 """Lists the excuses for one pair of results, by the kind of text that they apply to."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
+from sealcase.rerun.compare.excuses.packing import packing_excuses
 from sealcase.rerun.compare.excuses.process_ids import labelled_id_excuse, process_id_excuses
 from sealcase.rerun.compare.excuses.timestamps import is_header_time, timestamp_excuses
 from sealcase.rerun.compare.excuses.tokens import Excuse
@@ -19,7 +21,16 @@ _MAX_STAMPS = 2000
 class Excuses:
     """Builds each list when it is first asked for, since a rerun that gives the same bytes needs none."""
 
-    def __init__(self, results: tuple[Result, Result], first: Window, second: Window, places: Places) -> None:
+    def __init__(
+        self,
+        results: tuple[Result, Result],
+        first: Window,
+        second: Window,
+        places: Places,
+        compared: Callable[[], Iterable[tuple[str, str]]],
+    ) -> None:
+        """`compared` pairs the names of the artifacts whose differences count."""
+        self._compared = compared
         self._results = results
         self._first = first
         self._second = second
@@ -31,7 +42,7 @@ class Excuses:
         # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
         first, second = self._results
         named = [each for each in first.process_ids if each.prefix]
-        return [*self._for_times_and_ids, *process_id_excuses(named, second.process_ids)]
+        return [*self._for_times_and_ids, *process_id_excuses(named, second.process_ids), *self._for_packing]
 
     @cached_property
     def for_names(self) -> list[Excuse]:
@@ -47,7 +58,12 @@ class Excuses:
             *machine.machine_excuses(self._places),
             labelled_id_excuse(*(result.process_id_range for result in self._results)),
             *self._for_process_ids,
+            *self._for_packing,
         ]
+
+    @cached_property
+    def _for_packing(self) -> list[Excuse]:
+        return packing_excuses(*self._results, self._compared())
 
     @cached_property
     def _for_times_and_ids(self) -> list[Excuse]:
