@@ -56,7 +56,7 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def fits_one_machine(self) -> bool:
         """The others are written for the developer's root, or for a rerun on another day."""
-        return self.group not in ("public", "public_more", "dates", "unsound")
+        return self.group not in ("public", "public_more", "workaday", "dates", "unsound")
 
     @property
     def differs(self) -> bool:

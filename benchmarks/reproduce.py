@@ -21,7 +21,7 @@ from benchmarks.roots import DEFAULT_CACHE, DEVELOPER, WORKER, make_root, roots_
 from sealcase.format.report import Report, Verdict
 
 _CHECKOUT = Path(__file__).parents[1]
-_DEFAULT_GROUPS = ("public", "public_more", "dates", "unsound")
+_DEFAULT_GROUPS = ("public", "public_more", "workaday", "dates", "unsound")
 # A task that is still running at its midnight is sealed again, with more time.
 _SECONDS_TO_MIDNIGHT = 45
 

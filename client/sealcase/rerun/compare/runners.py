@@ -41,7 +41,7 @@ class Runner(NamedTuple):
     outcome: bytes = _NOTHING
     """Matches a test's name and outcome, as its groups."""
     step: bytes = _NOTHING
-    """Matches a line that announces a step of a build. Steps run side by side, so it may stand anywhere."""
+    """Matches a line that announces a step of a build, or a test in one. It may stand anywhere."""
     regroup: Callable[[Iterable[bytes]], Iterator[bytes]] = iter
     is_only_in_logs: bool = False
     """Its sign is too weak to make a log of any other file, such as one that lists a benchmark's commands."""
@@ -212,6 +212,12 @@ RUNNERS = {
         sign=rb"Files=\d+, Tests=\d+, ",
         entries=(Entry(rb"(\S+) \.\.+ (?:ok|skipped: .*)$"),),
         outcome=rb"(\S+) \.\.+ (ok|skipped)",
+    ),
+    "automake": Runner(
+        hints=(b"# TOTAL: ",),
+        sign=rb"# TOTAL: \d+$",
+        step=rb"(?:X?PASS|X?FAIL|SKIP|ERROR): \S+$",
+        outcome=rb"(X?PASS|X?FAIL|SKIP|ERROR): (\S+)$",
     ),
     "minitest": Runner(
         hints=(b" assertions, ",),

@@ -58,6 +58,7 @@ OUTPUTS = {
         "[INFO] Running one\n[INFO] Tests run: 1, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.1 s -- in one\n",
         "[INFO] Running two\n[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.2 s -- in two\n",
     ),
+    "automake": ("{}{}# TOTAL: 2\n", "PASS: tests/one\n", "SKIP: tests/two\n"),
     "prove": ("{}{}Files=2, Tests=2,  0 wallclock secs (0.02 usr)\n", "t/one.t .. ok\n", "t/two.t .. ok\n"),
     "unittest": ("{}{}Ran 2 tests in 0.1s\n", "one (t.T.one) ... ok\n", "two (t.T.two) ... skipped 'later'\n"),
 }
