@@ -16,6 +16,7 @@ from sealcase.rerun.environments.base_python import find_python
 
 _INDEX_SETTINGS = ("SSL_CERT_", "PIP_", "UV_", "NODE_EXTRA_CA", "npm_config_", "NPM_CONFIG_")
 _GIT_SETTINGS = "[user]\nname = Agent\nemail = agent@example.com\n[init]\ndefaultBranch = main\n"
+GROUPS_FOR_ROOTS = ("public", "public_more", "workaday", "workaday_more", "dates", "unsound")
 
 
 class TaskError(Exception):
@@ -56,7 +57,7 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def fits_one_machine(self) -> bool:
         """The others are written for the developer's root, or for a rerun on another day."""
-        return self.group not in ("public", "public_more", "workaday", "dates", "unsound")
+        return self.group not in GROUPS_FOR_ROOTS
 
     @property
     def differs(self) -> bool:

@@ -15,13 +15,12 @@ from pathlib import Path
 
 from benchmarks import one_machine
 from benchmarks.across_roots import TwoRoots
-from benchmarks.machines import Task, TaskError, load_tasks
+from benchmarks.machines import GROUPS_FOR_ROOTS, Task, TaskError, load_tasks
 from benchmarks.policies import FULL, POLICIES
 from benchmarks.roots import DEFAULT_CACHE, DEVELOPER, WORKER, make_root, roots_problem
 from sealcase.format.report import Report, Verdict
 
 _CHECKOUT = Path(__file__).parents[1]
-_DEFAULT_GROUPS = ("public", "public_more", "workaday", "dates", "unsound")
 # A task that is still running at its midnight is sealed again, with more time.
 _SECONDS_TO_MIDNIGHT = 45
 
@@ -116,7 +115,7 @@ def main() -> int:
         tasks = [task for task in _named(arguments.names or ["*"], parser) if task.fits_one_machine]
         return int(one_machine.measure_all(tasks, (FULL,) if arguments.full_only else POLICIES) > 0)
 
-    tasks = _named(arguments.names or _DEFAULT_GROUPS, parser)
+    tasks = _named(arguments.names or GROUPS_FOR_ROOTS, parser)
     if arguments.shell and len(tasks) != 1:
         parser.error("--shell needs the name of one task")
     if problem := roots_problem():

@@ -40,7 +40,7 @@ _TOOL_CACHE = re.compile(
     r"|\.tap/(?:coverage|processinfo|test-results)|\.nx/(?:cache|workspace-data)|\.angular/cache|\.wireit|\.swc"
     r"|\.sass-cache|\.stylelintcache|\.rollup\.cache|\.rpt2_cache|\.yarn/install-state\.gz|\.docusaurus|\.kotlin"
     r"|\.testmondata[^/]*|\.pytype|\.pyre|\.dmypy\.json|\.import_linter_cache|\.grimp_cache|\.rspec_status"
-    r"|\.php-cs-fixer\.cache|\.dart_tool|\.ccache|\.gocache"
+    r"|\.php-cs-fixer\.cache|\.dart_tool|\.ccache|\.gocache|\.sconsign\.dblite|\.sconf_temp"
     r"|target/(?:\.rustc_info\.json|(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"
 )

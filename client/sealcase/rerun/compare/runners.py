@@ -6,6 +6,7 @@ Only entries that follow one another are sorted, so any other output keeps its p
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from sealcase.format.text import TERMINAL_CODES
@@ -47,12 +48,15 @@ class Runner(NamedTuple):
     """Its sign is too weak to make a log of any other file, such as one that lists a benchmark's commands."""
 
 
-def _count_pytest_letters(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Replaces each stretch of lines such as `..s.F` or `test_a.py ..s` with the counts of each file's letters."""
+def _count_letters(pattern: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Replaces each stretch of lines such as `..s.F` or `test_a.py ..s` with the counts of each file's letters.
+
+    `pattern` matches such a line. Its groups are the file, if there is one, and the letters.
+    """
     letters: Counter[tuple[bytes, int]] = Counter()
     file = b""
     for line in (*lines, b""):
-        if match := re.fullmatch(rb"(\S+\.py )?([.sFExXR]+) *(?:\[ *\d+%\])?", line):
+        if match := re.fullmatch(pattern, line):
             file = match[1] or file
             letters.update((file, letter) for letter in match[2])
             continue
@@ -99,7 +103,7 @@ RUNNERS = {
         tags=rb"^\[gw\d+\] (?:\[ *\d+%\] )?",
         # The summary of warnings names the tests, and then gives their warning.
         entries=(Entry(rb"(\S+\.py)(?:::\S+|: \d+ warnings?)$", rb"  "),),
-        regroup=_count_pytest_letters,
+        regroup=partial(_count_letters, rb"(\S+\.py )?([.sFExXR]+) *(?:\[ *\d+%\])?"),
     ),
     "pytest": Runner(
         hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed"),
@@ -212,6 +216,28 @@ RUNNERS = {
         sign=rb"Files=\d+, Tests=\d+, ",
         entries=(Entry(rb"(\S+) \.\.+ (?:ok|skipped: .*)$"),),
         outcome=rb"(\S+) \.\.+ (ok|skipped)",
+    ),
+    "rspec and jasmine in any order": Runner(
+        hints=(b"Randomized with seed ",),
+        sign=rb"\d+ (?:examples?|specs?), \d+ failures?\b",
+        progress=rb"Randomized with seed \d+(?: \(jasmine .*\))?",
+        # Failures and pending tests are numbered as they come.
+        tags=rb"(?:^|(?<=^  ))\d+(?=\) )",
+        entries=(Entry(rb"(?:  )?\) (.*)", rb"  |Message:|Stack:"), Entry(rb"(rspec \S+ # .*)")),
+        regroup=partial(_count_letters, rb"()([.F*]+)"),
+    ),
+    "phpunit in any order": Runner(
+        hints=(b"Random Seed: ",),
+        sign=rb"PHPUnit \d\S* by ",
+        progress=rb"Random Seed: +\d+",
+        tags=rb"^\d+(?=\) )",
+        entries=(Entry(rb"\) (\S+::.*)", rb"(?!FAILURES!|ERRORS!|OK\b|--$|There (?:was|were) \d)"),),
+        regroup=partial(_count_letters, rb"()([.FEWRSIDN]+) +\d+ / \d+ \( *\d+%\)"),
+    ),
+    "catch2": Runner(
+        hints=(b"Randomness seeded to: ",),
+        sign=rb"All tests passed \(\d+ assertions? in |test cases: +\d+ \|",
+        progress=rb"Randomness seeded to: \d+",
     ),
     "automake": Runner(
         hints=(b"# TOTAL: ",),

@@ -4,7 +4,9 @@ import gzip
 import hashlib
 import io
 import pickle
+import shutil
 import sqlite3
+import subprocess
 import tarfile
 import zipfile
 
@@ -238,3 +240,16 @@ def test_the_checksum_of_a_file_that_is_gone_is_a_result():
 def test_a_number_that_equals_a_size_counts_unless_its_line_names_the_file():
     sealed = with_line(packed(SEALED), "{size} rows")
     assert compare(sealed, with_line(packed(RERUN, level=0), "{size} rows")).stdout == "changed"
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs GCC")
+def test_the_random_names_of_link_time_sections_are_ids(tmp_path):
+    def compiled(value):
+        (tmp_path / "a.c").write_text(f"static int n; int a(void) {{ return n += {value}; }}")
+        subprocess.run(["gcc", "-O2", "-flto", "-c", "a.c"], cwd=tmp_path, check=True)
+        return (tmp_path / "a.o").read_bytes()
+
+    sealed = compiled(1)
+    assert excused(sealed, compiled(1), "a.o") == "id"
+    assert excused(sealed, compiled(2), "a.o") is None
+    assert excused(sealed, sealed[:-40], "a.o") is None

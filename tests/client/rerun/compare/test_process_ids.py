@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from sealcase.format.predicate import ProcessId
-from tests.client.rerun.compare.made_up import compare, result
+from tests.client.rerun.compare.made_up import compare, excused, result
 
 IDS = (ProcessId(4711, 0), ProcessId(4715, 1), ProcessId(49, 2, "ztest"))
 
@@ -44,3 +44,29 @@ def test_a_labelled_number_is_excused_only_if_a_process_of_the_run_can_have_had_
 
     assert against_the_rerun(4719) == {"process_id"}
     assert against_the_rerun(812) is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "=={}== Invalid write of size 1",
+        "{}:M 01 Mar 2020 09:00:00.361 * Ready to accept connections",
+        "INFO:     Started server process [{}]",
+        "[2020-03-01 09:00:00 +0000] [{}] [INFO] Booting",
+        "2020-03-01 09:00:00.123 UTC [{}] LOG:  database system is ready",
+        "I, [2020-03-01T09:00:00.123456 #{}]  INFO -- : up",
+        "2020/03/01 09:00:00 [notice] {0}#{0}: start worker processes",
+    ],
+)
+def test_a_small_id_is_known_by_its_place_in_a_servers_log(line):
+    def is_same(sealed_id):
+        sealed = replace(result(stdout=line.format(sealed_id)), process_id_range=(30, 45))
+        return not compare(sealed, result(stdout=line.format(3))).found
+
+    assert is_same(37)
+    assert not is_same(46)
+
+
+@pytest.mark.parametrize("line", ["rows[{}] = 1", "a == {} == b", "{}: Mar", "best [{}] of all", "issue 12#{}: Fixed"])
+def test_a_small_number_elsewhere_is_a_result(line):
+    assert excused(line.format(37), line.format(3)) is None

@@ -58,6 +58,21 @@ OUTPUTS = {
         "[INFO] Running one\n[INFO] Tests run: 1, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.1 s -- in one\n",
         "[INFO] Running two\n[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.2 s -- in two\n",
     ),
+    "rspec": (
+        "Randomized with seed 7\nFF\n\nFailures:\n\n{}{}2 examples, 2 failures\n",
+        "  1) Cart one\n     Failure/Error: expect(1)\n\n",
+        "  2) Cart two\n     Failure/Error: expect(2)\n\n",
+    ),
+    "jasmine": (
+        "Randomized with seed 7\nFailures:\n{}{}2 specs, 2 failures\n",
+        "1) Cart one\n  Message:\n    Expected 1\n",
+        "2) Cart two\n  Message:\n    Expected 2\n",
+    ),
+    "phpunit": (
+        "PHPUnit 11.5.0 by its authors.\nRandom Seed:   7\n{}{}FAILURES!\n",
+        "1) CartTest::one\nFailed asserting 1\n\n",
+        "2) CartTest::two\nFailed asserting 2\n\n",
+    ),
     "automake": ("{}{}# TOTAL: 2\n", "PASS: tests/one\n", "SKIP: tests/two\n"),
     "prove": ("{}{}Files=2, Tests=2,  0 wallclock secs (0.02 usr)\n", "t/one.t .. ok\n", "t/two.t .. ok\n"),
     "unittest": ("{}{}Ran 2 tests in 0.1s\n", "one (t.T.one) ... ok\n", "two (t.T.two) ... skipped 'later'\n"),
@@ -132,3 +147,22 @@ def test_a_builds_steps_may_stand_anywhere_and_its_other_output_keeps_its_order(
 
 def test_a_file_that_lists_a_compilers_commands_is_no_log():
     assert excused("gcc -O2 -c a.c\n1.2 s\n", "gcc -O2 -c a.c\n1.9 s\n", "timings.txt") is None
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "Randomized with seed {0}\n{1}\n3 examples, 0 failures, 1 pending\n",
+        "Randomized with seed {0}\n{1}\n3 specs, 0 failures\nRandomized with seed {0} (jasmine --seed={0})\n",
+    ],
+)
+def test_a_runners_seed_and_the_order_of_its_letters_are_no_result(frame):
+    assert excused(frame.format(7, "..*"), frame.format(81, "*..")) == "test_order"
+    assert excused(frame.format(7, "..*"), frame.format(81, "*.*")) is None
+    assert excused("Randomized with seed 7\n", "Randomized with seed 81\n") is None
+
+
+def test_catch2s_seed_is_no_result():
+    frame = "Randomness seeded to: {}\nAll tests passed ({} assertions in 2 test cases)\n"
+    assert excused(frame.format(7, 3), frame.format(81, 3)) == "test_order"
+    assert excused(frame.format(7, 3), frame.format(81, 4)) is None

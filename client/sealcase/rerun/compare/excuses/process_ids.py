@@ -9,10 +9,15 @@ from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Renaming
 
 # A sandbox numbers its processes and threads as they begin, and its own comes before the command.
 _FIRST_IN_A_SANDBOX = 2
+_LEVEL = rb"DEBUG|INFO|LOG|NOTICE|WARNING|ERROR|CRITICAL|FATAL|STATEMENT|DETAIL|HINT"
 _LABELLED = (
     rb"(?:\b(?:pid|PID|[Pp]rocess[ _][Ii][Dd])[\"']?(?: ?[:=] ?| )|\(node:)\d{1,7}\b"
     # As in a line of syslog: `10:00:00 host cron[812]: `.
     rb"|(?<=\d )(?:[\w.-]{1,64} ){0,2}[\w.-]{1,64}\[\d{1,7}(?=\]: )"
+    # Valgrind and the sanitizers; Redis; Uvicorn; Gunicorn and PostgreSQL; Ruby's logger; nginx, with its thread.
+    rb"|^==\d{1,7}(?===)|^\d{1,7}(?=:[CMSX] \d\d \w{3} \d{4} )|\b[Pp]rocess \[\d{1,7}(?=\])"
+    rb"| \[\d{1,7}(?=\] (?:\[(?:%b)\] |(?:%b):  ))|(?<=\.\d{6}) #\d{1,7}(?=\] )"
+    rb"|(?<=[a-z]\]) \d{1,7}(?=#\d{1,7}: )|(?<=\d)#\d{1,7}(?=: (?:\*\d|[a-z]))" % (_LEVEL, _LEVEL)
 )
 _DIGITS = b"0123456789"
 
