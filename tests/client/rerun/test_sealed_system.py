@@ -11,6 +11,7 @@ import zipfile
 
 import pytest
 
+from sealcase.rerun.explain import environment_drift
 from sealcase.rerun.software.cache import trim_caches
 from tests.client.desk import causes_of, every_stored_byte, gaps_of
 from tests.client.rerun.test_engine import edited
@@ -235,3 +236,16 @@ def test_a_diff_names_a_package_file_whose_bytes_differ_under_the_same_pin(desk)
     module.write_text("VALUE = 8\n")
     second = desk.seal(f"{python} -B -c 'import lib'")
     assert str(module) in [each["subject"] for each in desk.json("diff", first.id, second.id)["differences"]]
+
+
+def test_setting_the_mode_that_a_file_has_makes_no_artifact(desk):
+    desk.put("node_modules/tool/bin.js", "1\n").chmod(0o755)
+    desk.put("node_modules/tool/other.js", "2\n").chmod(0o644)
+    seal = desk.seal("chmod 755 node_modules/tool/*.js")
+    assert [artifact.path for artifact in seal.written] == ["node_modules/tool/other.js"]
+    assert desk.rerun(seal).verdict == "reproduced"
+
+
+def test_a_missing_file_is_named_from_a_complaint_with_its_error_number():
+    said = 'mkdir() "/var/lib/app/body" failed (2: No such file or directory)\ncat: a.txt: No such file or directory'
+    assert list(environment_drift._names_in(said, environment_drift._NOT_FOUND)) == ["/var/lib/app/body", "a.txt"]

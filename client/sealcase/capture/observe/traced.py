@@ -167,7 +167,7 @@ def _changes_beyond(scanned: Changes, snapshot: Snapshot, log: FileLog, original
             continue
         status = lstat(path)
         if status and not stat.S_ISDIR(status.st_mode):
-            if not originals.is_unchanged(path, status):
+            if not originals.is_unchanged(path, status) and not originals.is_only_touched(path, status):
                 changes[path] = status
         elif path in originals.found and originals.found[path].entry.kind != FOLDER:
             changes[path] = None

@@ -50,12 +50,13 @@ class TracedOriginals(Originals):
         """These are sealed already. Taking them out first saves asking `belongs` about each."""
         moved = self._add_moved()
         log.written |= moved
+        # The run could write only where it found a folder.
+        self._written_in = {folder for path in log.written for folder in parents(path)}
         for path in sorted(filter(self.belongs, log.read - moved - self._own_files)):
             self._add_read(path)
         self._add_bytecode()
         self._add_seen()
-        # The run could write only where it found a folder.
-        for folder in {folder for path in log.written for folder in parents(path)}:
+        for folder in self._written_in:
             if folder not in self.found and self.belongs(folder) and self._existed(folder):
                 self._add_name(folder)
         # With `sealcase run … > log.txt`, the shell made that file first, and `ls` or `git status` saw it.
@@ -104,6 +105,14 @@ class TracedOriginals(Originals):
         if self._log.is_in_moved_folder(path):
             return False
         return path not in self._log.written or status.st_ctime_ns < self._started_ns
+
+    def is_only_touched(self, path: str, status: os.stat_result) -> bool:
+        """Tells whether the run did no more to a file than give it the mode or the time that it had."""
+        earlier = self._log.earlier.get(path)
+        if earlier is None or earlier.is_destroyed or self._log.original_at(path) != path:
+            return False
+        before = earlier.status
+        return before.st_mode == status.st_mode and before.st_mtime_ns == status.st_mtime_ns
 
     def _add_moved(self) -> set[str]:
         """Adds the files that a renamed folder took along unopened, and returns the paths that they had."""
@@ -255,7 +264,8 @@ class TracedOriginals(Originals):
             return False
         if path in log.seen or (status and status.st_ctime_ns < self._started_ns):
             return True
-        if self.is_software(path) and not log.touched(path):
+        # An overlay, such as a container's root, makes a folder anew at the first write below it.
+        if (path in self._written_in or self.is_software(path)) and not log.touched(path):
             return True
         born_ns = birth_time_ns(path)
         if born_ns is not None:

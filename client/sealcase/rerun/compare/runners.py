@@ -167,6 +167,7 @@ RUNNERS = {
     "jest": Runner(
         hints=(b"Test Suites: ",),
         sign=rb"Test Suites: .*\d+ total",
+        progress=rb"Seed: +-?\d+",
         tags=rb", estimated " + _TIME + rb"$",
         entries=(Entry(rb" ?(?:PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$", rb"  "),),
         outcome=(
@@ -178,7 +179,7 @@ RUNNERS = {
         hints=(b" Test Files ",),
         sign=rb" Test Files +\d+ ",
         # Below a file, it lists the tests that were slow.
-        progress="   ✓ .* \\d+ms".encode(),
+        progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
         tags=rb" {1,2}\d+ms$|(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
         entries=(
             Entry(rb"(?: " + _TICK + rb"|std(?:out|err) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),

@@ -19,7 +19,8 @@ from sealcase.rerun.sealed_run import SealedRun
 
 _NOT_FOUND = re.compile(
     r"""No such file or directory(?:: |, \w+ )['"]([^'"\n]+)['"]"""
-    r"""|([^\s:'"]+)['"]?: No such file|cannot open ([^\s:]+): No such""",
+    r"""|"([^"\n]+)" failed \(2: No such file"""
+    r"""|([^\s:'"]+)(?<!\(2)['"]?: No such file|cannot open ([^\s:]+): No such""",
     re.IGNORECASE,
 )
 _NO_GIT_OBJECT = re.compile(

@@ -241,3 +241,10 @@ def test_the_id_of_a_seal_or_key_that_the_run_made_is_excused(tmp_path):
     assert not differs(f"sealed {'b' * 12} by {key}\n{'b' * 64}")
     assert differs(f"sealed {'d' * 12} by {key}\n{'d' * 64}")
     assert differs(f"sealed {'b' * 12} by {key}\n{key}")
+
+
+def test_a_temporary_file_in_a_temporary_folder_may_have_another_random_number():
+    sealed = "/tmp/TestCart1937730139/001/cart565272791.json\n"
+    assert excused(sealed, "/tmp/TestCart2358041863/001/cart1364652763.json\n") == "temporary_path"
+    assert excused(sealed, "/tmp/TestCart2358041863/001/shop1364652763.json\n") is None
+    assert excused("/tmp/TestCart1937730139/total12.json\n", "/tmp/TestCart2358041863/total13.json\n") is None

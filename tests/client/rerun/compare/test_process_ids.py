@@ -51,6 +51,7 @@ def test_a_labelled_number_is_excused_only_if_a_process_of_the_run_can_have_had_
     [
         "=={}== Invalid write of size 1",
         "{}:M 01 Mar 2020 09:00:00.361 * Ready to accept connections",
+        "Listening at: http://127.0.0.1:8000 ({})",
         "INFO:     Started server process [{}]",
         "[2020-03-01 09:00:00 +0000] [{}] [INFO] Booting",
         "2020-03-01 09:00:00.123 UTC [{}] LOG:  database system is ready",

@@ -162,7 +162,14 @@ def test_a_runners_seed_and_the_order_of_its_letters_are_no_result(frame):
     assert excused("Randomized with seed 7\n", "Randomized with seed 81\n") is None
 
 
-def test_catch2s_seed_is_no_result():
-    frame = "Randomness seeded to: {}\nAll tests passed ({} assertions in 2 test cases)\n"
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "Randomness seeded to: {}\nAll tests passed ({} assertions in 2 test cases)\n",
+        "Seed:        -{}\nTest Suites: {} passed, 9 total\n",
+        '      Running tests with seed "{}"\n Test Files  {} passed (9)\n',
+    ],
+)
+def test_the_seed_that_a_runner_prints_is_no_result(frame):
     assert excused(frame.format(7, 3), frame.format(81, 3)) == "test_order"
     assert excused(frame.format(7, 3), frame.format(81, 4)) is None

@@ -34,6 +34,8 @@ _FIRST_CHOSEN_PORT = 32768
 _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]{10})(?![\w-])"
 # pip's hash of a wheel that it just built follows from the times in that. A wheel that is kept is compared itself.
 _BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
+# Go and Java put one into the name of a temporary file.
+_RANDOM_NUMBER = re.compile(r"\d{7,20}")
 # No program that makes up a name gives one like these.
 _PLAIN_WORD = re.compile(r"(?!tmp)(?:[a-z]{1,7}|[A-Z]{1,7}|[A-Z][a-z]{1,6})(?:\.[a-z]{1,5})?")
 
@@ -70,7 +72,8 @@ def _are_temporary(places: Places, old: bytes, new: bytes) -> bool:
         _, _, below = path.removeprefix(f"{folder}/").partition("/")
         name = below.rpartition("/")[2]
         # Further down, a program chooses the names of its files, unless they are temporary once more.
-        tails.append("" if re.match(r"\.?tmp|pytest-\d|popen-gw\d", name) else name)
+        is_temporary = re.match(r"\.?tmp|pytest-\d|popen-gw\d", name)
+        tails.append("" if is_temporary else _RANDOM_NUMBER.sub("0", name))
     for one, other in zip(*steps, strict=False):
         if one != other and _PLAIN_WORD.fullmatch(one) and _PLAIN_WORD.fullmatch(other):
             return False

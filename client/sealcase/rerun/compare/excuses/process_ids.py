@@ -16,6 +16,7 @@ _LABELLED = (
     rb"|(?<=\d )(?:[\w.-]{1,64} ){0,2}[\w.-]{1,64}\[\d{1,7}(?=\]: )"
     # Valgrind and the sanitizers; Redis; Uvicorn; Gunicorn and PostgreSQL; Ruby's logger; nginx, with its thread.
     rb"|^==\d{1,7}(?===)|^\d{1,7}(?=:[CMSX] \d\d \w{3} \d{4} )|\b[Pp]rocess \[\d{1,7}(?=\])"
+    rb"|\bListening at: \S{1,300} \(\d{1,7}(?=\)$)"
     rb"| \[\d{1,7}(?=\] (?:\[(?:%b)\] |(?:%b):  ))|(?<=\.\d{6}) #\d{1,7}(?=\] )"
     rb"|(?<=[a-z]\]) \d{1,7}(?=#\d{1,7}: )|(?<=\d)#\d{1,7}(?=: (?:\*\d|[a-z]))" % (_LEVEL, _LEVEL)
 )
