@@ -62,6 +62,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         process_ids=tuple(each for each in run.observation.process_ids if mask(each.prefix) == each.prefix),
         process_id_range=run.observation.process_id_range,
         capture=run.observation.method,
+        bound_low_port=run.observation.bound_low_port,
         made_user_namespace=run.observation.made_user_namespace,
         comparison=structs.replace(snapshot.comparison, caches=caches),
         gaps=find_gaps(run),

@@ -338,6 +338,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     process_id_range: tuple[int, int] | None = None
     """The first and the last id that its processes can have had. If ids started over, the last is the lower."""
     capture: str | None = None
+    bound_low_port: bool = False
     made_user_namespace: bool = False
     """Whether the run changed mounts in a user namespace of its own, as bubblewrap does."""
     comparison: Comparison = Comparison()

@@ -1,7 +1,8 @@
-"""What differs where a run is sealed in a container, whose files lie in an overlay."""
+"""What differs where a run is sealed in a container: its files lie in an overlay, and any port is free to use."""
 
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -28,3 +29,17 @@ def test_a_folder_of_the_image_is_there_again_though_a_write_gave_it_a_new_birth
     (desk.folder / "lower/var/app").mkdir(parents=True)
     seal = seal_in_overlay(desk, f"{write}; echo done")
     assert desk.rerun(seal).verdict == "reproduced"
+
+
+def test_a_run_that_listened_on_a_low_port_may_do_so_again(desk):
+    setting = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
+    before = setting.read_text()
+    listen = "import socket; socket.create_server(('0.0.0.0', 80)); print('up')"
+    command = ["unshare", "-rn", *SEALCASE, "run", "--", "python", "-c", listen]
+    done = subprocess.run(command, cwd=desk.project, env=desk.variables, input=b"", capture_output=True)
+    if done.stderr.startswith(b"unshare:"):
+        pytest.skip("this user can't make a network here")
+    assert done.stdout == b"up\n", done.stderr.decode()
+    assert desk.rerun(desk.last()).verdict == "reproduced"
+    assert setting.read_text() == before
+    assert not desk.seal(shlex.join(["python", "-c", listen.replace("80", "0")])).predicate.bound_low_port

@@ -101,6 +101,7 @@ def observe_by_trace(
         inherited_pipes=trace.inherited_pipes,
         other_users=trace.other_users,
         unobserved=trace.unobserved,
+        bound_low_port=trace.sockets.bound_low_port(),
         made_user_namespace=trace.made_user_namespace,
     )
 

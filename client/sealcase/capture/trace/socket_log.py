@@ -7,6 +7,7 @@ from msgspec import Struct
 DNS_PORT = 53
 ANY_PORT = "0"
 """Stands for a port that the kernel chose for the run, if we couldn't learn which."""
+_FIRST_UNPRIVILEGED_PORT = 1024
 
 
 class SocketLog(Struct):
@@ -27,6 +28,10 @@ class SocketLog(Struct):
     def services(self) -> list[str]:
         """Returns the loopback ports and Unix sockets where someone outside the run answered."""
         return [address for address in self.local if not self._is_own(address) and address not in self.proxied]
+
+    def bound_low_port(self) -> bool:
+        """Tells whether the run listened on a port that takes a privilege on most machines."""
+        return any(port.isdigit() and 0 < int(port) < _FIRST_UNPRIVILEGED_PORT for port in self.bound)
 
     def _is_own(self, address: str) -> bool:
         if address.startswith(("/", "@")):

@@ -19,6 +19,7 @@ PORT: Final = 28417
 """Every sandbox has its own loopback, so all use one port, below the range that the kernel gives out."""
 OWN: Final = Origin("http", "127.0.0.1", PORT)
 _SECONDS = 30
+_HELPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("bridge_listener.py")))
 
 
 def stand_in_address(origin: Origin) -> Origin:
@@ -26,12 +27,22 @@ def stand_in_address(origin: Origin) -> Origin:
     return Origin("http", origin.host if is_ip_address(origin.host) else "127.0.0.1", origin.port)
 
 
+def allow_low_ports(pid: int) -> None:
+    """Lets any process in a sandbox of ours listen on any port, as Docker does. No process gains a capability."""
+    try:
+        done = subprocess.run([*_HELPER, str(pid)], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise SealcaseError(f"the sandbox's ports below 1024 were not opened in {_SECONDS} s") from None
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()
+        raise SealcaseError(f"the run needs a port below 1024, and the sandbox can't be given one: {reason}")
+
+
 def listeners_in(pid: int, addresses: Sequence[Origin]) -> list[socket.socket]:
     """Makes sockets that listen in the network namespace of `pid`, a process in a sandbox of ours."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours, theirs:
-        script = Path(__file__).with_name("bridge_listener.py")
-        command = [sys.executable, "-I", "-S", str(script), str(pid), str(theirs.fileno())]
+        command = [*_HELPER, str(pid), str(theirs.fileno())]
         command += [f"{address.host}:{address.port}" for address in addresses]
         try:
             done = subprocess.run(

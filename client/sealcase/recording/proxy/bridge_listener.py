@@ -2,6 +2,8 @@
 
     python -I -S bridge_listener.py PID CHANNEL_FD HOST:PORT...
 
+With the PID alone, it opens that network's ports below 1024 to all of its processes instead.
+
 Only a process with one thread may enter a user namespace, and it can never leave. No file of the sandbox is used.
 """
 
@@ -48,6 +50,12 @@ def _add_address(host: str) -> None:
         fcntl.ioctl(control, _SIOCSIFADDR, request)
 
 
+def _allow_low_ports() -> None:
+    # The file stands for the network of whoever opens it, which by now is the sandbox's.
+    with open("/proc/sys/net/ipv4/ip_unprivileged_port_start", "w") as setting:
+        setting.write("0")
+
+
 def _listen(address: str) -> socket.socket:
     host, _, port = address.rpartition(":")
     if not host.startswith("127.") and host not in ("::1", "::", "0.0.0.0"):
@@ -67,6 +75,9 @@ def _listen(address: str) -> socket.socket:
 if __name__ == "__main__":
     try:
         _enter_network(int(sys.argv[1]))
+        if len(sys.argv) == 2:
+            _allow_low_ports()
+            sys.exit()
         listeners = [_listen(address) for address in sys.argv[3:]]
     except OSError as failure:
         sys.exit(str(failure))

@@ -131,6 +131,10 @@ class Sandbox(Isolation):
         if child.first_pid:
             set_kernel_limits(child.first_pid, self.options.limits)
             interceptor.attach(child.first_pid)
+            if self.run.seal.predicate.bound_low_port:
+                from sealcase.recording.proxy import bridge
+
+                bridge.allow_low_ports(child.first_pid)
             if self._serve_proxy_in:
                 self._serve_proxy_in(child.first_pid)
             child.release()
