@@ -339,6 +339,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     """The first and the last id that its processes can have had. If ids started over, the last is the lower."""
     capture: str | None = None
     bound_low_port: bool = False
+    """Whether the run listened on a port below 1024."""
     made_user_namespace: bool = False
     """Whether the run changed mounts in a user namespace of its own, as bubblewrap does."""
     comparison: Comparison = Comparison()
