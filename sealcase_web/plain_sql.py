@@ -1,7 +1,7 @@
 """Runs the few statements that every posted seal needs, without the ORM.
 
-The ORM takes longer to build these than PostgreSQL takes to run them. With it, `POST /api/v1/seals` takes 2.3 times
-the CPU time, and `POST /api/v1/push` 2.1 times. Each function here saves more than 5% of one of those requests.
+The ORM takes longer to build these than PostgreSQL takes to run them. With it, `POST /api/v1/seals` and
+`POST /api/v1/push` take more than twice the CPU time.
 """
 
 from collections.abc import Iterable, Sequence
