@@ -10,7 +10,7 @@ from msgspec import structs
 from sealcase.format.report import SEALED, Cause, Report, Verdict
 from sealcase.rerun.explain import causes as explain
 from sealcase.rerun.explain.unexplained import unexplained
-from sealcase.rerun.result import Result
+from sealcase.rerun.result import Result, sealed_result
 from sealcase.rerun.session import RerunSession
 
 # Some formats keep times to two seconds, and a second attempt must not fall in the same tick as the first.
@@ -41,16 +41,18 @@ def diagnosed(session: RerunSession, first: Judged, again: Callable[[bool], Judg
 
     # Only a run that gave one result twice gets the sealed clock, and must then match twice. A flaky one gains little.
     on_clock = _on_sealed_clock(session, again)
-    if on_clock and on_clock.result:
-        if on_clock.report.verdict == Verdict.REPRODUCED:
-            confirming = again(True)
-            if confirming.report.verdict == Verdict.REPRODUCED:
-                return structs.replace(confirming.report, clock=SEALED)
-            varying = _differences(session, on_clock.result, confirming.result) if confirming.result else []
+    matches_seal = on_clock is not None and on_clock.report.verdict == Verdict.REPRODUCED
+    if on_clock and on_clock.result and (matches_seal or _differences(session, result, on_clock.result)):
+        # One other result may be chance, whether or not it is the sealed one.
+        confirming = again(True)
+        if matches_seal and confirming.report.verdict == Verdict.REPRODUCED:
+            return structs.replace(confirming.report, clock=SEALED)
+        if confirming.result is None or confirming.result.limit:
+            return report
+        varying = _differences(session, on_clock.result, confirming.result)
+        if varying or matches_seal:
             return _with_findings(report, varying)
-        if _differences(session, result, on_clock.result):
-            message = "The result depends on the clock, but setting that back to the run's start did not bring it back."
-            return _with_findings(report, [Cause("environment", "date", message)])
+        return _with_findings(report, [_clock_is_not_enough(session, on_clock.result)])
     if any(cause.layer != "artifact" for cause in report.causes):
         return report
     return _with_findings(report, list(unexplained(session.run, tried_clock=on_clock is not None)))
@@ -65,6 +67,17 @@ def _on_sealed_clock(session: RerunSession, again: Callable[[bool], Judged]) -> 
     if judged.result is None or judged.result.limit or not judged.result.clock_set_back:
         return None
     return judged
+
+
+def _clock_is_not_enough(session: RerunSession, on_clock: Result) -> Cause:
+    """The rest of the report is about today's clock, so this says what is left to mend on the sealed one."""
+    sealed = sealed_result(session.run.seal, session.source)
+    found = session.comparer(sealed, on_clock).differences()
+    message = "The result depends on the clock, but setting that back to the run's start did not bring it back."
+    if left := next(explain.symptoms(sealed, on_clock, found), None):
+        place = f" at {found.places[left.subject]}" if left.subject in found.places else ""
+        message += f" On that clock, {left.subject} still differs{place}."
+    return Cause("environment", "date", message)
 
 
 def _differences(session: RerunSession, first: Result, second: Result) -> list[Cause]:

@@ -93,3 +93,21 @@ def test_a_report_says_whether_the_date_matters(desk):
     assert "we can't tell why. It is not the date" in report.causes[0].message
     report = desk.rerun(passed_in_2021(desk, 'test "$(date +%Y)" = 2021 && exit 5'), diagnose=True)
     assert (report.verdict, report.causes[0].subject) == ("failed", "date")
+    assert report.causes[0].message.endswith("On that clock, exit_code still differs.")
+
+
+def test_a_report_says_where_a_result_still_differs_on_the_sealed_clock(desk):
+    seal = passed_in_2021(desk, 'date +"year %Y"; test "$(date +%Y)" = 2021')
+    message = desk.rerun(seal, diagnose=True).causes[0].message
+    assert "On that clock, stdout still differs at line 1" in message
+    assert "'year 2021'" in message
+
+
+def test_a_flaky_run_whose_first_reruns_agree_is_not_blamed_on_the_clock(desk, monkeypatch):
+    seal = passed_in_2021(desk, 'exit "${STATUS:-1}"')
+    statuses = iter("1151")
+    run = Attempt.run
+    monkeypatch.setattr(Attempt, "run", lambda attempt: run(attempt, {"STATUS": next(statuses)}))
+    causes = causes_of(desk.rerun(seal, diagnose=True))
+    assert ("nondeterminism", "exit_code") in causes
+    assert ("environment", "date") not in causes

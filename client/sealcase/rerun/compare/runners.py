@@ -220,7 +220,8 @@ RUNNERS = {
     ),
     "rspec and jasmine in any order": Runner(
         hints=(b"Randomized with seed ",),
-        sign=rb"\d+ (?:examples?|specs?), \d+ failures?\b",
+        # A runner that crashes prints no counts, but has begun with its seed.
+        sign=rb"\d+ (?:examples?|specs?), \d+ failures?\b|Randomized with seed \d+\n(?:Started|[.F*]+)$",
         progress=rb"Randomized with seed \d+(?: \(jasmine .*\))?",
         # Failures and pending tests are numbered as they come.
         tags=rb"(?:^|(?<=^  ))\d+(?=\) )",
@@ -247,8 +248,8 @@ RUNNERS = {
         outcome=rb"(X?PASS|X?FAIL|SKIP|ERROR): (\S+)$",
     ),
     "minitest": Runner(
-        hints=(b" assertions, ",),
-        sign=rb"\d+ runs, \d+ assertions, ",
+        hints=(b" assertions, ", b"# Running:"),
+        sign=rb"\d+ runs, \d+ assertions, |Run options: .*--seed \d+\n\n# Running:$",
         tags=rb"(?<=--seed )\d+|, [\d.]+ runs/s, [\d.]+ assertions/s\.$",
         entries=(Entry(rb"(\S+#.+) = [\d.]+ s = [.FES]$"),),
         outcome=rb"(\S+#.+) = [\d.]+ s = ([.FES])$",

@@ -166,6 +166,9 @@ def test_a_runners_seed_and_the_order_of_its_letters_are_no_result(frame):
     "frame",
     [
         "Randomness seeded to: {}\nAll tests passed ({} assertions in 2 test cases)\n",
+        "Randomized with seed {}\n.F\nCrashed in test {}\n",
+        "Randomized with seed {}\nStarted\nCrashed in test {}\n",
+        "Run options: --seed {}\n\n# Running:\n\nCrashed in test {}\n",
         "Seed:        -{}\nTest Suites: {} passed, 9 total\n",
         '      Running tests with seed "{}"\n Test Files  {} passed (9)\n',
     ],
