@@ -12,6 +12,7 @@ from granian.log import LogLevels
 from granian.server import Server
 
 from sealcase_server import settings
+from sealcase_server.thread_connections import close_with_their_threads
 
 _THREADS = 8
 
@@ -20,6 +21,7 @@ def load() -> Callable[..., Any]:
     # Granian's own loader puts the current folder first on the path, where a user's `metrics.py` would shadow ours.
     from sealcase_server.wsgi import application
 
+    close_with_their_threads()
     return application
 
 

@@ -4,6 +4,7 @@ The ORM takes longer to build these than PostgreSQL takes to run them. With it, 
 `POST /api/v1/push` take more than twice the CPU time.
 """
 
+import threading
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import chain, groupby
@@ -149,7 +150,7 @@ def _fetch(statement: str, values: Sequence[Any], *, may_keep: bool = True) -> l
             return list(cursor.fetchall())
     database.close_if_health_check_failed()
     database.ensure_connection()
-    open_cursor = _kept_cursor if may_keep else _preparing_cursor
+    open_cursor = _kept.cursor if may_keep else _preparing_cursor
     with database.wrap_database_errors:
         own_cursor, statement = open_cursor(database.connection, statement)
         database.make_cursor(own_cursor).execute(statement, values)
@@ -164,8 +165,17 @@ def _preparing_cursor(psycopg_connection: Any, statement: str) -> tuple[Any, str
     return Cursor(psycopg_connection), statement
 
 
-# A cursor that is given the very same string again need not work out its values' types anew.
-_kept_cursor = lru_cache(maxsize=256)(_preparing_cursor)
+class _KeptCursors(threading.local):
+    """A cursor that is given the very same string again need not work out its values' types anew.
+
+    Each thread keeps its own, since a cursor holds its connection open.
+    """
+
+    def __init__(self) -> None:
+        self.cursor = lru_cache(maxsize=32)(_preparing_cursor)
+
+
+_kept = _KeptCursors()
 
 
 def _where(equal: Iterable[str]) -> str:

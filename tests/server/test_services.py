@@ -3,8 +3,10 @@
 import re
 import signal
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psycopg
 import pytest
 import redis
 
@@ -45,6 +47,17 @@ def test_idle_workers_are_counted_until_they_stop(server):
     with server.process("worker", "--concurrency=1"):
         wait_for(lambda: workers() == before + 1, "a worker that gets no task to be counted")
     assert workers() == before
+
+
+def test_the_web_servers_idle_threads_give_their_connections_back(server):
+    agent = server.team("bursts")
+    others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(agent.get, ["seals"] * 300))
+    with psycopg.connect(server.variables["SEALCASE_DATABASE_URL"], autocommit=True) as database:
+        assert database.execute(others).fetchone()[0] > 4
+        # Each of the two web processes keeps one thread.
+        wait_for(lambda: database.execute(others).fetchone()[0] <= 2, "idle threads to close their connections", 120)
 
 
 def test_a_rerun_outlives_a_stopped_worker_a_killed_one_and_a_flushed_redis(server):
