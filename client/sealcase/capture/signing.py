@@ -63,6 +63,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         process_id_range=run.observation.process_id_range,
         capture=run.observation.method,
         bound_low_port=run.observation.bound_low_port,
+        built_in_parallel=run.observation.built_in_parallel,
         made_user_namespace=run.observation.made_user_namespace,
         comparison=structs.replace(snapshot.comparison, caches=caches),
         gaps=find_gaps(run),

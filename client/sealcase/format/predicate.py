@@ -340,6 +340,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     capture: str | None = None
     bound_low_port: bool = False
     """Whether the run listened on a port below 1024."""
+    built_in_parallel: bool = False
     made_user_namespace: bool = False
     """Whether the run changed mounts in a user namespace of its own, as bubblewrap does."""
     comparison: Comparison = Comparison()

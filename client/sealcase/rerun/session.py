@@ -143,6 +143,7 @@ class RerunSession:
         scope = Scope(
             listed_only=seal.kind != "signed",
             saw_outside=seal.predicate.capture == "trace",
+            built_in_parallel=seal.predicate.built_in_parallel,
             utc_offsets=self.run.context.utc_offsets,
             zones=zones_of(self.run),
         )

@@ -230,6 +230,36 @@ def test_a_git_file_that_leads_nowhere_is_sealed_as_a_file(desk, text):
     assert desk.rerun(seal).verdict == "reproduced"
 
 
+def test_a_git_file_that_leads_nowhere_is_a_gap_without_a_trace(desk):
+    desk.put("vendor/.git", "gitdir: ../.git/modules/vendor\n")
+    desk.put("vendor/lib.c", "int x;\n")
+    seal = desk.seal("cat vendor/.git", "--no-trace")
+    assert ("unreadable", "vendor/.git") in [(gap.kind, gap.subject) for gap in seal.predicate.gaps]
+
+
+@pytest.mark.needs("make")
+@pytest.mark.parametrize(
+    ("script", "is_parallel"),
+    [
+        *((script, True) for script in ("make -j", "make -sj 4", "make --jobs=12", "MAKEFLAGS=-j2 make")),
+        *((script, False) for script in ("make", "make -j1", "make --jobs 1", "make NAME=-j4", "echo make -j4")),
+    ],
+)
+def test_a_seal_says_whether_make_had_several_jobs(desk, script, is_parallel):
+    desk.put("Makefile", "all:\n\ttrue\n")
+    assert desk.seal(script).predicate.built_in_parallel == is_parallel
+
+
+@pytest.mark.needs("make")
+@pytest.mark.parametrize(("jobs", "verdict"), [(1, "changed"), (2, "reproduced")])
+def test_output_must_follow_its_own_step_unless_the_build_was_parallel(desk, jobs, verdict):
+    lines = "test $$ -gt 9 && printf 'cc -c a.c\\nbad\\ncc -c b.c\\n' || printf 'cc -c a.c\\ncc -c b.c\\nbad\\n'"
+    desk.put("Makefile", "all:\n")
+    # Only in a sandbox does the first process have a small id.
+    seal = desk.seal(f"make -j{jobs}; {lines}")
+    assert desk.rerun(seal).verdict == verdict
+
+
 def test_a_diff_names_a_package_file_whose_bytes_differ_under_the_same_pin(desk):
     python, module = environment_with(desk, "VALUE = 7\n")
     first = desk.seal(f"{python} -B -c 'import lib'")

@@ -45,8 +45,9 @@ def from_earlier_stages(run: StoredRun) -> list[Gap]:
 
 def unread_repositories(run: StoredRun) -> Iterator[Gap]:
     for folder, problem in run.snapshot.scan.git_problems.items():
-        # Such a file is sealed as any other, unless it should have led to the workspace's own repository.
-        if folder == "." or not is_stray_git_file(f"{run.snapshot.scan.root}/{folder}/.git"):
+        # A trace seals such a file as any other, unless it should have led to the workspace's own repository.
+        may_be_sealed = run.observation.is_traced and folder != "."
+        if not (may_be_sealed and is_stray_git_file(f"{run.snapshot.scan.root}/{folder}/.git")):
             yield Gap("unreadable", f"{folder}/.git", f"The repository was not sealed: {problem}.")
 
 

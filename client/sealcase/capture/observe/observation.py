@@ -86,6 +86,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     """Each user or group that the run switched to, with the program that did."""
     made_user_namespace: bool = False
     bound_low_port: bool = False
+    built_in_parallel: bool = False
     unobserved: Mapping[str, str] = {}
     """Each program whose use of files could not all be seen, with the reason."""
 

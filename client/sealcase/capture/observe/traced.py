@@ -102,6 +102,7 @@ def observe_by_trace(
         other_users=trace.other_users,
         unobserved=trace.unobserved,
         bound_low_port=trace.sockets.bound_low_port(),
+        built_in_parallel=trace.built_in_parallel,
         made_user_namespace=trace.made_user_namespace,
     )
 

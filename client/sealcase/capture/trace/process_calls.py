@@ -12,6 +12,7 @@ from sealcase.capture.trace.follower import FlowFollower
 from sealcase.capture.trace.pack_log import SandboxLogs, make_git_log
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.trace import Trace
+from sealcase.host.process_tree import arguments_of
 from sealcase.host.programs import interpreter_of
 from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.proc_files import labelled_numbers
@@ -26,6 +27,8 @@ _BEGINS_TRACE = (_PTRACE_TRACEME, 16, 0x4206)
 _SETUP_FLAGS_OFFSET = 8
 _SETUP_SQPOLL = 2
 _RING_CALLS_ON_PATHS = r"OPEN|STATX|RENAME|LINK|MKDIR|XATTR|CONNECT"
+# As make reads it in its arguments and in MAKEFLAGS. Without a number, it sets no limit.
+_SEVERAL_JOBS = re.compile(r"(?:^| )(?:-[BeiknrRsw]*j|--jobs=?)(?! ?1\b)(?![a-z])")
 _USES_RING = "it used io_uring, which can open files without a system call"
 
 
@@ -103,6 +106,7 @@ class ProcessCalls:
                 self.on_exec(thread)
                 return
             self._files.read(thread, loaded)
+        self._trace.built_in_parallel |= _builds_in_parallel(thread.pid, os.path.basename(loaded))
         thread.process.logs_packs = False
         if os.path.basename(loaded) == "git" and (log := self._pack_log_for(thread)):
             thread.process.logs_packs = make_git_log(thread, log)
@@ -195,3 +199,11 @@ class ProcessCalls:
     def note_unobserved(self, thread: Thread, reason: str) -> None:
         self._trace.unobserved.setdefault(thread.process.program, reason)
         self._trace.may_have_missed_writes = True
+
+
+def _builds_in_parallel(pid: int, program: str) -> bool:
+    if program not in ("make", "gmake"):
+        return program == "ninja"
+    assignments = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+    flags = [os.fsdecode(each.partition(b"=")[2]) for each in assignments if each.startswith(b"MAKEFLAGS=")]
+    return _SEVERAL_JOBS.search(" ".join([*flags, *arguments_of(pid)[1:]])) is not None

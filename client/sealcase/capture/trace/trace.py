@@ -26,6 +26,7 @@ class Trace(Struct):
     """Each user or group that a process switched to, such as `uid 100`, with that process's program."""
     unobserved: dict[str, str] = {}
     """Each program whose use of files could not all be seen, with the reason."""
+    built_in_parallel: bool = False
     made_user_namespace: bool = False
     may_have_missed_writes: bool = False
     failure: str | None = None

@@ -59,9 +59,10 @@ class Finding(Struct, kw_only=True):
 class FileComparer:
     """Compares the files of one pair of results. Without `excuses`, only the project's own rules apply."""
 
-    def __init__(self, excuses: Excuses | None, rules: Comparison) -> None:
+    def __init__(self, excuses: Excuses | None, rules: Comparison, *, in_parallel: bool = False) -> None:
         self._excuses = excuses
         self._rules = rules
+        self._in_parallel = in_parallel
         self._expanded_bytes = 0
 
     def compare(
@@ -149,6 +150,8 @@ class FileComparer:
     def _as_test_output(self, first: Pieces, second: Pieces, is_log: bool) -> Finding | None:
         """Compares what a test runner printed, or returns None for any other text."""
         found_runners = [runner for runner in runners.runners_in(first()) if is_log or not runner.is_only_in_logs]
+        if not self._in_parallel:
+            found_runners = runners.without_steps(found_runners)
         texts = _whole(first, second) if found_runners else None
         if texts is None:
             return None

@@ -45,6 +45,8 @@ class Scope(Struct, frozen=True, kw_only=True):
     """A plain seal says nothing of streams, modes or other files."""
     saw_outside: bool = True
     """Without a trace, writes outside the workspace were not seen."""
+    built_in_parallel: bool = False
+    """Only then does the order of a build's steps say nothing."""
     utc_offsets: tuple[int, ...] = ()
     """Those of the sealed machine's time zone, if the seal states them."""
     zones: tuple[str, ...] = ()
@@ -91,7 +93,7 @@ class Comparer:
         self._scope = scope
         old, new = (window_of(result, scope.utc_offsets, scope.zones) for result in (first, second))
         excuses = Excuses((first, second), old, new, places, self._compared_pairs)
-        self._files = FileComparer(None if rules.exact else excuses, rules)
+        self._files = FileComparer(None if rules.exact else excuses, rules, in_parallel=scope.built_in_parallel)
         self._is_ignored = glob_matcher(rules.ignore, places.root)
         self._diffs_left = _MAX_DIFFS
         self._found = Differences()

@@ -5,7 +5,7 @@ Only entries that follow one another are sorted, so any other output keeps its p
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -42,10 +42,10 @@ class Runner(NamedTuple):
     outcome: bytes = _NOTHING
     """Matches a test's name and outcome, as its groups."""
     step: bytes = _NOTHING
-    """Matches a line that announces a step of a build, or a test in one. It may stand anywhere."""
+    """Matches a line that announces a step of a build. If that ran in parallel, the line may stand anywhere."""
     regroup: Callable[[Iterable[bytes]], Iterator[bytes]] = iter
     is_only_in_logs: bool = False
-    """Its sign is too weak to make a log of any other file, such as one that lists a benchmark's commands."""
+    """Its sign makes no log of any other file, which may hold a benchmark's commands and times."""
 
 
 def _count_letters(pattern: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -221,7 +221,7 @@ RUNNERS = {
     "rspec and jasmine in any order": Runner(
         hints=(b"Randomized with seed ",),
         # A runner that crashes prints no counts, but has begun with its seed.
-        sign=rb"\d+ (?:examples?|specs?), \d+ failures?\b|Randomized with seed \d+\n(?:Started|[.F*]+)$",
+        sign=rb"\d+ (?:examples?|specs?), \d+ failures?\b|Randomized with seed \d+\n(?:Started|[.*]*F[.F*]*)$",
         progress=rb"Randomized with seed \d+(?: \(jasmine .*\))?",
         # Failures and pending tests are numbered as they come.
         tags=rb"(?:^|(?<=^  ))\d+(?=\) )",
@@ -240,11 +240,12 @@ RUNNERS = {
         hints=(b"Randomness seeded to: ",),
         sign=rb"All tests passed \(\d+ assertions? in |test cases: +\d+ \|",
         progress=rb"Randomness seeded to: \d+",
+        is_only_in_logs=True,
     ),
     "automake": Runner(
         hints=(b"# TOTAL: ",),
-        sign=rb"# TOTAL: \d+$",
-        step=rb"(?:X?PASS|X?FAIL|SKIP|ERROR): \S+$",
+        sign=rb"# TOTAL: \d+\n# PASS: +\d+$",
+        entries=(Entry(rb"(?:X?PASS|X?FAIL|SKIP|ERROR): (\S+)$"),),
         outcome=rb"(X?PASS|X?FAIL|SKIP|ERROR): (\S+)$",
     ),
     "minitest": Runner(
@@ -259,12 +260,14 @@ RUNNERS = {
         hints=(b"[1/",),
         sign=rb"\[\d+/\d+\] " + _BUILD_STEP,
         tags=rb"^\[\d+/\d+\](?= " + _BUILD_STEP + rb")",
+        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
         step=rb" " + _BUILD_STEP,
     ),
     "cmake": Runner(
         hints=(b"%] Built target ",),
         sign=rb"\[ *\d+%\] Built target ",
         tags=rb"^\[ *\d+%\](?= " + _BUILD_STEP + rb")",
+        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
         step=rb" " + _BUILD_STEP,
     ),
     "make": Runner(
@@ -294,12 +297,19 @@ def runners_in(pieces: Iterable[bytes]) -> list[Runner]:
     return [runner for name, runner in RUNNERS.items() if name in signed]
 
 
-def in_fixed_order(text: bytes, runners: Iterable[Runner]) -> bytes:
+def without_steps(runners: Iterable[Runner]) -> list[Runner]:
+    """Returns the runners for a serial build, in which output belongs to the step before it."""
+    return [runner._replace(step=_NOTHING) for runner in runners if runner.entries or runner.step == _NOTHING]
+
+
+def in_fixed_order(text: bytes, runners: Sequence[Runner]) -> bytes:
     """Returns a text with its tests sorted, its build's steps last, and without progress lines and worker tags."""
     lines = _plain(text).split(b"\n")
     steps: list[bytes] = []
     for runner in runners:
-        lines = list(_without_steps(_without_progress(runner.regroup(lines), runner), runner, steps))
+        lines = list(_steps_taken_out(_without_progress(runner.regroup(lines), runner), runner, steps))
+    # Only now do the entries follow one another that a step stood between.
+    for runner in runners:
         for entry in runner.entries:
             lines = list(_sorted_entries(lines, entry))
     return b"\n".join([*lines, *sorted(steps)])
@@ -331,7 +341,7 @@ def _without_progress(lines: Iterable[bytes], runner: Runner) -> Iterator[bytes]
             yield tags.sub(b"", line)
 
 
-def _without_steps(lines: Iterable[bytes], runner: Runner, steps: list[bytes]) -> Iterator[bytes]:
+def _steps_taken_out(lines: Iterable[bytes], runner: Runner, steps: list[bytes]) -> Iterator[bytes]:
     """Moves the lines that announce a step to `steps`."""
     step = re.compile(runner.step)
     for line in lines:

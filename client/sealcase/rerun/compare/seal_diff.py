@@ -51,7 +51,8 @@ def diff_seals(first: Seal, second: Seal, source: BlobSource) -> SealDiff:
         compared = [structs.replace(result, stdout=None, stderr=None, tests=()) for result in results]
     old, new = compared
     # No project's rules apply: whoever asks what differs wants to see it.
-    found = Comparer(old, new, Comparison(), runs[0].places, Scope()).differences()
+    scope = Scope(built_in_parallel=all(run.seal.predicate.built_in_parallel for run in runs))
+    found = Comparer(old, new, Comparison(), runs[0].places, scope).differences()
     outcome = list(_outcome(old, new, found))
     environments = [_environment(first, second), _environment(second, first)]
     if not outcome:

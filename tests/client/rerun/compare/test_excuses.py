@@ -248,3 +248,22 @@ def test_a_temporary_file_in_a_temporary_folder_may_have_another_random_number()
     assert excused(sealed, "/tmp/TestCart2358041863/001/cart1364652763.json\n") == "temporary_path"
     assert excused(sealed, "/tmp/TestCart2358041863/001/shop1364652763.json\n") is None
     assert excused("/tmp/TestCart1937730139/total12.json\n", "/tmp/TestCart2358041863/total13.json\n") is None
+
+
+@pytest.mark.parametrize(
+    ("sealed", "rerun"),
+    [
+        ("/tmp/exports/order1234567.csv", "/tmp/exports/order7654321.csv"),
+        ("/tmp/sales_20240131.csv", "/tmp/sales_20231130.csv"),
+        ("/tmp/2024-01-31/sales.csv", "/tmp/2023-11-30/sales.csv"),
+        ("/tmp/tmpab12cd34/sales_20240131.csv", "/tmp/tmpzz98yy76/sales_20231130.csv"),
+        ("/tmp/tmpab12cd34/loss0.1234567.pt", "/tmp/tmpzz98yy76/loss0.9876543.pt"),
+        ("/tmp/accuracy-93.5.json", "/tmp/accuracy-41.0.json"),
+    ],
+)
+def test_a_number_that_a_program_chose_for_a_name_in_the_temp_folder_is_a_result(sealed, rerun):
+    assert excused(f"{sealed}\n", f"{rerun}\n") is None
+
+
+def test_a_name_in_the_temp_folder_may_hold_its_own_runs_date():
+    assert excused("/tmp/backup-20260301.tar\n", "/tmp/backup-20260315.tar\n") == "timestamp"

@@ -68,6 +68,12 @@ def test_a_small_id_is_known_by_its_place_in_a_servers_log(line):
     assert not is_same(46)
 
 
-@pytest.mark.parametrize("line", ["rows[{}] = 1", "a == {} == b", "{}: Mar", "best [{}] of all", "issue 12#{}: Fixed"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("rows[{}] = 1", "a == {} == b", "{}: Mar", "best [{}] of all", "issue 12#{}: Fixed"),
+        *("Failed to process [{}] records", "GET /cart [{}] [INFO] done"),
+    ],
+)
 def test_a_small_number_elsewhere_is_a_result(line):
     assert excused(line.format(37), line.format(3)) is None

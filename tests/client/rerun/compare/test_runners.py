@@ -1,5 +1,8 @@
+from functools import partial
+
 import pytest
 
+from sealcase.rerun.compare.results import Scope
 from tests.client.rerun.compare.made_up import compare, excused, result
 
 # For each runner: its output, with a place for two entries, and the entries. Each names a test with `one` or `two`.
@@ -73,7 +76,7 @@ OUTPUTS = {
         "1) CartTest::one\nFailed asserting 1\n\n",
         "2) CartTest::two\nFailed asserting 2\n\n",
     ),
-    "automake": ("{}{}# TOTAL: 2\n", "PASS: tests/one\n", "SKIP: tests/two\n"),
+    "automake": ("{}{}# TOTAL: 2\n# PASS:  1\n", "PASS: tests/one\n", "SKIP: tests/two\n"),
     "prove": ("{}{}Files=2, Tests=2,  0 wallclock secs (0.02 usr)\n", "t/one.t .. ok\n", "t/two.t .. ok\n"),
     "unittest": ("{}{}Ran 2 tests in 0.1s\n", "one (t.T.one) ... ok\n", "two (t.T.two) ... skipped 'later'\n"),
 }
@@ -135,18 +138,48 @@ def test_names_and_outcomes_count_even_in_a_stream_that_does_not(frame, passed, 
         "[ 50%] Building C object {0}.o",
     ],
 )
-def test_a_builds_steps_may_stand_anywhere_and_its_other_output_keeps_its_order(step):
+def test_a_parallel_builds_steps_may_stand_anywhere_and_its_other_output_keeps_its_order(step):
     one, two, six = (step.format(name) + "\n" for name in ("one", "two", "six"))
     end = "[100%] Built target app\n"
     sealed = f"{one}first\n{two}second\n{end}"
-    assert excused(sealed, f"{two}{one}first\nsecond\n{end}") == "test_order"
-    assert excused(sealed, f"{one}second\n{two}first\n{end}") is None
-    assert excused(sealed, f"{six}first\n{two}second\n{end}") is None
-    assert excused(sealed, f"{one}{one}first\n{two}second\n{end}") is None
+    in_parallel = partial(excused, sealed, scope=Scope(built_in_parallel=True))
+    assert in_parallel(f"{two}{one}first\nsecond\n{end}") == "test_order"
+    assert in_parallel(f"{one}second\n{two}first\n{end}") is None
+    assert in_parallel(f"{six}first\n{two}second\n{end}") is None
+    assert in_parallel(f"{one}{one}first\n{two}second\n{end}") is None
+    assert excused(sealed, f"{one}{two}first\nsecond\n{end}") is None
 
 
-def test_a_file_that_lists_a_compilers_commands_is_no_log():
-    assert excused("gcc -O2 -c a.c\n1.2 s\n", "gcc -O2 -c a.c\n1.9 s\n", "timings.txt") is None
+def test_a_serial_builds_commands_keep_their_order():
+    assert excused("gcc -O3 -o b b.c\nclang -o b b.c\n", "clang -o b b.c\ngcc -O3 -o b b.c\n") is None
+
+
+@pytest.mark.parametrize("scope", [Scope(), Scope(built_in_parallel=True)])
+def test_automakes_tests_stay_with_their_own_totals(scope):
+    frame = "{}: t/a\n{}: t/b\n# TOTAL: 2\n# PASS:  1\n" * 2
+    sealed = frame.format("FAIL", "PASS", "PASS", "FAIL")
+    assert excused(sealed, frame.format("PASS", "FAIL", "FAIL", "PASS"), scope=scope) is None
+
+
+def test_automakes_tests_may_have_a_parallel_builds_steps_between_them():
+    frame = "PASS: {}\ngcc -c a.c\nPASS: {}\n# TOTAL: 2\n# PASS:  2\n"
+    assert excused(frame.format(1, 2), frame.format(2, 1), scope=Scope(built_in_parallel=True)) == "test_order"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "gcc -O2 -c a.c\n{} s\n",
+        "mean latency {} s\n# TOTAL: 40\n",
+        "Randomness seeded to: 1\nsort 100 {} s\nAll tests passed (1 assertion in 1 test case)\n",
+    ],
+)
+def test_a_file_of_timings_is_no_log_for_a_line_that_looks_like_a_runners(frame):
+    assert excused(frame.format(1.2), frame.format(1.9), "timings.txt", scope=Scope(built_in_parallel=True)) is None
+
+
+def test_a_seed_and_a_grid_of_dots_are_a_result():
+    assert excused("Randomized with seed 1\n*..\n.*.\n", "Randomized with seed 1\n...\n**.\n") is None
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,10 @@ _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]
 _BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
 # Go and Java put one into the name of a temporary file.
 _RANDOM_NUMBER = re.compile(r"\d{7,20}")
+# A name that differs only in these was chosen for what it says: a date, perhaps with its time, or a decimal fraction.
+_TELLING_NUMBER = re.compile(
+    r"(?<!\d)(?:(?:19|20)\d\d[-_]?(?:0[1-9]|1[0-2])[-_]?[0-3]\d(?:[-_T]?\d{4}|[-_T]?\d{6})?|\d{1,3}\.\d+)(?!\d)"
+)
 # No program that makes up a name gives one like these.
 _PLAIN_WORD = re.compile(r"(?!tmp)(?:[a-z]{1,7}|[A-Z]{1,7}|[A-Z][a-z]{1,6})(?:\.[a-z]{1,5})?")
 
@@ -73,11 +77,20 @@ def _are_temporary(places: Places, old: bytes, new: bytes) -> bool:
         name = below.rpartition("/")[2]
         # Further down, a program chooses the names of its files, unless they are temporary once more.
         is_temporary = re.match(r"\.?tmp|pytest-\d|popen-gw\d", name)
-        tails.append("" if is_temporary else _RANDOM_NUMBER.sub("0", name))
+        tails.append("" if is_temporary else name)
     for one, other in zip(*steps, strict=False):
-        if one != other and _PLAIN_WORD.fullmatch(one) and _PLAIN_WORD.fullmatch(other):
+        if one != other and _are_chosen_names(one, other):
             return False
-    return tails[0] == tails[1]
+    if steps[0][0] == steps[1][0]:
+        # In a folder with a fixed name, a long number in a file's name is as likely to be an order's as to be random.
+        return tails[0] == tails[1]
+    return _RANDOM_NUMBER.sub("0", tails[0]) == _RANDOM_NUMBER.sub("0", tails[1])
+
+
+def _are_chosen_names(old: str, new: str) -> bool:
+    if _PLAIN_WORD.fullmatch(old) and _PLAIN_WORD.fullmatch(new):
+        return True
+    return _TELLING_NUMBER.sub("0", old) == _TELLING_NUMBER.sub("0", new)
 
 
 def _are_chosen_ports(old: bytes, new: bytes) -> bool:

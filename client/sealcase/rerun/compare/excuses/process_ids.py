@@ -15,9 +15,10 @@ _LABELLED = (
     # As in a line of syslog: `10:00:00 host cron[812]: `.
     rb"|(?<=\d )(?:[\w.-]{1,64} ){0,2}[\w.-]{1,64}\[\d{1,7}(?=\]: )"
     # Valgrind and the sanitizers; Redis; Uvicorn; Gunicorn and PostgreSQL; Ruby's logger; nginx, with its thread.
-    rb"|^==\d{1,7}(?===)|^\d{1,7}(?=:[CMSX] \d\d \w{3} \d{4} )|\b[Pp]rocess \[\d{1,7}(?=\])"
+    rb"|^==\d{1,7}(?===)|^\d{1,7}(?=:[CMSX] \d\d \w{3} \d{4} )"
+    rb"|\b(?:server|reloader|parent|[Cc]hild) process \[\d{1,7}(?=\])"
     rb"|\bListening at: \S{1,300} \(\d{1,7}(?=\)$)"
-    rb"| \[\d{1,7}(?=\] (?:\[(?:%b)\] |(?:%b):  ))|(?<=\.\d{6}) #\d{1,7}(?=\] )"
+    rb"|(?<=[+-]\d{4}\]) \[\d{1,7}(?=\] \[(?:%b)\] )| \[\d{1,7}(?=\] (?:%b):  )|(?<=\.\d{6}) #\d{1,7}(?=\] )"
     rb"|(?<=[a-z]\]) \d{1,7}(?=#\d{1,7}: )|(?<=\d)#\d{1,7}(?=: (?:\*\d|[a-z]))" % (_LEVEL, _LEVEL)
 )
 _DIGITS = b"0123456789"
