@@ -243,6 +243,7 @@ def test_a_git_file_that_leads_nowhere_is_a_gap_without_a_trace(desk):
     [
         *((script, True) for script in ("make -j", "make -sj 4", "make --jobs=12", "MAKEFLAGS=-j2 make")),
         *((script, False) for script in ("make", "make -j1", "make --jobs 1", "make NAME=-j4", "echo make -j4")),
+        *((script, False) for script in ("make --jobs=1", "MAKEFLAGS=-j4 make -j1")),
     ],
 )
 def test_a_seal_says_whether_make_had_several_jobs(desk, script, is_parallel):

@@ -28,7 +28,7 @@ _SETUP_FLAGS_OFFSET = 8
 _SETUP_SQPOLL = 2
 _RING_CALLS_ON_PATHS = r"OPEN|STATX|RENAME|LINK|MKDIR|XATTR|CONNECT"
 # As make reads it in its arguments and in MAKEFLAGS. Without a number, it sets no limit.
-_SEVERAL_JOBS = re.compile(r"(?:^| )(?:-[BeiknrRsw]*j|--jobs=?)(?! ?1\b)(?![a-z])")
+_JOBS = re.compile(r"(?:^| )(?:-[BeiknrRsw]*j|--jobs=?)(?![a-z]) ?(\d*)")
 _USES_RING = "it used io_uring, which can open files without a system call"
 
 
@@ -206,4 +206,5 @@ def _builds_in_parallel(pid: int, program: str) -> bool:
         return program == "ninja"
     assignments = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
     flags = [os.fsdecode(each.partition(b"=")[2]) for each in assignments if each.startswith(b"MAKEFLAGS=")]
-    return _SEVERAL_JOBS.search(" ".join([*flags, *arguments_of(pid)[1:]])) is not None
+    limits = _JOBS.findall(" ".join([*flags, *arguments_of(pid)[1:]]))
+    return bool(limits) and limits[-1] != "1"

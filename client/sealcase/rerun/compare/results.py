@@ -35,6 +35,10 @@ _UNREADABLE = Mismatch(words="The bytes can't be read.")
 _TRAILER = re.compile(
     rb"\s|[})\]]\s*\Z|Node\.js v\d|note: run with `RUST_BACKTRACE|exit status \d+\Z|make(?:\[\d+\])?: \*\*\*"
     rb"|npm (?:error|ERR!) |FAILED \(\w+=\d+|Ran \d+ tests? in |-{20,}\Z"
+    rb"|Execution halted\Z|Calls: |collect2: error: |compilation terminated\.\Z"
+    rb"|\(Background on this error at: |\[SQL: |\[parameters: "
+    # The stack of a Go program: a goroutine, and each function in it.
+    rb"|goroutine \d+ \[|created by \S+|\[signal SIG|(?:[\w./-]+\.[\w.()*\[\]-]+|panic)\(.*\)\Z"
 )
 
 

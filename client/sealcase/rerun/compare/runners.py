@@ -78,6 +78,14 @@ def _name_go_logs(lines: Iterable[bytes]) -> Iterator[bytes]:
             yield line
 
 
+def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Vitest gives a file or a test a time only when it was slow. A slow test below its file goes as progress."""
+    timed = re.compile(rb"(?!   \xe2\x9c\x93)( {1,40}" + _TICK + rb" .{1,500}?) {1,2}\d+ms")
+    for line in lines:
+        match = timed.fullmatch(line)
+        yield match[1] if match else line
+
+
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
 _BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
 # As make echoes a recipe, and as Automake's and the kernel's quiet rules shorten it.
@@ -122,11 +130,11 @@ RUNNERS = {
         hints=(b"Ran ",),
         sign=rb"Ran \d+ tests? in ",
         entries=(Entry(rb"(" + _UNITTEST_NAME + rb") \.\.\. (?:ok|FAIL|ERROR|skipped .*|expected failure)$"),),
-        # A test's docstring comes before the dots, and whatever it prints comes after them.
+        # A test's docstring comes before the dots, and whatever it prints comes after them. A subtest follows its name.
         outcome=(
             rb"(" + _UNITTEST_NAME + rb")(?:\n.*?)? \.\.\. (?:(?s:.{0,2000}?)\n)??"
             rb"(ok$|FAIL$|ERROR$|skipped(?= ['\"])|expected failure$|unexpected success$)"
-            rb"|(FAIL|ERROR): (" + _UNITTEST_NAME + rb")"
+            rb"|(FAIL|ERROR): (" + _UNITTEST_NAME + rb".*)"
         ),
     ),
     "go": Runner(
@@ -180,7 +188,8 @@ RUNNERS = {
         sign=rb" Test Files +\d+ ",
         # Below a file, it lists the tests that were slow.
         progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
-        tags=rb" {1,2}\d+ms$|(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
+        tags=rb"(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
+        regroup=_without_vitests_times,
         entries=(
             Entry(rb"(?: " + _TICK + rb"|std(?:out|err) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),
         ),

@@ -217,3 +217,19 @@ def test_a_format_of_archives_is_two_functions_and_one_registration(monkeypatch)
     monkeypatch.setattr(registry, "ARCHIVE_FORMATS", [*registry.ARCHIVE_FORMATS, made_up])
     diff = content_diff("a.box", b"BOX\na.json=[1]\nb=", b"BOX\na.json=[2]")
     assert diff == "a.json:\n  $[0]: 1 -> 2\n- b"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "Error: {}\nCalls: main\nExecution halted\n",
+        "panic: {}\n\ngoroutine 1 [running]:\nmain.(*Cart).Total(...)\n\t/w/a.go:4\nmain.main()\n\t/w/a.go:9 +0x25\n",
+        "a.c:(.text+0x5): undefined reference to `{}'\ncollect2: error: ld returned 1 exit status\n",
+        "a.c:1:10: fatal error: {}.h: No such file\n    1 | #include\ncompilation terminated.\n",
+        "OperationalError: no such table: {}\n[SQL: select 1]\n(Background on this error at: https://sqlalche.me/e)\n",
+    ],
+)
+def test_two_crashes_are_told_apart_by_the_line_above_a_common_ending(frame):
+    sealed = result(stderr=frame.format("one"), exit_code=1)
+    assert compare(sealed, result(stderr=frame.format("two"), exit_code=1)).last_lines
+    assert not compare(sealed, result(stderr="noise\n" + frame.format("one"), exit_code=1)).found

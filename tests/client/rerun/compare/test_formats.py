@@ -185,6 +185,22 @@ def test_junit_counts_what_a_test_recorded_and_names_what_it_printed():
     assert found.not_compared == ["r.xml"]
 
 
+@pytest.mark.parametrize(
+    ("inside", "counts"),
+    [
+        ('<testcase name="b"><failure>Received: {}</failure></testcase>', True),
+        ('<testcase name="b"><failure message="Failed">got {}, want 4</failure></testcase>', True),
+        ('<testcase name="b"><failure message="no total">a local: {}</failure></testcase>', False),
+        ('<properties><property name="accuracy" value="{}"/></properties>', True),
+        ('<properties><property name="random-seed" value="{}"/></properties>', False),
+        ('<properties><property name="java.home"/><property name="booter" value="{}"/></properties>', False),
+    ],
+)
+def test_junit_counts_a_failures_only_words_and_what_a_suite_recorded(inside, counts):
+    reports = (result({"r.xml": f"<testsuite>{inside.format(value)}</testsuite>"}) for value in (1, 2))
+    assert compare(*reports).found == counts
+
+
 def test_the_json_of_jest_holds_elapsed_times():
     def report(names, duration, status="passed"):
         files = [{"name": name, "assertionResults": [{"duration": duration, "status": status}]} for name in names]

@@ -209,3 +209,14 @@ def test_a_runners_seed_and_the_order_of_its_letters_are_no_result(frame):
 def test_the_seed_that_a_runner_prints_is_no_result(frame):
     assert excused(frame.format(7, 3), frame.format(81, 3)) == "test_order"
     assert excused(frame.format(7, 3), frame.format(81, 4)) is None
+
+
+def test_another_subtest_is_another_test():
+    frame = "FAIL: test_ok (t.T.test_ok) (country={!r})\nAssertionError\nRan 1 test in 0.1s\nFAILED (failures=1)\n"
+    assert compare(*(result(stderr=frame.format(each), exit_code=1) for each in ("de", "us"))).other_tests
+
+
+def test_vitest_may_leave_out_its_own_times_but_a_logged_span_is_a_result():
+    frame = "next retry in {}ms\n ✓ a.test.js (1 test){}\n Test Files  1 passed (1)\n"
+    assert excused(frame.format(60000, ""), frame.format(60000, " 310ms")) == "test_order"
+    assert excused(frame.format(60000, ""), frame.format(3600000, "")) is None

@@ -13,10 +13,12 @@ _UNITS = {
     rb"(?:u|\xc2\xb5|\xce\xbc)s(?:ecs?)?|micros(?:econds?)?": 1e-6,
     rb"ms|msecs?|millis(?:econds?)?": 1e-3,
     rb"s|(?:wallclock )?secs?|seconds?|c?usr|c?sys|CPU": 1.0,
-    rb"min(?:ute)?s?": 60.0,
+    # Before a number, `min` is the least of something.
+    rb"min(?!:? +-?\d)(?:ute)?s?": 60.0,
     rb"hours?": 3600.0,
 }
-_UNIT = rb"(?:%b)(?![\w/=]|\.\w)" % b"|".join(_UNITS)
+_END_OF_UNIT = rb"(?![\w/=]|\.\w|-[A-Za-z])"
+_UNIT = rb"(?:%b)" % b"|".join(_UNITS) + _END_OF_UNIT
 # Some of these mean a time only before a smaller unit, as in `1m2s`.
 _LARGER_UNITS = {rb"d|days?": 86400.0, rb"h|hrs?|hours?": 3600.0, rb"m|min(?:ute)?s?": 60.0}
 _LARGER_UNIT = rb"(?:%b)" % b"|".join(_LARGER_UNITS)
@@ -26,9 +28,11 @@ _NUMBER = rb"\d{1,30}(?:[.,]\d{1,30}){0,3}(?:e-\d\d?)?"
 # The look ahead turns most numbers down early, and the usual units come first.
 _REST_OF_SPAN = (
     rb"[\d.,]*+(?= ?[a-zC\xc2\xce])(?<=\d)(?:e-\d\d?|) ?+"
-    rb"(?:m?s(?![\w/=]|\.\w)|(?:" + _LARGER_UNIT + rb",? ?(?:and )?" + _NUMBER + rb" ?){0,3}" + _UNIT + rb")"
+    rb"(?:m?s%b|(?:%b,? ?(?:and )?%b ?){0,3}%b)" % (_END_OF_UNIT, _LARGER_UNIT, _NUMBER, _UNIT)
 )
-_SPAN = rb"\d(?<![\w.,$%-]\d)(?<![eE]\+\d)" + _REST_OF_SPAN
+# In `errors: 0 seconds: 1.2`, the word after the first number is the label of the second.
+_NO_LABEL_FOLLOWS = rb"(?!(?<=: \d)[\d.,]*+ [A-Za-z]+: +-?\d)"
+_SPAN = rb"\d(?<![\w.,$%-]\d)(?<![eE]\+\d)" + _NO_LABEL_FOLLOWS + _REST_OF_SPAN
 _STOPWATCH = rb"0(?<![\d:.]0)(?<!day, 0)(?<!days, 0)\d?:\d\d(?::\d\d(?:\.\d{1,9})?|\.\d{1,9})(?![\d:])"
 _MAVEN_TOTAL = rb"(?<=Total time:  )(?:[\d.]{1,9} s|\d\d:\d\d min)"
 # Some runners print a test's time only when it was slow.
@@ -36,7 +40,9 @@ _IN_BRACKETS = rb" \((?:\d" + _REST_OF_SPAN + rb"|\d:\d\d:\d\d)\)"
 # Each label has a pattern of its own, which begins at its second letter, so that it begins with a literal.
 _LABELS = (
     *(rb"uration(?<=[Dd]uration)", rb"lapsed(?<=[Ee]lapsed)", rb"ook(?<=\b[Tt]ook)", rb"econds(?<=[Ss]econds)"),
-    rb"ime(?:(?<=Time)|(?<=(?<![a-z])time)|(?<=[Rr]untime))",
+    rb"ime(?:(?<=Time)|(?<=(?<![a-z])time)|(?<=[Rr]untime))"
+    # These name a share of deliveries or of staff.
+    rb"(?<!\b[Oo]n[_ -].ime)(?<!\b[Oo]nTime)(?<![Oo]verTime)(?<!(?:[Ff]ull|[Pp]art)[_ -].ime)",
 )
 _THEN_VALUE = rb"[\"']?(?: ?[:=] {0,9}| {1,9})"
 _NO_UNIT_FOLLOWS = rb"(?![\w.%:/-]| [A-Za-z])"
@@ -48,7 +54,7 @@ _AFTER_LABEL = (
 # Of `time -p`, and Go's reading of its monotonic clock.
 _OTHER_SECONDS = rb"(?:^(?:real|user|sys) | m=\+)" + _SECONDS
 # The four columns of times in a row of Python's profiler.
-_PROFILE_ROW = rb"(?<=\d)(?: {1,8}\d{1,5}\.\d{3}){4}(?= (?:\{|\S{1,300}:\d|<))"
+_PROFILE_ROW = rb"(?<=\d)(?: {1,8}\d{1,5}\.\d{3}){4}(?= (?:\{|\S{1,300}:\d|<[a-z]))"
 # The end of a tqdm bar. The time that is left and the rate follow from the time that has passed.
 _PROGRESS_BAR = rb"\[[\d:]{5,8}(?:<[\d:?]{1,8})?, {1,5}[\d.?]{1,12} ?(?:\w{1,12}/s|s/\w{1,12})"
 # Go prints "(cached)" in place of a package's time. In its JSON, the tab is spelled with a letter.

@@ -36,10 +36,15 @@ _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]
 _BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
 # Go and Java put one into the name of a temporary file.
 _RANDOM_NUMBER = re.compile(r"\d{7,20}")
-# A name that differs only in these was chosen for what it says: a date, perhaps with its time, or a decimal fraction.
+# A name that differs only in these was chosen for what it says: a date or a month, or a decimal fraction.
 _TELLING_NUMBER = re.compile(
-    r"(?<!\d)(?:(?:19|20)\d\d[-_]?(?:0[1-9]|1[0-2])[-_]?[0-3]\d(?:[-_T]?\d{4}|[-_T]?\d{6})?|\d{1,3}\.\d+)(?!\d)"
+    r"(?<!\d)(?:(?:19|20)\d\d[-_]?(?:0[1-9]|1[0-2])[-_]?[0-3]\d(?:[-_T]?\d{4}|[-_T]?\d{6})?"
+    r"|(?:19|20)\d\d[-_](?:0[1-9]|1[0-2])|\d{1,3}\.\d+)(?!\d)"
 )
+_COUNT = re.compile(r"(?<!\d)\d{1,6}(?!\d)")
+_MADE_UP = re.compile(r"\.?tmp|pytest-\d|popen-gw\d")
+_TEST_FOLDER_OR_HASH = re.compile(r"test_\w*\d|[0-9a-f]{2}|[0-9a-f-]{8,}")
+_LONG_WORD = re.compile(r"[a-z]+")
 # No program that makes up a name gives one like these.
 _PLAIN_WORD = re.compile(r"(?!tmp)(?:[a-z]{1,7}|[A-Z]{1,7}|[A-Z][a-z]{1,6})(?:\.[a-z]{1,5})?")
 
@@ -66,31 +71,44 @@ def machine_excuses(places: Places) -> list[Excuse]:
 
 def _are_temporary(places: Places, old: bytes, new: bytes) -> bool:
     """Tells whether two paths name the same file in temporary folders, or are temporary names themselves."""
-    tails = []
     steps = []
     for path in map(from_bytes, (old, new)):
         folder = places.temp_folder(path)
         if folder is None:
             return False
         steps.append(path.removeprefix(f"{folder}/").split("/"))
-        _, _, below = path.removeprefix(f"{folder}/").partition("/")
-        name = below.rpartition("/")[2]
-        # Further down, a program chooses the names of its files, unless they are temporary once more.
-        is_temporary = re.match(r"\.?tmp|pytest-\d|popen-gw\d", name)
-        tails.append("" if is_temporary else name)
-    for one, other in zip(*steps, strict=False):
-        if one != other and _are_chosen_names(one, other):
-            return False
-    if steps[0][0] == steps[1][0]:
+    if len(steps[0]) != len(steps[1]):
+        return False
+    top, *below = zip(*steps, strict=True)
+    if any(one != other and _are_chosen_names(one, other) for one, other in (top, *below)):
+        return False
+    if not below:
+        return True
+    *folders, name = below
+    if any(one != other and _are_chosen_folders(one, other) for one, other in folders):
+        return False
+    # Further down, a program chooses the names of its files, unless they are temporary once more.
+    if all(map(_MADE_UP.match, name)):
+        return True
+    if top[0] == top[1]:
         # In a folder with a fixed name, a long number in a file's name is as likely to be an order's as to be random.
-        return tails[0] == tails[1]
-    return _RANDOM_NUMBER.sub("0", tails[0]) == _RANDOM_NUMBER.sub("0", tails[1])
+        return name[0] == name[1]
+    return _are_alike_but_for(_RANDOM_NUMBER, *name)
 
 
 def _are_chosen_names(old: str, new: str) -> bool:
-    if _PLAIN_WORD.fullmatch(old) and _PLAIN_WORD.fullmatch(new):
-        return True
-    return _TELLING_NUMBER.sub("0", old) == _TELLING_NUMBER.sub("0", new)
+    return all(map(_PLAIN_WORD.fullmatch, (old, new))) or _are_alike_but_for(_TELLING_NUMBER, old, new)
+
+
+def _are_chosen_folders(old: str, new: str) -> bool:
+    """Tells whether two folders below the top one, such as `checkpoint-500` and `checkpoint-900`, were chosen."""
+    if _MADE_UP.match(old) or _TEST_FOLDER_OR_HASH.fullmatch(old):
+        return False
+    return all(map(_LONG_WORD.fullmatch, (old, new))) or _are_alike_but_for(_COUNT, old, new)
+
+
+def _are_alike_but_for(number: re.Pattern[str], old: str, new: str) -> bool:
+    return number.sub("0", old) == number.sub("0", new)
 
 
 def _are_chosen_ports(old: bytes, new: bytes) -> bool:

@@ -12,7 +12,10 @@ from sealcase.rerun.result import READ_BYTES
 _BLOCK_BYTES = 1 << 17
 _LINES_SHOWN = 40
 # A token's width moves the padding around it, as in a table or in the last line of pytest.
-_PADDING = re.compile(rb"([ =])\1+")
+_PADDING = re.compile(rb"( +)")
+_PADDING_OF_A_RULE = re.compile(rb"( +|=+)")
+# A column also widens for the tokens of other rows.
+_SPARE_PADDING = 4
 
 
 class Excerpt(Struct, frozen=True):
@@ -66,11 +69,11 @@ class TextComparer:
         differing = 0
         originals = zip(first.split(b"\n"), second.split(b"\n"), strict=False)
         for number, (old_line, new_line) in enumerate(originals):
-            if _agree(old_lines[number], new_lines[number], was_rewritten=new_lines[number] != new_line):
+            if _agree(old_lines[number], new_lines[number], old_line, new_line):
                 new_lines[number] = old_lines[number]
                 continue
             old_lines[number], new_lines[number] = self._rewrite(old_line, new_line, self._excuses)
-            if _agree(old_lines[number], new_lines[number], was_rewritten=new_lines[number] != new_line):
+            if _agree(old_lines[number], new_lines[number], old_line, new_line):
                 new_lines[number] = old_lines[number]
                 continue
             differing += 1
@@ -92,8 +95,19 @@ class TextComparer:
         return first, second
 
 
-def _agree(old: bytes, new: bytes, *, was_rewritten: bool) -> bool:
-    return old == new or (was_rewritten and _PADDING.sub(rb"\1", old) == _PADDING.sub(rb"\1", new))
+def _agree(old: bytes, new: bytes, old_as_printed: bytes, new_as_printed: bytes) -> bool:
+    """Tells whether two lines without their excused tokens differ in no more padding than those can have moved."""
+    if old == new or new == new_as_printed:
+        return old == new
+    moved = abs((len(old_as_printed) - len(old)) - (len(new_as_printed) - len(new)))
+    padding = _PADDING_OF_A_RULE if old.startswith(b"=") else _PADDING
+    # Padding is at the odd places of these lists.
+    first = padding.split(old)
+    second = padding.split(new)
+    return first[::2] == second[::2] and all(
+        one[0] == other[0] and abs(len(one) - len(other)) <= moved + _SPARE_PADDING
+        for one, other in zip(first[1::2], second[1::2], strict=True)
+    )
 
 
 def _facing_blocks(first: Iterable[bytes], second: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:

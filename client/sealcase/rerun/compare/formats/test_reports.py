@@ -32,14 +32,29 @@ def read_junit(data: bytes) -> Document:
     cases = sorted(root.iter("testcase"), key=lambda case: (case.get("classname", ""), case.get("name", "")))
     # What a test recorded, and how it failed, belong to its outcome.
     stated = [element for case in cases for element in case.iter() if element.tag in ("property", "failure", "error")]
+    recorded = sorted(_stated(each) for suite in root.iter("testsuite") for each in _results_among_properties(suite))
     suites = (element for element in root.iter() if element.tag != "testcase")
     rest = sorted(f"{element.tag} {element.attrib} {(element.text or '').strip()}" for element in suites)
     members = {
         **{name: Member(b"", mode=", ".join(each)) for name, each in outcomes.items()},
-        "failures and properties": Member(_lines([f"{each.tag} {each.attrib}" for each in stated]), is_log=True),
+        "failures and properties": Member(_lines([*map(_stated, stated), *recorded]), is_log=True),
         "the rest": Member(_lines(rest), is_log=True, counts=False),
     }
     return Document(members, set_aside)
+
+
+def _stated(element: ElementTree.Element) -> str:
+    # Jest's and Go's reporters put no message of the test's own into the attribute.
+    is_in_the_text = element.get("message", "Failed") == "Failed"
+    return f"{element.tag} {element.attrib} {(element.text or '').strip() if is_in_the_text else ''}"
+
+
+def _results_among_properties(suite: ElementTree.Element) -> list[ElementTree.Element]:
+    """Leaves out the seed of a random order, and the dump of the JVM's properties that Ant and Surefire write."""
+    properties = suite.findall("properties/property")
+    if any(each.get("name", "").startswith("java.") for each in properties):
+        return []
+    return [each for each in properties if "seed" not in each.get("name", "").lower()]
 
 
 def is_json_report(data: bytes) -> bool:
