@@ -71,7 +71,7 @@ def machine_excuses(places: Places) -> list[Excuse]:
 
 def _are_temporary(places: Places, old: bytes, new: bytes) -> bool:
     """Tells whether two paths name the same file in temporary folders, or are temporary names themselves."""
-    steps = []
+    steps: list[list[str]] = []
     for path in map(from_bytes, (old, new)):
         folder = places.temp_folder(path)
         if folder is None:
@@ -79,21 +79,21 @@ def _are_temporary(places: Places, old: bytes, new: bytes) -> bool:
         steps.append(path.removeprefix(f"{folder}/").split("/"))
     if len(steps[0]) != len(steps[1]):
         return False
-    top, *below = zip(*steps, strict=True)
+    top, *below = zip(steps[0], steps[1], strict=True)
     if any(one != other and _are_chosen_names(one, other) for one, other in (top, *below)):
         return False
     if not below:
         return True
-    *folders, name = below
+    *folders, (old_name, new_name) = below
     if any(one != other and _are_chosen_folders(one, other) for one, other in folders):
         return False
     # Further down, a program chooses the names of its files, unless they are temporary once more.
-    if all(map(_MADE_UP.match, name)):
+    if _MADE_UP.match(old_name) and _MADE_UP.match(new_name):
         return True
     if top[0] == top[1]:
         # In a folder with a fixed name, a long number in a file's name is as likely to be an order's as to be random.
-        return name[0] == name[1]
-    return _are_alike_but_for(_RANDOM_NUMBER, *name)
+        return old_name == new_name
+    return _are_alike_but_for(_RANDOM_NUMBER, old_name, new_name)
 
 
 def _are_chosen_names(old: str, new: str) -> bool:
