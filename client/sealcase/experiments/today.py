@@ -186,6 +186,9 @@ def _used_as_before(today: EnvSnapshot, sealed: EnvSnapshot) -> EnvSnapshot:
         before = used.get(package.name)
         if before and before.source == package.source == "index":
             return before
+        # A package with the very same edits may use the sealed run's spare copy too.
+        if before and before.spare and before == structs.replace(package, used=True, spare=before.spare):
+            return before
         return structs.replace(package, used=before is not None)
 
     pythons = [structs.replace(python, packages=tuple(map(as_before, python.packages))) for python in today.pythons]

@@ -131,6 +131,8 @@ class Package(Struct, frozen=True, omit_defaults=True):
     files: Digest | None = None
     """A tree of its files under `site/` and `bin/`: the edited ones if `patched`, a spare copy if `index`."""
     removed: tuple[str, ...] = ()
+    spare: Digest | None = None
+    """If it is `patched`, the spare copy."""
 
 
 class PythonEnvironment(Struct, frozen=True, kw_only=True):

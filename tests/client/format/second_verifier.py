@@ -84,7 +84,7 @@ def blobs_of(predicate, blobs):
     files, snapshot, artifacts = predicate["files"], predicate["env_snapshot"], predicate["artifact_seal"]
     trees = {snapshot["workdir"], files["state"], files["inputs"], *(each["tree"] for each in files["git"])}
     for python in snapshot["pythons"]:
-        trees |= {python["loose_files"], *(package.get("files") for package in python["packages"])}
+        trees |= {python["loose_files"], *(each.get(key) for each in python["packages"] for key in ("files", "spare"))}
     trees |= {each["sha256"] for artifact in artifacts for each in artifact["source_inputs"] if each.get("tree")}
     system = files.get("system") or {}
     trees |= {system.get("tree"), (predicate.get("turn") or {}).get("start")}

@@ -15,6 +15,7 @@ from sealcase.rerun.explain import environment_drift
 from sealcase.rerun.software.cache import trim_caches
 from tests.client.desk import causes_of, every_stored_byte, gaps_of
 from tests.client.rerun.test_engine import edited
+from tests.services.processes import free_ports
 
 pytestmark = pytest.mark.usefixtures("tracer_and_sandbox")
 
@@ -37,6 +38,20 @@ def environment_with(desk, text):
     digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
     (info / "RECORD").write_text(f"lib.py,sha256={digest},{len(text)}\n")
     return folder / "bin/python", site / "lib.py"
+
+
+def test_a_patched_package_comes_from_the_seal_while_the_index_is_down(desk, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{free_ports(1)[0]}/simple")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    python, module = environment_with(desk, "VALUE = 7\n")
+    module.with_name("extra.py").write_text("MORE = 1\n")
+    with (module.parent / "lib-1.0.dist-info/RECORD").open("a") as record:
+        record.write(f"extra.py,sha256={'A' * 43},9\n")
+    seal = desk.seal(f"{python} -B -c 'import lib, extra; print(lib.VALUE + extra.MORE)'")
+    assert [package.source for package in seal.predicate.env_snapshot.packages] == ["patched"]
+    shutil.rmtree(desk.folder / "venv")
+    report = desk.rerun(seal, cache=desk.tmp, system="host")
+    assert (report.verdict, report.copied_packages) == ("reproduced", ("lib-that-no-index-has",))
 
 
 def test_a_rerun_needs_neither_the_environment_nor_an_index(desk):

@@ -115,7 +115,8 @@ class EnvironmentSealer:
         edited = [path for path in checked if self._intake.digest(path, present[path]) != files[path]]
         removed = sorted(self._name(path) for path in hashed if path not in present)
         if edited or removed:
-            return replace(package, source="patched", files=self._store_tree(edited), removed=tuple(removed))
+            patched = replace(package, source="patched", files=self._store_tree(edited), removed=tuple(removed))
+            return replace(patched, spare=self._spare_copy(files))
         return replace(package, files=self._spare_copy(files))
 
     def _spare_copy(self, files: Iterable[str]) -> str | None:

@@ -55,7 +55,8 @@ def follow_recipe(recipe: Recipe, source: BlobSource, cache: Path, folder: Path)
     if not recipe.hidden_from_git:
         writer.remove("/.gitignore")
     copied = [package for package in recipe.packages if package.source != "index" or package.name in lacking]
-    for tree in filter(None, (recipe.loose_files, *(package.files for package in copied))):
+    spares = [package.spare for package in copied if package.name in lacking]
+    for tree in filter(None, (recipe.loose_files, *spares, *(package.files for package in copied))):
         _overlay(writer, site, tree, source)
     for package in recipe.packages:
         for name in package.removed:
@@ -70,7 +71,7 @@ def follow_recipe(recipe: Recipe, source: BlobSource, cache: Path, folder: Path)
     differences = tuple(
         Cause("environment", package.name, message.format(package.version))
         for package in copied
-        if not package.files and (package.name in lacking or package.source != "patched")
+        if not (package.files or package.spare) and (package.name in lacking or package.source != "patched")
     )
     return Record(differences=differences, lacking=tuple(sorted(lacking)), index_was_down=index_was_down)
 
@@ -117,7 +118,8 @@ def _requirement(package: Package, may_be_range: bool) -> str | None:
 
 def _is_needed(package: Package) -> bool:
     """Tells whether the index must give a package: the run used it, and the seal has no whole copy."""
-    return package.used and (package.source != "index" or package.files is None)
+    spare = package.files if package.source == "index" else package.spare
+    return package.used and spare is None
 
 
 def _block_if_needed(packages: Sequence[Package], problem: str) -> None:
