@@ -134,6 +134,11 @@ class Package(Struct, frozen=True, omit_defaults=True):
     spare: Digest | None = None
     """If it is `patched`, the spare copy."""
 
+    @property
+    def trees(self) -> list[str]:
+        """Returns the trees that the seal holds of it."""
+        return [tree for tree in (self.files, self.spare) if tree]
+
 
 class PythonEnvironment(Struct, frozen=True, kw_only=True):
     """Describes a Python that the run used, with its packages."""

@@ -38,6 +38,11 @@ def arguments_of(pid: int) -> list[str]:
     return [from_bytes(word) for word in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:-1]]
 
 
+def assignments_of(pid: int) -> list[bytes]:
+    """Returns the variables that a process was started with, each as `NAME=value`. It needs Linux."""
+    return Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+
+
 def reap() -> bool:
     """Collects the children that have ended. Returns whether any other is left."""
     try:

@@ -109,7 +109,7 @@ def require_bytes(seal: Seal, source: BlobSource, max_files: int = MAX_FILES) ->
     names = {entry.ref: run.places.name(path) for path, entry in entries.items() if entry.kind == FILE}
     needed = {*names, seal.predicate.streams.stdin}
     for python in seal.predicate.env_snapshot.pythons:
-        of_packages = (tree for package in python.packages for tree in (package.files, package.spare))
+        of_packages = (tree for package in python.packages for tree in package.trees)
         for tree in filter(None, (python.loose_files, *of_packages)):
             needed.add(tree)
             needed.update(entry.ref for entry in source.listing(tree, max_files).values())

@@ -89,7 +89,7 @@ def named_trees(seal: Seal) -> set[str]:
     trees.update(repository.tree for repository in predicate.files.git)
     for python in predicate.env_snapshot.pythons:
         trees.add(python.loose_files)
-        trees.update(tree for package in python.packages for tree in (package.files, package.spare))
+        trees.update(tree for package in python.packages for tree in package.trees)
     for artifact in predicate.artifact_seal:
         trees.update(source.sha256 for source in artifact.source_inputs or () if source.tree)
     return {tree for tree in trees if tree}

@@ -10,6 +10,7 @@ import stat
 from collections import defaultdict
 from pathlib import Path
 
+from sealcase.host.process_tree import assignments_of
 from sealcase.host.ptrace.tracee import Tracee
 
 _VARIABLE = b"GIT_TRACE_PACK_ACCESS="
@@ -28,7 +29,7 @@ def make_git_log(git: Tracee, log: Path) -> bool:
     assignment = assignment_for(log)
     try:
         words = Path(f"/proc/{git.tid}/cmdline").read_bytes().split(b"\0")
-        variables = Path(f"/proc/{git.tid}/environ").read_bytes().split(b"\0")
+        variables = assignments_of(git.tid)
         given = [variable for variable in variables if variable.startswith(_VARIABLE)]
         if not given:
             git.add_variable(assignment)

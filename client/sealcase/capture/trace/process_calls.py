@@ -12,7 +12,7 @@ from sealcase.capture.trace.follower import FlowFollower
 from sealcase.capture.trace.pack_log import SandboxLogs, make_git_log
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.trace import Trace
-from sealcase.host.process_tree import arguments_of
+from sealcase.host.process_tree import arguments_of, assignments_of
 from sealcase.host.programs import interpreter_of
 from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.proc_files import labelled_numbers
@@ -204,7 +204,6 @@ class ProcessCalls:
 def _builds_in_parallel(pid: int, program: str) -> bool:
     if program not in ("make", "gmake"):
         return program == "ninja"
-    assignments = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
-    flags = [os.fsdecode(each.partition(b"=")[2]) for each in assignments if each.startswith(b"MAKEFLAGS=")]
+    flags = [os.fsdecode(each.partition(b"=")[2]) for each in assignments_of(pid) if each.startswith(b"MAKEFLAGS=")]
     limits = _JOBS.findall(" ".join([*flags, *arguments_of(pid)[1:]]))
     return bool(limits) and limits[-1] != "1"

@@ -6,7 +6,6 @@ A runner is known by a file that only it loads, or by its program, so it doesn't
 import os
 import re
 import time
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -15,7 +14,7 @@ from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.format.counts import TestCounts
 from sealcase.format.digest import digest_of
 from sealcase.format.test_counts import TAIL_BYTES, summaries_in
-from sealcase.host.process_tree import arguments_of
+from sealcase.host.process_tree import arguments_of, assignments_of
 
 OWN_FILES = {
     # `import pytest` doesn't load this plugin, but every run does.
@@ -152,7 +151,7 @@ class RunnerWatch:
         if state.within and state.within.is_certain:
             return
         output = os.path.realpath(f"/proc/{pid}/fd/{2 if runner in _PRINTS_TO_STDERR else 1}")
-        assignments = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        assignments = assignments_of(pid)
         self._count += 1
         begun = RunnerProcess(
             number=self._count,

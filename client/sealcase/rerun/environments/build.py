@@ -54,8 +54,7 @@ def build_environments(
         if version and not is_version(recipe.base.version, version):
             other_python = Cause("environment", "python", f"{version} was sealed, {recipe.base.version} ran")
             differences = (other_python, *differences)
-        held = [package.name for package in recipe.packages if package.files or package.spare]
-        copied = tuple(name for name in held if name in record.lacking)
+        copied = tuple(package.name for package in recipe.packages if package.name in record.lacking and package.trees)
         environments.append(Environment(sealed, recipe.base, folder, path, differences, copied))
     return environments
 

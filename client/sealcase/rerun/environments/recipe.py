@@ -71,7 +71,7 @@ def follow_recipe(recipe: Recipe, source: BlobSource, cache: Path, folder: Path)
     differences = tuple(
         Cause("environment", package.name, message.format(package.version))
         for package in copied
-        if not (package.files or package.spare) and (package.name in lacking or package.source != "patched")
+        if not package.trees and (package.name in lacking or package.source != "patched")
     )
     return Record(differences=differences, lacking=tuple(sorted(lacking)), index_was_down=index_was_down)
 
