@@ -15,8 +15,9 @@ from sealcase.capture.request import RunRequest, current_context
 from sealcase.capture.store.start import Start
 from sealcase.config import CaptureLimits
 from sealcase.errors import BlobError, FormatError
+from sealcase.experiments.used_packages import used_as_before
 from sealcase.format.paths import absolute_path, is_within, parents, seal_name
-from sealcase.format.predicate import EnvSnapshot, Package, Predicate, Streams
+from sealcase.format.predicate import EnvSnapshot, Predicate, Streams
 from sealcase.format.report import Cause
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_bytes, from_os, shortened, to_bytes, to_os
@@ -102,7 +103,8 @@ def set_up_today(
     new_text = _text_of(start.command, map(entries.get, changed), store)
     imports_nothing_new = set(_IMPORT.findall(new_text)) <= set(_IMPORT.findall(old_text))
     if old.capture == "trace" and imports_nothing_new and start.command[1:] == old.entry_command[1:]:
-        predicate = structs.replace(predicate, env_snapshot=_used_as_before(predicate.env_snapshot, old.env_snapshot))
+        software = used_as_before(predicate.env_snapshot, old.env_snapshot, to_here)
+        predicate = structs.replace(predicate, env_snapshot=software)
     return Today(
         run=structs.replace(
             run,
@@ -170,29 +172,6 @@ def _with_sealed_variables(today: EnvSnapshot, sealed: EnvSnapshot, to_here: Map
         if name not in _VARIABLES_FROM_TODAY:
             variables[name] = value and relocate(value, to_here)
     return structs.replace(today, env=variables, env_names=sealed.env_names, env_ordinary=sealed.env_ordinary)
-
-
-def _used_as_before(today: EnvSnapshot, sealed: EnvSnapshot) -> EnvSnapshot:
-    """Counts as used only the packages that the sealed run used, unless one of those has changed its version.
-
-    Without a trace every package counts as used, and one that no index has would block the replay.
-    """
-    used = {package.name: package for python in sealed.pythons for package in python.packages if package.used}
-    packages = [package for python in today.pythons for package in python.packages]
-    if any(package.name in used and package.version != used[package.name].version for package in packages):
-        return today
-
-    def as_before(package: Package) -> Package:
-        before = used.get(package.name)
-        if before and before.source == package.source == "index":
-            return before
-        # A package with the very same edits may use the sealed run's spare copy too.
-        if before and before.spare and before == structs.replace(package, used=True, spare=before.spare):
-            return before
-        return structs.replace(package, used=before is not None)
-
-    pythons = [structs.replace(python, packages=tuple(map(as_before, python.packages))) for python in today.pythons]
-    return structs.replace(today, pythons=tuple(pythons))
 
 
 def _relocated_streams(streams: Streams, store: LocalStore, to_here: Mapping[str, str]) -> Streams:
