@@ -292,3 +292,28 @@ def test_a_number_that_a_program_chose_for_a_name_in_the_temp_folder_is_a_result
 
 def test_a_name_in_the_temp_folder_may_hold_its_own_runs_date():
     assert excused("/tmp/backup-20260301.tar\n", "/tmp/backup-20260315.tar\n") == "timestamp"
+
+
+@pytest.mark.parametrize("form", ["%F %T", "%FT%T", "%T", "%Y%m%d_%H%M%S"])
+@pytest.mark.parametrize("row", ["{},{}\n", "{},{}\r\n", "a,{},{},ok\n", "{},{}.5\n", "{},{}%\n", "{},{}ab\n"])
+@pytest.mark.parametrize(("old", "new"), [(4, 9), (412, 977), (123456, 654321)])
+def test_the_field_after_a_time_is_no_fraction_of_its_second(form, row, old, new):
+    sealed = row.format(SEALED.strftime(form), old)
+    assert excused(sealed, row.format(RERUN.strftime(form), new), "a.csv") is None
+    assert excused(sealed, row.format(RERUN.strftime(form), new)) is None
+
+
+@pytest.mark.parametrize("row", ["{0:%F %T},412\n", "{0:%F %T},{0:%F %T},412\n", "{0:%T},{0:%T}\n"])
+def test_the_times_in_a_row_are_excused(row):
+    assert excused(row.format(SEALED), row.format(RERUN), "a.csv") == "timestamp"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("[{}] up", "{} - shop - up", "{}:INFO:up", "{}|up", "{}\tup", '"asctime": "{}"', "{}+00:00", "{}Z"),
+        *("{}, up", "{},INFO,up", "{},shop.cart,WARNING,up", "INFO up at {}\n"),
+    ],
+)
+def test_a_logger_may_put_a_comma_before_its_milliseconds(line):
+    assert excused(line.format("2026-03-01 10:00:01,123"), line.format("2026-03-15 08:00:01,456")) == "timestamp"

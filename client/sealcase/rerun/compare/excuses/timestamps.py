@@ -15,14 +15,22 @@ _MONTH = rb"[ADFJMNOS][a-z]{2}(?<=\b(?:%b))(?:uary|ruary|ch|il|e|y|ust|tember|t|
 _WEEKDAY = rb"[FMSTW][a-z]{2}(?<=\b(?:%b))(?:day|sday|nesday|rsday|urday)?" % b"|".join(_WEEKDAYS)
 DATE_WORDS = _MONTH + b"|" + _WEEKDAY
 
-_FRACTION = rb"(?:[.,]\d{1,9})?"
+# Loggers put a comma before the milliseconds. In a row of CSV, the digits after a comma are the next field.
+_AFTER_A_COMMA = (
+    rb",(?:\d{1,3}(?= )|(?:\d{3}){1,3}(?=Z\b|[^\w.,%\r\n])"
+    rb"|\d{3}(?=, |,(?:[\w.]{1,99},)?(?:DEBUG|INFO|WARN|ERROR|CRITICAL))"
+    # A time that follows a space or a label is no field of its own.
+    rb"|(?<=[ =]\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,)\d{3}(?!\d))"
+)
+_FRACTION = rb"(?:\.\d{1,9}|" + _AFTER_A_COMMA + rb")?"
 _HALF = rb"(?:(?: |\xe2\x80\xaf)?[APap]\.?[Mm]\b)?"
 _OFFSET = rb"[+-][01]\d[:']?[0-5]\d(?!\d)"
 _ZONE = rb"(?:Z|(?: ?(?:UTC|GMT))? ?" + _OFFSET + rb"| (?:UTC|[A-Z]{1,3}[SDMEA]T|[A-Z]{2}T|MSK)\b)?"
 _AFTER_HOUR = rb":\d\d(?::\d\d" + _FRACTION + rb")?" + _HALF + _ZONE
 _TIME = rb"\d\d?" + _AFTER_HOUR
 # File names can't hold a colon everywhere.
-_TIME_IN_A_NAME = rb"\d\d[-_.]?\d\d(?:[-_.]?\d\d(?:[-_.,]\d{3}(?:\d{3})?)?)?(?:Z|" + _OFFSET + rb")?"
+_FRACTION_IN_A_NAME = rb"(?:[-_.]\d{3}(?:\d{3})?|" + _AFTER_A_COMMA + rb")?"
+_TIME_IN_A_NAME = rb"\d\d[-_.]?\d\d(?:[-_.]?\d\d" + _FRACTION_IN_A_NAME + rb")?(?:Z|" + _OFFSET + rb")?"
 _THEN_TIME = rb"(?:(?:,? {1,2}| at | - |[:T_-])" + _TIME + rb")?"
 _DAY = rb"\d(?<!\w\d)\d?(?:st|nd|rd|th)?"
 _END = rb"(?!\d|:\d)"
@@ -48,7 +56,7 @@ _FINE_EPOCH = rb"(?i:time|stamp|\bts|_at)\w{0,10}[\"']?[:= ] ?\"?1\d{15}(?:\d{3}
 
 _TENTHS = rb"([.,](?:(?<=:\d\d.)|(?<=\d{10}.))\d)\d*"
 _YEAR_FIRST_PARTS = re.compile(rb"(\d{4})\D?(\d\d)\D?(\d\d)(?:\D{0,4}(\d\d?)\D?(\d\d)(?:[-_.:]?(\d\d))?(.*))?")
-_TIME_PARTS = re.compile(rb"(?<!\d)(\d\d?):(\d\d)(?::(\d\d))?(" + _FRACTION + _HALF + _ZONE + rb")")
+_TIME_PARTS = re.compile(rb"(?<!\d)(\d\d?):(\d\d)(?::(\d\d))?((?:[.,]\d{1,9})?" + _HALF + _ZONE + rb")")
 _EVERY_OFFSET = range(-12 * 3600, 14 * 3600 + 1, 900)
 _DAY_SECONDS = 86400
 _LONGEST_RUN_DAYS = 31
