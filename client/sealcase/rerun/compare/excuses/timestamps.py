@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, PairTest
 from sealcase.rerun.compare.excuses.window import Window
+from sealcase.rerun.compare.excuses.zone_names import ZONE_NAME, offsets_named
 
 _MONTHS = b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _WEEKDAYS = b"Mon Tue Wed Thu Fri Sat Sun".split()
@@ -25,7 +26,7 @@ _AFTER_A_COMMA = (
 _FRACTION = rb"(?:\.\d{1,9}|" + _AFTER_A_COMMA + rb")?"
 _HALF = rb"(?:(?: |\xe2\x80\xaf)?[APap]\.?[Mm]\b)?"
 _OFFSET = rb"[+-][01]\d[:']?[0-5]\d(?!\d)"
-_ZONE = rb"(?:Z|(?: ?(?:UTC|GMT))? ?" + _OFFSET + rb"| (?:UTC|[A-Z]{1,3}[SDMEA]T|[A-Z]{2}T|MSK)\b)?"
+_ZONE = rb"(?:Z|(?: ?(?:UTC|GMT))? ?" + _OFFSET + rb"| " + ZONE_NAME + rb")?"
 _AFTER_HOUR = rb":\d\d(?::\d\d" + _FRACTION + rb")?" + _HALF + _ZONE
 _TIME = rb"\d\d?" + _AFTER_HOUR
 # File names can't hold a colon everywhere.
@@ -157,8 +158,10 @@ def _offsets(window: Window, suffix: bytes, *, is_precise: bool) -> list[int]:
         return [seconds if stated[1] == b"+" else -seconds]
     if suffix.endswith((b"Z", b"UTC", b"GMT")):
         return [0]
-    names_a_zone = suffix.endswith((b"T", b"MSK"))
-    if is_precise and (names_a_zone or window.any_zone):
+    if named := offsets_named(suffix.rpartition(b" ")[2]):
+        # A program may print a fixed name after the machine's own time.
+        return [*named, *window.offsets]
+    if is_precise and window.any_zone:
         return [*window.offsets, *_EVERY_OFFSET]
     return list(window.offsets)
 
