@@ -324,3 +324,44 @@ def test_the_times_in_a_row_are_excused(row):
 )
 def test_a_logger_may_put_a_comma_before_its_milliseconds(line):
     assert excused(line.format("2026-03-01 10:00:01,123"), line.format("2026-03-15 08:00:01,456")) == "timestamp"
+
+
+@pytest.mark.parametrize(
+    ("sealed", "rerun"),
+    [
+        ("/tmp/model_epoch_3.pt", "/tmp/model_epoch_17.pt"),
+        ("/tmp/checkpoint-500/model.pt", "/tmp/checkpoint-1563/model.pt"),
+        ("/tmp/shop-1.4.2.tar.gz", "/tmp/shop-1.5.0.tar.gz"),
+        ("/tmp/report_passed.html", "/tmp/report_failed.html"),
+        ("/tmp/best-resnet18.pt", "/tmp/best-mobilenet.pt"),
+        ("/tmp/model.pt", "/tmp/model_partial.pt"),
+        ("/tmp/runs/model_a/weights.pt", "/tmp/runs/model_b/weights.pt"),
+        ("/tmp/tmpab12cd34.png", "/tmp/tmpzz98yy76.svg"),
+        ("/tmp/tmpab12cd34.csv", "/tmp/tmpzz98yy76.csv.gz"),
+        ("/tmp/tmpab12cd34_fold2.csv", "/tmp/tmpzz98yy76_fold3.csv"),
+        ("/tmp/tmpab12cd34...ok", "/tmp/tmpzz98yy76...FAILED"),
+        ("/tmp/tmpab12cd34=5", "/tmp/tmpzz98yy76=7"),
+        ("/tmp/pytest-of-a/pytest-1/test_login0/a", "/tmp/pytest-of-a/pytest-0/test_logout0/a"),
+        ("out/tmp_epoch_3.pt", "out/tmp_epoch_7.pt"),
+    ],
+)
+def test_a_count_a_word_or_an_ending_in_a_temporary_name_is_a_result(sealed, rerun):
+    assert excused(f"{sealed}\n", f"{rerun}\n") is None
+
+
+@pytest.mark.parametrize(
+    ("sealed", "rerun"),
+    [
+        ("model_k3j9x0q2.pt", "model_p0w8_1z7.pt"),
+        ("tmpresolved", "tmpbananana"),
+        ("shop.Ab3dE9", "shop.x7YqLm"),
+        ("ccW4nTq1.o", "cc9bXzRe.o"),
+        ("job.48213", "job.7"),
+        ("go-build1937730139", "go-build358041863"),
+        ("d48213-1x2y3z", "d7-9abc2"),
+        ("1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed.json", "6ec0bd7f-11c0-43da-975e-2a8ad9ebae0b.json"),
+        ("pytest-of-maria/pytest-12", "pytest-of-runner/pytest-0"),
+    ],
+)
+def test_the_names_that_common_tools_make_up_are_excused(sealed, rerun):
+    assert excused(f"/tmp/{sealed}\n", f"/tmp/{rerun}\n") == "temporary_path"

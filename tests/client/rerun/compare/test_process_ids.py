@@ -77,3 +77,9 @@ def test_a_small_id_is_known_by_its_place_in_a_servers_log(line):
 )
 def test_a_small_number_elsewhere_is_a_result(line):
     assert excused(line.format(37), line.format(3)) is None
+
+
+def test_a_temporary_name_may_hold_a_small_id_beside_its_random_letters():
+    sealed = result(stdout="/tmp/ztest49.Ab3dE9")
+    assert masked(sealed, result(stdout="/tmp/ztest4.x7YqLm")) == {"process_id", "temporary_path"}
+    assert masked(result(stdout="/tmp/ztest49"), result(stdout="/tmp/ztest4")) == {"process_id"}

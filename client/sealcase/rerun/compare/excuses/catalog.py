@@ -55,9 +55,10 @@ class Excuses:
             *machine.terminal_excuses(),
             *self._for_times_and_ids,
             *duration_excuses(self._first, self._second),
-            *machine.machine_excuses(self._places),
             labelled_id_excuse(*(result.process_id_range for result in self._results)),
+            # These come first, since a small process id in a temporary name would pass for a count.
             *self._for_process_ids,
+            *machine.machine_excuses(self._places),
             *self._for_packing,
         ]
 
