@@ -226,6 +226,16 @@ def test_a_format_of_archives_is_two_functions_and_one_registration(monkeypatch)
         "panic: {}\n\ngoroutine 1 [running]:\nmain.(*Cart).Total(...)\n\t/w/a.go:4\nmain.main()\n\t/w/a.go:9 +0x25\n",
         "a.c:(.text+0x5): undefined reference to `{}'\ncollect2: error: ld returned 1 exit status\n",
         "a.c:1:10: fatal error: {}.h: No such file\n    1 | #include\ncompilation terminated.\n",
+        "a.c:1:13: error: unused variable '{}'\n    1 | int a;\ncc1: all warnings being treated as errors\n",
+        "a.c:1:9: error: use of undeclared identifier '{}'\n    1 | int a;\n1 warning and 1 error generated.\n",
+        "A.java:1: error: cannot find symbol\n    int a;\n    ^\n  symbol:   variable {}\n1 error\n",
+        "error[E0425]: cannot find value `{}`\n --> a.rs:2:5\n  |\n2 |     a\n  |     ^\n\n"
+        "For more information about this error, try `rustc --explain E0425`.\n"
+        'error: could not compile `a` (bin "a") due to 1 previous error\n',
+        "Can't locate {}.pm in @INC at a.pl line 1.\nBEGIN failed--compilation aborted at a.pl line 1.\n",
+        "a: a.c:2: main: Assertion `{}' failed.\nAborted (core dumped)\n",
+        "a: a.c:2: main: Assertion `{}' failed.\nrun.sh: line 1:  4802 Aborted                 ./a\n",
+        "terminate called after throwing an instance of 'std::runtime_error'\n  what():  {}\nAborted\n",
         "OperationalError: no such table: {}\n[SQL: select 1]\n(Background on this error at: https://sqlalche.me/e)\n",
     ],
 )
