@@ -76,7 +76,7 @@ class FileComparer:
         depth: int = 0,
     ) -> Finding:
         """Compares two files. The project's own rules are used, and named, only if the excuses aren't enough."""
-        is_log = is_log or bool(_LOG.search(name) or _IN_LOG_FOLDER.search(name))
+        is_log = is_log or is_log_name(name)
         found = self._under_excuses(name, first, second, is_log, depth)
         if not found.mismatches or not (self._rules.mask or tolerances):
             return found
@@ -228,6 +228,10 @@ class FileComparer:
             else:
                 found.mismatches += in_member(member, old, new)
         return found
+
+
+def is_log_name(name: str) -> bool:
+    return bool(_LOG.search(name) or _IN_LOG_FOLDER.search(name))
 
 
 def held(data: bytes) -> Pieces:

@@ -6,7 +6,7 @@ Anything that can't be shown to be the same is different: bytes that we can't re
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ from sealcase.rerun.compare.excuses.catalog import Excuses
 from sealcase.rerun.compare.excuses.window import window_of
 from sealcase.rerun.compare.files import FileComparer, Finding, Mismatch, held
 from sealcase.rerun.compare.own_rules import tolerances_for
+from sealcase.rerun.compare.printed_files import printed_files
 from sealcase.rerun.result import Result
 
 _MAX_DIFFS = 20
@@ -127,11 +128,19 @@ class Comparer:
         """Compares two texts that the runs made, but that neither result holds."""
         return self._files.compare("output", held(old), held(new), is_log=is_log)
 
+    @cached_property
+    def _renamed(self) -> tuple[dict[str, str], set[str]]:
+        """Returns the second run's name for each artifact that it named otherwise, and the excuses for those names."""
+        renamed, needed = self._files.renamed(self._first.artifacts, self._second.artifacts)
+        if self._rules.ignore_stdout or self._scope.listed_only:
+            return renamed, needed
+        return printed_files(self._first, self._second, self._places) | renamed, needed
+
     def _compared_pairs(self) -> Iterator[tuple[str, str]]:
         """Yields both names of each artifact that both runs wrote, unless the project ignores it."""
         first = self._first.artifacts
         second = self._second.artifacts
-        renamed, _ = self._files.renamed(first, second)
+        renamed, _ = self._renamed
         for name in sorted(first):
             new_name = renamed.get(name, name)
             if new_name in second and not self._is_ignored(absolute_path(name, self._places.root)):
@@ -140,7 +149,7 @@ class Comparer:
     def _outputs(self) -> Iterator[Output]:
         first = self._first.artifacts
         second = self._second.artifacts
-        renamed, needed = self._files.renamed(first, second)
+        renamed, needed = self._renamed
         self._found.masked |= needed
         for name in sorted(first.keys() | (second.keys() - set(renamed.values()))):
             old = first.get(name)

@@ -41,6 +41,27 @@ def test_a_temp_file_is_compared_if_both_wrote_it_or_the_command_names_it():
     }
 
 
+def saved(name, text, line="The report is in {}.\n"):
+    return result({name: text}, stdout=line.format(name))
+
+
+@pytest.mark.parametrize("form", ["/tmp/{}", "/tmp/{}.csv", "/tmp/{}/report.csv"])
+def test_a_temp_file_that_the_output_names_is_compared_with_the_one_named_in_its_place(form):
+    old, new = form.format("tmpab12cd34"), form.format("tmpzz98yy76")
+    assert statuses(compare(saved(old, "1"), saved(new, "1"))) == {old: "same"}
+    assert statuses(compare(saved(old, "1"), saved(new, "2"))) == {old: "changed"}
+    assert not compare(saved(old, "1"), saved(new, "2"), ignore=("/tmp/tmp*",)).found
+    assert not compare(saved(old, "1"), saved(new, "2"), ignore_stdout=True).found
+
+
+@pytest.mark.parametrize(("form", "line"), [("/tmp/{}.log", "See {}\n"), ("/tmp/{}.csv", "Done\n")])
+def test_a_temporary_log_or_a_temp_file_that_nothing_names_is_not_compared(form, line):
+    old, new = form.format("tmpab12cd34"), form.format("tmpzz98yy76")
+    found = compare(saved(old, "1", line), saved(new, "2", line))
+    assert not found.found
+    assert found.not_compared == [old, new]
+
+
 def test_a_seal_is_not_blamed_for_what_it_could_not_see():
     rerun = result({"/home/agent/x": "1", "inside": "1"}, stdout="more")
     assert statuses(compare(result(), rerun, scope=Scope(saw_outside=False))) == {"inside": "extra"}

@@ -1,11 +1,10 @@
 """Excuses what the machine chooses for a run: temporary names, memory addresses and ports."""
 
-import re
 from functools import partial
 
 from sealcase.format.places import Places
-from sealcase.format.text import TERMINAL_CODES, from_bytes, to_bytes
-from sealcase.rerun.compare.excuses.temporary_names import are_chosen_names, are_temporary
+from sealcase.format.text import TERMINAL_CODES, from_bytes
+from sealcase.rerun.compare.excuses.temporary_names import are_chosen_names, are_temporary, path_pattern
 from sealcase.rerun.compare.excuses.tokens import Dropped, Excuse, Facing, Renaming
 
 # No token may hold the end of a line.
@@ -42,10 +41,8 @@ def terminal_excuses() -> list[Excuse]:
 
 
 def machine_excuses(places: Places) -> list[Excuse]:
-    folders = b"|".join(re.escape(to_bytes(folder).removeprefix(b"/")) for folder in places.temp_folders)
-    temporary_path = rb"/(?<![\w.-]/)(?:" + folders + rb")/[^\s'\"`()\[\]<>,;:|\\]{1,4096}"
     return [
-        Facing("temporary_path", temporary_path, partial(are_temporary, places)),
+        Facing("temporary_path", path_pattern(places), partial(are_temporary, places)),
         Facing("temporary_path", _TEMPORARY_NAME, partial(_are_made_up_names, Renaming())),
         Facing("address", _MEMORY_ADDRESS, lambda old, new: True),
         Facing("address", _MOCK_ID, _differ_in_the_last_word),

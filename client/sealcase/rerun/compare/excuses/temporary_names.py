@@ -6,7 +6,7 @@ Nothing marks a name as made up, so two names are taken for that unless they dif
 import re
 
 from sealcase.format.places import Places
-from sealcase.format.text import from_bytes
+from sealcase.format.text import from_bytes, to_bytes
 
 # A date or a month, or a decimal fraction.
 _TELLING_NUMBER = re.compile(
@@ -39,6 +39,12 @@ _SHORT_WORDS = frozenset("ok bad yes no on off old new min max low dev val cpu g
 _FILE_ENDINGS = frozenset("csv tsv txt json jsonl xml html md pdf png jpg svg zip tar gz xz pt pkl npy log err".split())
 _PUNCTUATION = re.compile(r"([^\w-]+)")
 _BETWEEN_WORDS = re.compile(r"[-_]")
+
+
+def path_pattern(places: Places) -> bytes:
+    """Returns a pattern for a path in a temp folder, as it stands in output."""
+    folders = b"|".join(re.escape(to_bytes(folder).removeprefix(b"/")) for folder in places.temp_folders)
+    return rb"/(?<![\w.-]/)(?:" + folders + rb")/[^\s'\"`()\[\]<>,;:|\\]{1,4096}"
 
 
 def are_temporary(places: Places, old: bytes, new: bytes) -> bool:
