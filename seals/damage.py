@@ -16,14 +16,14 @@ class Fault:
 
     team: str
     kind: str
-    """`blob`, `seal`, `row` or `log`."""
+    """`blob`, `seal`, `row`, `log` or `index`."""
     digest: str
-    """Of the blob or the seal. Empty for the log."""
+    """Of the blob or the seal. Empty for the log and the index."""
     state: str
 
     def __str__(self) -> str:
         if not self.digest:
-            return f"{self.team}: the log is {self.state}"
+            return f"{self.team}: the {self.kind} is {self.state}"
         return f"{self.team}: {self.kind} {self.digest} is {self.state}"
 
 

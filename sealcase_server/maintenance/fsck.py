@@ -20,6 +20,7 @@ from seals.damage import Fault
 from seals.ingest import rows
 from seals.log import check, entries
 from seals.models import DOUBTFUL, Blob, Log, Run
+from seals.retention import needs_check
 from seals.storage.entries import is_sound
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
@@ -59,7 +60,10 @@ def check_blobs(team: Team, after: int) -> Step:
     damaged = [blob for blob, pieces in TeamBlobs(team).open(blobs) if not is_sound(pieces)]
     # A sweep may have taken one since its row was read.
     damaged = [blob for blob in damaged if Blob.objects.filter(pk=blob.pk).exists()]
-    return Step([Fault(team.slug, "blob", blob.digest, blob.state) for blob in damaged], cursor)
+    faults = [Fault(team.slug, "blob", blob.digest, blob.state) for blob in damaged]
+    if needs_check.lacks_rows_of_folders(team, blobs):
+        faults.append(_index_fault(team))
+    return Step(faults, cursor)
 
 
 def check_runs(team: Team, after: int) -> Step:
@@ -77,7 +81,13 @@ def check_runs(team: Team, after: int) -> Step:
             with transaction.atomic():
                 for again in team.runs.select_for_update(no_key=True).filter(pk=run.pk):
                     faults += _run_faults(again, _history(again))
+    if needs_check.lacks_rows_of_runs(team, found):
+        faults.append(_index_fault(team))
     return Step(faults, found[-1].pk if len(found) == _RUNS_PER_STEP else None)
+
+
+def _index_fault(team: Team) -> Fault:
+    return Fault(team.slug, needs_check.KIND, "", "incomplete")
 
 
 def check_log(team: Team, start: int) -> Step:
@@ -94,16 +104,16 @@ PARTS: dict[str, Callable[[Team, int], Step]] = {"blobs": check_blobs, "runs": c
 
 def find_faults(team: Team) -> Iterator[Fault]:
     """Takes every step of every part, and then checks who signed the log."""
-    kinds: set[str] = set()
+    seen: set[Fault] = set()
     for check_step in PARTS.values():
         cursor: int | None = 0
         while cursor is not None:
             step = check_step(team, cursor)
-            kinds.update(fault.kind for fault in step.faults)
-            yield from step.faults
+            yield from (fault for fault in step.faults if fault not in seen)
+            seen.update(step.faults)
             cursor = step.cursor
     row = Log.objects.filter(team=team).first()
-    if row and "log" not in kinds:
+    if row and not any(fault.kind == "log" for fault in seen):
         # Whoever can write the database can sign a log of their own. Only the secret tells it from ours.
         try:
             entries.own_head(team, row)
@@ -113,6 +123,8 @@ def find_faults(team: Team) -> Iterator[Fault]:
 
 def repair(team: Team, faults: list[Fault]) -> None:
     """Restores what only repeats a sound seal or a logged record. Nothing is taken from a log that stays broken."""
+    if _index_fault(team) in faults:
+        needs_check.build_anew(team)
     if any(fault.kind == "log" for fault in faults) and not check.repair(team):
         return
     for fault in faults:

@@ -31,7 +31,7 @@ _RUN = "run "
 _RUNS_AT_ONCE = 100
 _WIDEST_CLIMB = 1000
 
-_Rows = dict[str, list[str]]
+Rows = dict[str, list[str]]
 """What each holder needs."""
 
 
@@ -97,16 +97,29 @@ def _due() -> QuerySet[Run]:
     return Run.objects.filter(is_indexed=False).exclude(kind="signed", complete_at=None)
 
 
-def _folder_holder(digest: str) -> str:
+def run_holder(run: Run) -> str:
+    return f"{_RUN}{run.pk}"
+
+
+def folder_holder(digest: str) -> str:
     # Not the digest itself: a file may have the same bytes as a folder, and needs nothing of what they list.
     return digest_of(f"sealcase folder {digest}".encode())
+
+
+def needs_of_seal(run: Run, seal: Seal, slices: Rows) -> list[str]:
+    """Returns what a kept run needs itself. If that is a long list, its `slices` stand for it."""
+    return grouped(blobs_of(run, seal) | set(map(folder_holder, named_trees(seal))), slices)
+
+
+def needs_of_folder(digest: str, contents: Contents, slices: Rows) -> list[str]:
+    return grouped({digest, *contents.files, *map(folder_holder, contents.folders)}, slices)
 
 
 class _Reader:
     """Works out the rows that some runs need, and opens only the folders that the index lacks."""
 
     def __init__(self, team: Team) -> None:
-        self.rows: _Rows = {}
+        self.rows: Rows = {}
         self.relied_on: set[str] = set()
         """The folders that were not opened, because the index had them."""
         self._team = team
@@ -117,21 +130,21 @@ class _Reader:
         if run.purged_at:
             return []
         seal = run.seal()
-        new: _Rows = {}
+        new: Rows = {}
+        needs = needs_of_seal(run, seal, new)
         level = named_trees(seal)
-        needs = grouped(blobs_of(run, seal) | set(map(_folder_holder, level)), new)
         while level := self._unknown(level, new):
             below: set[str] = set()
             for digest, pieces in self._source.stream_many(level):
-                files, folders = named_by(digest, pieces)
-                new[_folder_holder(digest)] = grouped({digest, *files, *map(_folder_holder, folders)}, new)
-                below |= folders
+                contents = named_by(digest, pieces)
+                new[folder_holder(digest)] = needs_of_folder(digest, contents, new)
+                below |= contents.folders
             level = below
         self.rows |= new
         return needs
 
-    def _unknown(self, folders: set[str], new: _Rows) -> set[str]:
-        holders = {_folder_holder(digest): digest for digest in folders}
+    def _unknown(self, folders: set[str], new: Rows) -> set[str]:
+        holders = {folder_holder(digest): digest for digest in folders}
         unread = {each for each in holders if each not in new and each not in self.rows and each not in self.relied_on}
         indexed = _having_rows(self._team, "holder", unread)
         self.relied_on |= indexed
@@ -147,7 +160,7 @@ def _write(team: Team, wanted: dict[Run, list[str]], reader: _Reader) -> None:
     runs = Run.objects.filter(pk__in=[run.pk for run in wanted], is_indexed=False)
     states = set(runs.values_list("pk", "purged_at", "recording_purged_at"))
     unchanged = [run for run in wanted if (run.pk, run.purged_at, run.recording_purged_at) in states]
-    own_rows = {f"{_RUN}{run.pk}": wanted[run] for run in unchanged}
+    own_rows = {run_holder(run): wanted[run] for run in unchanged}
     earlier = _delete(team, own_rows)
     _insert(team, own_rows)
     # From the top down, so that nothing gets rows unless a run that was just written needs it.
@@ -168,7 +181,7 @@ def _drop_unneeded(team: Team, names: set[str]) -> None:
         names = _delete(team, names)
 
 
-def _insert(team: Team, rows: _Rows) -> None:
+def _insert(team: Team, rows: Rows) -> None:
     values = ((team.pk, holder, name) for holder, needs in rows.items() for name in needs)
     plain_sql.insert_values(Need, ("team_id", "holder", "needed"), values)
 

@@ -21,8 +21,8 @@ from sealcase.errors import BlobError, FormatError, SealcaseError
 from sealcase.store.references import named_trees
 from sealcase_web.batches import batches
 from seals import changes
-from seals.models import Blob, PendingRepack, Remains, Run
-from seals.retention import needs, remains
+from seals.models import Blob, Damage, PendingRepack, Remains, Run
+from seals.retention import needs, needs_check, remains
 from seals.storage import repacking
 from seals.storage.reading import TeamBlobs
 from teams.models import Team
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 class NeedsUnknown(SealcaseError):
-    """A kept seal or folder is damaged, so nobody can tell which blobs its run needs."""
+    """A kept seal, a folder or the index is damaged, so nobody can tell which blobs a run needs."""
 
 
 def sweep_released() -> None:
@@ -57,6 +57,8 @@ def sweep(team: Team, *, thorough: bool = False) -> int:
 
     It judges all that were released, and the next few old uploads or, if it is `thorough`, all of them.
     """
+    if Damage.objects.filter(team=team, kind=needs_check.KIND).exists():
+        raise NeedsUnknown("the index of what runs need is incomplete. Run `sealcase-server fsck --repair`.")
     unchecked = list(Remains.objects.filter(run__team=team, checked_at=None))
     needs.index(team)
     released = set(Blob.objects.filter(team=team, released=True).values_list("digest", flat=True))

@@ -9,10 +9,11 @@ from sealcase.format.digest import digest_of
 from sealcase.format.predicate import Recording
 from sealcase.store.references import referenced
 from seals.models import Blob, Need, Run
-from seals.retention import needs, remains, sweep
+from seals.retention import needs, needs_check, remains, sweep
 from seals.retention.purge import purge, purge_recording
 from seals.search import lineage
 from seals.storage.reading import TeamBlobs
+from tests.maintenance.test_fsck import fsck
 from tests.services.samples import plain_seal, signed_seal
 
 CONTENTS = st.sampled_from([b"1", b"2", b"3", b"4", b"5"])
@@ -145,3 +146,55 @@ def test_counting_keepers_stops_short_and_says_so(agent, monkeypatch):
     sweep.sweep_released()
     assert run.remains.has_more_keepers
     assert run.remains.keepers.count() == 1
+
+
+def indexed_runs(agent, monkeypatch):
+    """Two runs that share a folder, with so short a limit that lists are cut into slices."""
+    monkeypatch.setattr(lineage, "_MAX_MEMBERS", 2)
+    shared = {"d/a": b"1", "d/b": b"2", "d/e/a": b"3"}
+    runs = [agent.push(signed_seal({**shared, "own": own})) for own in (b"4", b"5")]
+    needs.index_all()
+    assert fsck() == []
+    return runs
+
+
+def test_fsck_misses_no_row_that_the_index_has_lost(agent, monkeypatch):
+    indexed_runs(agent, monkeypatch)
+    rows = list(Need.objects.all())
+    assert len(rows) > 10
+    for row in rows:
+        Need.objects.filter(pk=row.pk).delete()
+        assert fsck() == ["index incomplete"]
+        row.save()
+    assert fsck() == []
+
+
+def test_nothing_is_swept_by_an_incomplete_index_until_it_is_repaired(agent, monkeypatch):
+    purged, _ = indexed_runs(agent, monkeypatch)
+    Need.objects.filter(needed=digest_of(b"3")).delete()
+    assert fsck() == ["index incomplete"]
+    purge(purged, "a test", "")
+    with pytest.raises(sweep.NeedsUnknown, match="fsck --repair"):
+        sweep.sweep(agent.team)
+
+    assert fsck("--repair") == []
+    take(agent, "sweep")
+    assert digest_of(b"3") in stored(agent.team)
+    assert digest_of(b"4") not in stored(agent.team)
+
+
+def test_rows_that_a_purge_drops_during_the_check_are_no_fault(agent, monkeypatch):
+    runs = indexed_runs(agent, monkeypatch)
+    lacking = needs_check._lacking
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(needs_check, "_lacking", lacking)
+        purge(runs.pop(), "a test", "")
+        needs.index_all()
+        return lacking(*arguments)
+
+    monkeypatch.setattr(needs_check, "_lacking", overtaken)
+    assert not needs_check.lacks_rows_of_runs(agent.team, list(agent.team.runs.all()))
+    monkeypatch.setattr(needs_check, "_lacking", overtaken)
+    assert not needs_check.lacks_rows_of_folders(agent.team, list(Blob.objects.all()))
+    assert not Need.objects.exists()
