@@ -5,6 +5,7 @@ Both sides go through the `sealcase` command, so the client may be another check
 
 import hashlib
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -130,7 +131,7 @@ class TwoRoots:
             results.mkdir()
             os.chown(results, WORKER_UID, WORKER_UID)
             time.sleep(max(0, sealed.midnight + 1 - time.time()))
-            done = container.run(["sh", "-ec", _RERUN], _WORKER_VARIABLES)
+            done = container.run([*_as_another_machine(), "sh", "-ec", _RERUN], _WORKER_VARIABLES)
             if not (results / "rerun.date").exists():
                 raise RuntimeError(f"the worker did not start:\n{done.stderr}")
             (results / "report.json").touch()
@@ -157,7 +158,7 @@ class TwoRoots:
         """Open a shell on the worker, with the seal imported and its id in $SEAL."""
         with self._worker_container(evidence) as container:
             script = "SEAL=$(sealcase import /bundle) exec bash"
-            return container.interact(["bash", "-c", script], _WORKER_VARIABLES, WORKER_HOME)
+            return container.interact([*_as_another_machine(), "bash", "-c", script], _WORKER_VARIABLES, WORKER_HOME)
 
     @contextmanager
     def _developer_container(self, task: Task) -> Iterator[Container]:
@@ -189,8 +190,8 @@ class TwoRoots:
     def _worker_container(self, evidence: Path) -> Iterator[Container]:
         mounts = {CLIENT: self._worker_client, "/bundle": evidence / "bundle"}
         with tempfile.TemporaryDirectory(dir=self.scratch) as layer:
-            # As in our image, an ordinary user reruns.
-            container = Container(self.worker, Path(layer), "worker", mounts, WORKER_UID)
+            # As in our image, an ordinary user reruns. Another file system lists and sizes folders in its own way.
+            container = Container(self.worker, Path(layer), "worker", mounts, WORKER_UID, in_memory=WORKER_HOME)
             # In the same zone, the date has changed whether the rerun takes its zone from the seal or from the worker.
             clocks.write_zone(container.path("/etc/localtime"), _load_sealed(evidence).midnight)
             yield container
@@ -204,6 +205,12 @@ class TwoRoots:
     def _worker_client(self) -> Path:
         target = self.scratch / "worker-client"
         return install_client(self.checkout, self.worker, self.cache / "downloads", target)
+
+
+def _as_another_machine() -> list[str]:
+    """Returns the start of a command line under which there is one core, and the kernel gives another release."""
+    core = random.choice(sorted(os.sched_getaffinity(0)))
+    return ["taskset", "-c", str(core), "setarch", "--uname-2.6"]
 
 
 def _load_sealed(evidence: Path) -> Sealed:

@@ -40,6 +40,9 @@ while [ "$1" != -- ]; do
     shift 2
 done
 shift
+if [ -n "$IN_MEMORY" ]; then
+    mount -t tmpfs -o "mode=700,uid=$OWNER,gid=$OWNER" tmpfs "./$IN_MEMORY"
+fi
 hostname "$host_name"
 printf '127.0.0.1 localhost\\n127.0.1.1 %s\\n::1 localhost\\n' "$host_name" > etc/hosts
 if [ -z "$ONLINE" ]; then
@@ -64,6 +67,8 @@ class Container:
     """Files and folders of this machine, by their paths inside."""
     uid: int = 0
     """Who runs its commands. Any user but root has no capabilities, and no way to gain one."""
+    in_memory: str = ""
+    """A folder that each command finds empty, on a tmpfs."""
 
     def __post_init__(self) -> None:
         for name in ("files", "work", "merged"):
@@ -97,7 +102,8 @@ class Container:
             environ = index_variables() | dict(environ)
         else:
             namespaces.append("--net")
-        line = ["env", "-i", f"PATH={SYSTEM_PATH}", f"ONLINE={'yes' if downloads else ''}", "unshare", *namespaces]
+        settings = [f"ONLINE={'yes' if downloads else ''}", f"IN_MEMORY={self.in_memory}", f"OWNER={self.uid}"]
+        line = ["env", "-i", f"PATH={SYSTEM_PATH}", *settings, "unshare", *namespaces]
         line += ["sh", "-ec", _ENTER, "enter", str(self.root), str(self.layer), self.host_name]
         for inside, outside in mounts.items():
             line += [str(outside), inside]

@@ -15,6 +15,7 @@ from sealcase.format.paths import is_within
 from sealcase.format.places import AGENT_FOLDERS, matcher
 from sealcase.format.predicate import Comparison, Context, Tolerance
 from sealcase.format.text import from_os, to_os
+from sealcase.host.cores import count_cores, processor_name
 from sealcase.project_file import SEALIGNORE_FILE, compare_rules, read_text_file, sealignore_lines
 from sealcase.workspace.git import workspace_root
 
@@ -72,6 +73,8 @@ def current_context(environ: Mapping[str, str]) -> Context:
         account = pwd.getpwuid(os.getuid())
         user = account.pw_name
         home = account.pw_dir
+    system = os.uname()
+    cores = count_cores()
     return Context(
         root=from_os(workspace_root(cwd)),
         cwd=from_os(cwd),
@@ -81,9 +84,13 @@ def current_context(environ: Mapping[str, str]) -> Context:
         uid=os.getuid(),
         gid=os.getgid(),
         umask=umask,
-        os=os.uname().sysname.lower(),
-        arch=os.uname().machine,
-        cores=os.cpu_count(),
+        os=system.sysname.lower(),
+        arch=system.machine,
+        kernel=(from_os(system.release), from_os(system.version)),
+        processor=processor_name(),
+        cores=cores.online,
+        usable_cores=cores.usable,
+        physical_cores=cores.physical,
         utc_offsets=(-time.timezone, -time.altzone),
     )
 

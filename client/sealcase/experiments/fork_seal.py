@@ -13,10 +13,11 @@ from sealcase.capture.signing import made_here, sign
 from sealcase.capture.store.results import artifact_for, with_masked_paths
 from sealcase.config import CaptureLimits
 from sealcase.format.paths import absolute_path
-from sealcase.format.predicate import Artifact, FileRef, Gap, Receipt
+from sealcase.format.predicate import Artifact, Context, FileRef, Gap, Receipt
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_bytes, from_os, to_os
 from sealcase.format.tree import FILE, FOLDER, LINK, Entry
+from sealcase.host.cores import count_cores
 from sealcase.recording.calls import Recording
 from sealcase.recording.storage.storing import relocated
 from sealcase.rerun.recorded import Played
@@ -48,6 +49,7 @@ def seal_fork(
             old,
             parent=parent.seal.id,
             claim=from_os(f"Fork of {parent.seal.id[:12]} at step {recording.forked_at}: {changes}"[:500]),
+            context=_context(parent, played),
             receipt=_receipt(old.receipt, result),
             streams=structs.replace(old.streams, **streams),
             artifact_seal=with_masked_paths(_store_artifacts(parent, played, intake), intake),
@@ -75,6 +77,12 @@ def _learn_secrets(parent: SealedRun, played: Played, environ: Mapping[str, str]
             head = next(played.attempt.pieces(artifact.sha256), b"")
             scanner = scanner.knowing(secrets_in_text(path, to_os(from_bytes(head))))
     return scanner
+
+
+def _context(parent: SealedRun, played: Played) -> Context:
+    """Returns the parent's, with the cores that the fork saw."""
+    cores = played.attempt.isolation.shown_cores or count_cores()
+    return structs.replace(parent.context, cores=cores.online, usable_cores=cores.usable, physical_cores=cores.physical)
 
 
 def _receipt(parents_receipt: Receipt, result: Result) -> Receipt:

@@ -16,6 +16,7 @@ FORMAT: Final = 2
 """The format of the seals that this release writes. It reads every earlier one too."""
 
 Mode = Annotated[int, Meta(ge=0, le=0o7777)]
+CoreCount = Annotated[int, Meta(ge=1, lt=1 << 16)]
 
 
 class FileRef(Struct, frozen=True, omit_defaults=True):
@@ -77,7 +78,13 @@ class Context(Struct, frozen=True, kw_only=True):
     umask: Mode
     os: str
     arch: str
-    cores: Annotated[int, Meta(ge=1, lt=1 << 16)] | None = None
+    kernel: tuple[str, str] | None = None
+    """Its release and its version, as `uname -r` and `uname -v` print them."""
+    processor: str | None = None
+    cores: CoreCount | None = None
+    usable_cores: CoreCount | None = None
+    """Those that the command was allowed to run on."""
+    physical_cores: CoreCount | None = None
     utc_offsets: Annotated[tuple[Annotated[int, Meta(gt=-86400, lt=86400)], ...], Meta(max_length=2)] = ()
     """Of the local time zone in winter and in summer, in seconds east of UTC."""
     terminal: Terminal | None = None

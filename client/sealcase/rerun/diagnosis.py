@@ -1,4 +1,4 @@
-"""Makes further attempts after one that differs from the seal, to tell chance from the date and from all else."""
+"""Makes further attempts after one that differs from the seal, to tell chance from the cores, the date and all else."""
 
 import time
 from collections.abc import Callable
@@ -8,8 +8,10 @@ from typing import NamedTuple
 from msgspec import structs
 
 from sealcase.format.report import SEALED, Cause, Report, Verdict
+from sealcase.host.cores import count_cores
 from sealcase.rerun.explain import causes as explain
 from sealcase.rerun.explain.unexplained import unexplained
+from sealcase.rerun.isolation.sealed_cores import fewer_cores, other_cores
 from sealcase.rerun.result import Result, sealed_result
 from sealcase.rerun.session import RerunSession
 
@@ -39,14 +41,50 @@ def diagnosed(session: RerunSession, first: Judged, again: Callable[[bool], Judg
     if varying or second.report.verdict == Verdict.REPRODUCED:
         return _with_findings(report, varying)
 
-    # Only a run that gave one result twice gets the sealed clock, and must then match twice. A flaky one gains little.
+    # Only a run that gave one result twice gets the sealed cores or clock, and must then match twice. So a flaky one
+    # gains little.
+    on_cores = _on_sealed_cores(session, again)
+    if on_cores and on_cores.result:
+        result = on_cores.result
+        if on_cores.report.verdict == Verdict.REPRODUCED:
+            confirming = again(False)
+            if confirming.report.verdict == Verdict.REPRODUCED:
+                return _with_note_on_cores(session, confirming.report)
+            if confirming.result is None or confirming.result.limit:
+                return report
+            return _with_findings(report, _differences(session, result, confirming.result))
+    return _tried_on_clock(session, report, result, again)
+
+
+def _on_sealed_cores(session: RerunSession, again: Callable[[bool], Judged]) -> Judged | None:
+    """Makes an attempt that is shown more cores than there are, as all later ones are, if the run had more."""
+    sealed_cores = other_cores(session.run.context)
+    if not (sealed_cores and session.isolation.can_show_cores) or session.shown_cores:
+        return None
+    session.shown_cores = sealed_cores
+    judged = again(False)
+    if judged.result is None or judged.result.limit:
+        session.shown_cores = None
+        return None
+    return judged
+
+
+def _with_note_on_cores(session: RerunSession, report: Report) -> Report:
+    if session.shown_cores in (None, fewer_cores(session.run.context)):
+        return report
+    note = f"cores: the rerun was shown the sealed machine's ({session.shown_cores}), not this one's ({count_cores()})"
+    return structs.replace(report, notes=(*report.notes, note))
+
+
+def _tried_on_clock(session: RerunSession, report: Report, result: Result, again: Callable[[bool], Judged]) -> Report:
+    """Completes the report of a run that gives `result` on today's clock, each time."""
     on_clock = _on_sealed_clock(session, again)
     matches_seal = on_clock is not None and on_clock.report.verdict == Verdict.REPRODUCED
     if on_clock and on_clock.result and (matches_seal or _differences(session, result, on_clock.result)):
         # One other result may be chance, whether or not it is the sealed one.
         confirming = again(True)
         if matches_seal and confirming.report.verdict == Verdict.REPRODUCED:
-            return structs.replace(confirming.report, clock=SEALED)
+            return _with_note_on_cores(session, structs.replace(confirming.report, clock=SEALED))
         if confirming.result is None or confirming.result.limit:
             return report
         varying = _differences(session, on_clock.result, confirming.result)
@@ -55,7 +93,8 @@ def diagnosed(session: RerunSession, first: Judged, again: Callable[[bool], Judg
         return _with_findings(report, [_clock_is_not_enough(session, on_clock.result)])
     if any(cause.layer != "artifact" for cause in report.causes):
         return report
-    return _with_findings(report, list(unexplained(session.run, tried_clock=on_clock is not None)))
+    left = unexplained(session.run, tried_clock=on_clock is not None, tried_cores=session.shown_cores is not None)
+    return _with_findings(report, list(left))
 
 
 def _on_sealed_clock(session: RerunSession, again: Callable[[bool], Judged]) -> Judged | None:

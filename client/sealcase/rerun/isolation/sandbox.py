@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from sealcase.errors import SealcaseError
 from sealcase.format.text import from_os, to_bytes, to_os
+from sealcase.host.cores import PROCESSORS
 from sealcase.host.files import open_plain_file
 from sealcase.host.ptrace import seccomp
 from sealcase.host.ptrace.syscalls import native_architecture
@@ -19,6 +20,7 @@ from sealcase.rerun.isolation.intercept.interceptor import Interceptor
 from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.mounts import Mounts
 from sealcase.rerun.isolation.nesting import NESTING_RULES, NO_SUCH_CALL
+from sealcase.rerun.isolation.sealed_cores import write_processor_files
 from sealcase.rerun.isolation.sealed_view import sealed_view
 from sealcase.rerun.isolation.streams import Streams
 from sealcase.rerun.isolation.watchdog import set_kernel_limits
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
 
 # Nothing in /dev is restored or compared.
 _SHARED = "/dev/sealcase"
-_PROCESSORS = "/sys/devices/system/cpu"
 # A sandbox has only one user, so the real call would fail, and with it root's `tar`, `cp -p` and `install -o`.
 _CHOWN_DOES_NOTHING = [seccomp.Rule(call, seccomp.ERRNO) for call in ("chown", "fchown", "lchown", "fchownat")]
 
@@ -47,6 +48,7 @@ class Sandbox(Isolation):
     name = "sandbox"
     protects_environments = True
     can_set_clock = True
+    can_show_cores = True
     _serve_proxy_in: Callable[[int], None] | None = None
     _shared_folder: Path | None = None
 
@@ -66,7 +68,7 @@ class Sandbox(Isolation):
     def add_software(self) -> None:
         self.writer.make_folder("/proc")
         self.writer.make_folder("/dev/shm")
-        self.writer.make_folder(_PROCESSORS)
+        self.writer.make_folder(PROCESSORS)
         self._mounts = self.mount_software()
         self._write_accounts()
 
@@ -112,7 +114,7 @@ class Sandbox(Isolation):
 
     def start(self, command: list[str], variables: dict[str, str], streams: Streams) -> Child:
         set_back_ns = self._set_back_ns()
-        view = sealed_view(self.run, self.writer, self.listing_order)
+        view = sealed_view(self.run, self.writer, self.listing_order, self.shown_cores)
         interceptor = Interceptor(view, set_back_ns, self.created_ns, streams.stack)
         rules = list(interceptor.rules)
         if rules:
@@ -126,7 +128,7 @@ class Sandbox(Isolation):
             foreign = NO_SUCH_CALL
         architecture = native_architecture()
         seccomp_filter = seccomp.build_filter(architecture, rules, foreign=foreign) if architecture and rules else None
-        options = self._bubblewrap_options(variables)
+        options = self._bubblewrap_options(variables, streams.folder)
         child = SandboxedChild(command, streams, options, seccomp_filter, may_nest=self.may_nest)
         if child.first_pid:
             set_kernel_limits(child.first_pid, self.options.limits)
@@ -164,7 +166,18 @@ class Sandbox(Isolation):
             if f"/etc/{name}" not in self.run.entries:
                 self.writer.write_file(f"/etc/{name}", [to_bytes(text)])
 
-    def _bubblewrap_options(self, variables: dict[str, str]) -> list[str]:
+    def _processor_options(self, scratch: Path) -> list[str]:
+        """Mounts the files in which runtimes count cores. This machine's tell no more of it than /proc does."""
+        if self.shown_cores is None:
+            return ["--ro-bind-try", PROCESSORS, PROCESSORS]
+        words = []
+        for path, source in write_processor_files(self.shown_cores, scratch / "processors").items():
+            # The kernel gives a nested sandbox no /proc of its own if any file of ours is covered.
+            if not (self.may_nest and path.startswith("/proc/")):
+                words += ["--ro-bind", str(source), path]
+        return words
+
+    def _bubblewrap_options(self, variables: dict[str, str], scratch: Path) -> list[str]:
         context = self.run.context
         top = self.writer.top
         words = ["--uid", str(context.uid), "--gid", str(context.gid), "--hostname", self.hostname]
@@ -178,8 +191,7 @@ class Sandbox(Isolation):
         if self._shared_folder:
             words += ["--ro-bind", str(self._shared_folder), _SHARED]
         words += ["--remount-ro", "/dev"]
-        # Runtimes count the processors here. It tells no more of this machine than /proc does.
-        words += ["--ro-bind-try", _PROCESSORS, _PROCESSORS]
+        words += self._processor_options(scratch)
         for folder in self.read_only_folders():
             words += ["--ro-bind", self.writer.real_path(folder), to_os(folder)]
         # Sorted, a folder is mounted before whatever is mounted inside it.

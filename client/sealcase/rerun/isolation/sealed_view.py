@@ -1,18 +1,20 @@
-"""Works out where the restored files would show otherwise than the sealed run's did, for the tracer to mend."""
+"""Works out where the restored files and this machine would show otherwise than in the sealed run, for the tracer."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from sealcase.format.predicate import Context
 from sealcase.format.statuses import Status
 from sealcase.format.text import from_os, to_bytes
+from sealcase.host.cores import Cores
 from sealcase.rerun.isolation.intercept.view import Hidden, ShownStatus, View
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.rerun.sealed_run import SealedRun
 from sealcase.workspace.scan import walk
 
 
-def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes) -> View:
+def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, cores: Cores | None) -> View:
     """Call it once every file is restored.
 
     A `.git` that the run walked through holds both our repository and stand-ins for the sealed one's files. Git must
@@ -28,7 +30,22 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes) -> View:
                     ours.append(f"{folder}/{name}")
                 elif name.startswith("objects/pack/"):
                     stand_ins.append(f"{folder}/{name}")
-    return View(order, _hidden(stand_ins, writer), _hidden(ours, writer), dict(_shown(run.statuses, writer)))
+    return View(
+        order=order,
+        hidden_from_git=_hidden(stand_ins, writer),
+        hidden_from_others=_hidden(ours, writer),
+        statuses=dict(_shown(run.statuses, writer)),
+        usable_cores=cores.usable if cores else 0,
+        kernel=_other_kernel(run.context),
+    )
+
+
+def _other_kernel(context: Context) -> tuple[bytes, ...]:
+    """Returns the sealed kernel's release and version, if that was Linux too and not this one."""
+    ours = os.uname()
+    if context.os != "linux" or not context.kernel or context.kernel == (ours.release, ours.version):
+        return ()
+    return tuple(map(to_bytes, context.kernel))
 
 
 def _hidden(paths: Iterable[str], writer: TreeWriter) -> Hidden:

@@ -9,7 +9,9 @@ from sealcase.errors import SealcaseError
 from sealcase.host.ptrace import relayed
 from sealcase.host.ptrace.seccomp import Rule
 from sealcase.rerun.isolation.intercept import tracer
+from sealcase.rerun.isolation.intercept.affinity import SealedAffinity
 from sealcase.rerun.isolation.intercept.clock import SealedClock
+from sealcase.rerun.isolation.intercept.kernel_name import SealedKernelName
 from sealcase.rerun.isolation.intercept.listings import SealedListings
 from sealcase.rerun.isolation.intercept.statuses import SealedStatuses
 from sealcase.rerun.isolation.intercept.view import View
@@ -37,6 +39,8 @@ class Interceptor:
         if _is_ready_after(encoded, self._process):
             self.rules += [relayed.RULE, *SealedListings.rules]
             self.rules += SealedStatuses.rules if view.statuses else []
+            self.rules += SealedAffinity.rules if view.usable_cores else []
+            self.rules += SealedKernelName.rules if view.kernel else []
             self.rules += SealedClock.rules if set_back_ns else []
 
     def attach(self, pid: int) -> None:

@@ -12,8 +12,10 @@ from sealcase.host.ptrace.probe import trace_one_call
 from sealcase.host.ptrace.relay import Relay
 from sealcase.host.ptrace.syscalls import Architecture, native_architecture
 from sealcase.host.ptrace.tracee import EXEC, SECCOMP, SYSCALL, WAIT_ALL, Tracee, stop_event
+from sealcase.rerun.isolation.intercept.affinity import SealedAffinity
 from sealcase.rerun.isolation.intercept.clock import SealedClock
 from sealcase.rerun.isolation.intercept.handler import AfterCall, Handler
+from sealcase.rerun.isolation.intercept.kernel_name import SealedKernelName
 from sealcase.rerun.isolation.intercept.listings import SealedListings
 from sealcase.rerun.isolation.intercept.statuses import SealedStatuses
 from sealcase.rerun.isolation.intercept.view import View
@@ -107,6 +109,10 @@ def main() -> None:
     # It knows an unchanged file by its real ctime, so it comes before the clock.
     if view.statuses:
         handlers.append(SealedStatuses(view, architecture))
+    if view.usable_cores:
+        handlers.append(SealedAffinity(view.usable_cores))
+    if view.kernel:
+        handlers.append(SealedKernelName(*view.kernel))
     if set_back_ns:
         handlers.append(SealedClock(set_back_ns, restored_ns))
     os.write(1, READY)

@@ -1,4 +1,4 @@
-"""Holds what the tracer shows a command in place of what the restored files would."""
+"""Holds what the tracer shows a command in place of what the restored files and this machine would."""
 
 import marshal
 from typing import NamedTuple
@@ -32,6 +32,10 @@ class View(NamedTuple):
     hidden_from_others: Hidden = {}
     statuses: dict[tuple[int, int], tuple[int, ...]] = {}
     """The fields of each `ShownStatus`, by the restored file's device and inode."""
+    usable_cores: int = 0
+    """How many to show, if not this machine's."""
+    kernel: tuple[bytes, ...] = ()
+    """The release and the version to show, if not this machine's."""
 
     def encode(self) -> bytes:
         """The tracer starts without installed packages, and reads only what we wrote."""

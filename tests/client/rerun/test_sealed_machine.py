@@ -1,0 +1,135 @@
+"""A result that depends on the number of cores, or names the kernel, holds on a machine with others."""
+
+import os
+import sys
+
+import pytest
+
+from sealcase.host.cores import count_cores, processor_name
+from sealcase.rerun.attempt import Attempt
+from tests.client.desk import causes_of
+from tests.client.rerun.test_engine import edited
+
+pytestmark = pytest.mark.usefixtures("tracer_and_sandbox")
+
+HERE = count_cores()
+MORE = HERE.online + 67
+COUNT = """
+import os, sys, psutil
+counts = [
+    os.cpu_count(),
+    open("/proc/cpuinfo").read().count("processor\\t"),
+    len(psutil.cpu_times(percpu=True)),
+    len(os.sched_getaffinity(0)),
+    int(os.popen("nproc").read()),
+    psutil.cpu_count(logical=False),
+]
+sys.exit(counts != [int(word) for word in sys.argv[1:]])
+"""
+needs_two_cores = pytest.mark.skipif(HERE.usable < 2, reason="it needs a machine with cores to spare")
+
+
+def passed_on(desk, script, online, usable=None, physical=None, **receipt):
+    """Seal a check that fails here, as a machine with these cores would have, on which it passed."""
+    seal = desk.seal(script, exits=1)
+    cores = {"cores": online, "usable_cores": usable, "physical_cores": physical}
+    return edited(seal, receipt={"exit_code": 0, **receipt}, context=cores)
+
+
+@pytest.fixture
+def attempts(monkeypatch):
+    """The cores that each attempt was shown."""
+    shown, run = [], Attempt.run
+    monkeypatch.setattr(Attempt, "run", lambda each: shown.append(each.isolation.shown_cores) or run(each))
+    return shown
+
+
+def test_a_seal_states_the_cores(desk):
+    context = desk.seal("true").predicate.context
+    assert (context.cores, context.usable_cores) == (os.cpu_count(), len(os.sched_getaffinity(0)))
+    assert 1 <= context.physical_cores <= context.cores
+
+
+@needs_two_cores
+def test_fewer_cores_are_shown_from_the_first_attempt(desk):
+    desk.write(count_py=COUNT)
+    seal = passed_on(desk, f"{sys.executable} count.py 1 1 1 1 1 1", 1)
+    report = desk.rerun(seal)
+    assert (report.verdict, report.notes) == ("reproduced", ())
+
+
+def test_more_cores_are_shown_once_two_reruns_agree_and_must_then_match_twice(desk, attempts):
+    desk.write(count_py=COUNT)
+    counts = f"{MORE} {MORE} {MORE} {MORE - 1} {MORE - 1} 3"
+    seal = passed_on(desk, f"{sys.executable} count.py {counts}", MORE, MORE - 1, 3)
+    report = desk.rerun(seal, diagnose=True)
+    assert (report.verdict, report.clock, report.causes) == ("reproduced", "today", ())
+    assert attempts == [None, None, (MORE, MORE - 1, 3), (MORE, MORE - 1, 3)]
+    (note,) = report.notes
+    assert f"({MORE} online, {MORE - 1} usable, 3 physical)" in note
+
+
+def test_a_result_may_need_both_the_cores_and_the_date(desk):
+    times = {"started_utc": "2021-03-04T10:00:00Z", "finished_utc": "2021-03-04T10:00:01Z"}
+    seal = passed_on(desk, f'test "$(nproc) $(date -u +%F)" = "{MORE} 2021-03-04"', MORE, **times)
+    report = desk.rerun(seal, diagnose=True)
+    assert (report.verdict, report.clock, len(report.notes)) == ("reproduced", "sealed", 1)
+
+
+def test_one_lucky_match_on_the_sealed_cores_is_not_enough(desk, monkeypatch):
+    seal = passed_on(desk, "test -e /tmp/lucky", MORE)
+    calls, run = [], Attempt.run
+
+    def lucky_the_third_time(attempt):
+        calls.append(attempt)
+        if len(calls) == 3:
+            attempt.isolation.writer.write_file("/tmp/lucky", ())
+        return run(attempt)
+
+    monkeypatch.setattr(Attempt, "run", lucky_the_third_time)
+    report = desk.rerun(seal, diagnose=True)
+    assert (report.verdict, report.causes[0].layer, len(calls)) == ("failed", "nondeterminism", 4)
+
+
+@needs_two_cores
+def test_a_program_that_chooses_its_own_cores_is_told_its_choice(desk):
+    core = min(os.sched_getaffinity(0))
+    seal = passed_on(desk, f'test "$(nproc) $(taskset -c {core} nproc)" = "{MORE} 1"', MORE)
+    assert desk.rerun(seal, diagnose=True).verdict == "reproduced"
+
+
+def test_the_report_says_whether_the_cores_were_tried(desk):
+    seal = passed_on(desk, "false", MORE)
+    (tried, *_) = desk.rerun(seal, diagnose=True).causes
+    assert "The sealed number of cores did not bring the result back." in tried.message
+    untried = causes_of(desk.rerun(seal, diagnose=True, sandbox=False))
+    assert ("environment", "cores") in untried
+
+
+def test_a_seal_that_claims_thousands_of_cores_is_not_shown_them(desk, attempts):
+    assert desk.rerun(passed_on(desk, "false", 60_000), diagnose=True).verdict == "failed"
+    assert set(attempts) == {None}
+
+
+def test_the_kernel_has_its_sealed_name(desk):
+    assert desk.seal("true").predicate.context.kernel == (os.uname().release, os.uname().version)
+    seal = desk.seal('test "$(uname -srv)" = "Linux 5.4.0-sealed #7 SMP on a day"', exits=1)
+    passed = edited(seal, receipt={"exit_code": 0})
+    assert desk.rerun(passed).verdict == "failed"
+    for system in ("sealed", "host"):
+        elsewhere = edited(passed, context={"kernel": ("5.4.0-sealed", "#7 SMP on a day")})
+        assert desk.rerun(elsewhere, system=system).verdict == "reproduced"
+
+
+def test_a_kernels_name_that_is_too_long_is_cut(desk):
+    seal = desk.seal(f'test "$(uname -rvm)" = "{"5" * 64} {"v" * 64} {os.uname().machine}"', exits=1)
+    elsewhere = edited(seal, receipt={"exit_code": 0}, context={"kernel": ("5" * 200, "v" * 200)})
+    assert desk.rerun(elsewhere).verdict == "reproduced"
+
+
+@pytest.mark.skipif(processor_name() is None, reason="the kernel names no processor here")
+def test_another_processor_is_named_when_nothing_else_explains_a_difference(desk):
+    seal = passed_on(desk, "false", *HERE)
+    assert ("environment", "processor") not in causes_of(desk.rerun(seal, diagnose=True))
+    causes = causes_of(desk.rerun(edited(seal, context={"processor": "Model 9"}), diagnose=True))
+    assert causes["environment", "processor"].startswith(f"Model 9 was sealed, {processor_name()} ran.")
