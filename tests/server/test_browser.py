@@ -88,6 +88,15 @@ def lead_page(live_server, agent):
 
 
 @pytest.mark.needs("chromium")
+def test_enter_in_the_switcher_opens_the_only_team_that_matches(lead_page):
+    lead_page.locator(".switcher summary").click()
+    lead_page.get_by_label("Find a team").fill("pric")
+    with lead_page.expect_navigation():
+        lead_page.keyboard.press("Enter")
+    assert lead_page.url.endswith("/teams/pricing/")
+
+
+@pytest.mark.needs("chromium")
 def test_pages_update_by_themselves_but_never_under_a_leads_hands(lead_page, agent, conclude):
     page = lead_page
     page.goto("/teams/pricing/")
