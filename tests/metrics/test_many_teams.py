@@ -53,6 +53,11 @@ def test_the_board_filters_teams_and_its_total_is_of_all_that_are_ones_own(clien
     assert [row["team"] for row in table_of(bytes_of(client, "/?csv=1"))] == ["team-023", "pricing"]
 
 
+def test_a_filter_that_hides_a_teams_faults_does_not_say_that_there_are_none(client):
+    assert "What to fix first, in these teams" in words_of(client.get("/?teams=pricing"))
+    assert "no snapshot lacked anything" not in words_of(client.get("/?teams=nobody"))
+
+
 def test_damage_is_shown_whichever_page_its_team_is_on(client, clock):
     Damage.objects.create(team=Team.objects.get(slug="team-022"), kind="log", state="broken", seen_at=clock.now)
     page = text_of(client, "/")
