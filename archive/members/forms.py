@@ -43,6 +43,8 @@ class PersonForm(forms.Form):
                 self.add_error("password", f"This name has an account, which any team may have made. {advice}")
         elif name and settings.SSO_ONLY:
             self.add_error("name", "Nobody has this account. A person gets theirs when they first sign in.")
+        elif name and not password:
+            self.add_error("name", "Nobody has this account. Check its spelling, or give a password to make it.")
         elif name:
             try:
                 validate_password(password)

@@ -51,7 +51,8 @@ def test_an_admin_who_joins_a_team_does_so_in_its_trail(admin):
     [
         ({"slug": "Pricing", "name": "root"}, "There is such a team already"),
         ({"slug": "a/b", "name": "root"}, "Enter a valid"),
-        ({"slug": "new", "name": "ana"}, "too short"),
+        ({"slug": "new", "name": "ana"}, "Nobody has this account"),
+        ({"slug": "new", "name": "ana", "password": "short"}, "too short"),
         ({"slug": "new", "name": "root", "password": PASSWORD}, "This name has an account"),
         ({"slug": "new"}, "Name a person or a group"),
     ],
