@@ -24,6 +24,7 @@ from sealcase.host.files import lstat, open_plain_file
 from sealcase.project_file import SEALIGNORE_FILE, read_text_file, sealignore_lines
 from sealcase.store.source import BlobSource
 from sealcase.workspace.files import describe, holds_receipt
+from sealcase.workspace.git import is_stray_git_file
 from sealcase.workspace.git_command import GitError
 from sealcase.workspace.scan import PathFilter, WorkspaceScan
 
@@ -43,7 +44,9 @@ class Today:
             max_files=CaptureLimits.from_environ().max_files,
         )
         for folder, problem in scan.git_problems.items():
-            raise GitError(f"git can't read the repository in {root}/{folder}: {problem}")
+            # Beside a `.git` that leads nowhere, the files are plain ones, as they were for the seal.
+            if folder == "." or not is_stray_git_file(f"{root}/{folder}/.git"):
+                raise GitError(f"git can't read the repository in {root}/{folder}: {problem}")
         named = {seal_name(path, root) for path in receipt_files}
         items = dict(self._items())
         receipts = {name for name in items if self._is_receipt(name, named)}

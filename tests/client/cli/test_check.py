@@ -234,3 +234,12 @@ def test_a_tracked_file_that_was_swapped_and_put_back_makes_a_receipt_stale(repo
     repo.put("job.sh", script)
     run(repo, command="sh job.sh")
     assert ("test_pay.py" in check(repo, exits, command="sh job.sh")) == bool(exits)
+
+
+def test_files_beside_a_git_file_that_leads_nowhere_are_judged_like_any_others(repo):
+    repo.put("vendor/lib.py", "rate = 1\n")
+    repo.put("vendor/.git", "gitdir: ../.git/modules/vendor\n")
+    run(repo)
+    check(repo, 0)
+    repo.put("vendor/lib.py", "rate = 2\n")
+    assert "Edited since: vendor/lib.py" in check(repo, 3)

@@ -29,31 +29,29 @@ def stand_in_address(origin: Origin) -> Origin:
 
 def allow_low_ports(pid: int) -> None:
     """Lets any process in a sandbox of ours listen on any port, as Docker does. No process gains a capability."""
-    try:
-        done = subprocess.run([*_HELPER, str(pid)], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise SealcaseError(f"the sandbox's ports below 1024 were not opened in {_SECONDS} s") from None
-    if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip()
-        raise SealcaseError(f"the run needs a port below 1024, and the sandbox can't be given one: {reason}")
+    _run_helper(pid, [], failure="the run needs a port below 1024, and the sandbox can't be given one")
 
 
 def listeners_in(pid: int, addresses: Sequence[Origin]) -> list[socket.socket]:
     """Makes sockets that listen in the network namespace of `pid`, a process in a sandbox of ours."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours, theirs:
-        command = [*_HELPER, str(pid), str(theirs.fileno())]
-        command += [f"{address.host}:{address.port}" for address in addresses]
-        try:
-            done = subprocess.run(
-                command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise SealcaseError(f"the recording can't be served in the sandbox: no listener in {_SECONDS} s") from None
-        if done.returncode:
-            reason = done.stderr.decode(errors="replace").strip()
-            raise SealcaseError(f"the recording can't be served in the sandbox: {reason}")
+        arguments = [str(theirs.fileno()), *(f"{address.host}:{address.port}" for address in addresses)]
+        _run_helper(pid, arguments, [theirs.fileno()], failure="the recording can't be served in the sandbox")
         _, descriptors, _, _ = socket.recv_fds(ours, 16, len(addresses))
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     return [socket.socket(fileno=descriptor) for descriptor in descriptors]
+
+
+def _run_helper(pid: int, arguments: Sequence[str], descriptors: Sequence[int] = (), *, failure: str) -> None:
+    """Runs `bridge_listener` in the network namespace of `pid`. `failure` begins the message if that goes wrong."""
+    command = [*_HELPER, str(pid), *arguments]
+    try:
+        done = subprocess.run(
+            command, pass_fds=descriptors, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise SealcaseError(f"{failure}: no answer in {_SECONDS} s") from None
+    if done.returncode:
+        raise SealcaseError(f"{failure}: {done.stderr.decode(errors='replace').strip()}")
