@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -86,8 +87,8 @@ def gate(machine, *command, local_programs=None):
     return done.returncode, done.stdout + done.stderr
 
 
-def environment(machine, folder):
-    machine.run(sys.executable, "-m", "venv", "--without-pip", folder)
+def environment(machine, folder, python=sys.executable):
+    machine.run(python, "-m", "venv", "--without-pip", folder)
     machine.variables["PATH"] = f"{folder}/bin:/usr/bin:/bin"
     return next(folder.glob("lib/*/site-packages"))
 
@@ -175,6 +176,18 @@ def test_an_honest_run_is_witnessed_and_its_outside_data_is_left_to_the_policy(a
     run, report = witnessed(agent, agent.seal("--", "cat", prices))
     assert (run["trust"], report["system"], report["clock"]) == ("witnessed", "host", "today")
     assert "prices.csv" in gate(agent, "cat", prices)[1]
+
+
+def test_debians_python_is_witnessed_with_the_workers_own_settings(agent):
+    settings = Path("/etc", Path("/usr/bin/python3").resolve().name, "sitecustomize.py")
+    if not settings.exists():
+        pytest.skip("it needs Debian's Python")
+    environment(agent, agent.project / ".venv", "/usr/bin/python3")
+    run, report = witnessed(agent, agent.seal("--", "python", "-c", "print(6 * 7)"))
+    assert run["trust"] == "witnessed", report
+    patched = program(agent.folder / "sitecustomize.py", PATCH)
+    run, report = witnessed(agent, seal_with_mount(agent, patched, settings, "--", *IMPORT))
+    assert (run["conclusion"], run["witness"]) == ("verified", "failed"), report
 
 
 @pytest.mark.needs("chromium")

@@ -12,11 +12,14 @@ from sealcase.format.predicate import Comparison, Context
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 """The operating system's own files. A rerun gets those that the run used, or else the worker's own, read-only."""
-SYSTEM_SETTINGS = tuple(
-    f"/etc/{name}"
-    for name in "ld.so.cache ld.so.conf ld.so.conf.d alternatives fonts mime.types protocols services os-release "
-    "debian_version locale.alias magic terminfo ssl/certs ssl/openssl.cnf pki/tls/certs pki/ca-trust".split()
+_SETTINGS_IN_ETC = (
+    *"ld.so.cache ld.so.conf ld.so.conf.d alternatives fonts mime.types protocols services os-release".split(),
+    *"debian_version locale.alias magic terminfo ssl/certs ssl/openssl.cnf pki/tls/certs pki/ca-trust".split(),
+    # Debian's Python and Java link to files here, and read them at every start.
+    *(f"python3.{minor}" for minor in range(8, 18)),
+    *(f"java-{release}-openjdk" for release in (8, 11, 17, 21, 25, 29)),
 )
+SYSTEM_SETTINGS = tuple(f"/etc/{name}" for name in _SETTINGS_IN_ETC)
 """The parts of /etc that belong to installed software. They are treated like `SYSTEM_FOLDERS`."""
 MACHINE_PATHS = (
     *("/proc", "/sys", "/dev", "/run", "/var/run", "/var/cache/fontconfig"),
