@@ -52,7 +52,12 @@ class LeadForm(PersonForm):
 class TeamForm(LeadForm):
     """Makes a team, with its first lead."""
 
-    slug = forms.SlugField(max_length=64, label="Short name", help_text="It stands in addresses, and can't be changed.")
+    slug = forms.SlugField(
+        max_length=64,
+        label="Short name",
+        help_text="It stands in addresses, and can't be changed.",
+        error_messages={"invalid": "Use only the letters a to z, digits, hyphens and underscores."},
+    )
     title = TextField(max_length=200, required=False, label="Full name")
     field_order = ["slug", "title"]
 

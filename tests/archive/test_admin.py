@@ -50,7 +50,7 @@ def test_an_admin_who_joins_a_team_does_so_in_its_trail(admin):
     ("fields", "said"),
     [
         ({"slug": "Pricing", "name": "root"}, "There is such a team already"),
-        ({"slug": "a/b", "name": "root"}, "Enter a valid"),
+        ({"slug": "a/b", "name": "root"}, "Use only the letters a to z"),
         ({"slug": "new", "name": "ana"}, "Nobody has this account"),
         ({"slug": "new", "name": "ana", "password": "short"}, "too short"),
         ({"slug": "new", "name": "root", "password": PASSWORD}, "This name has an account"),

@@ -124,6 +124,8 @@ def test_the_demo_fills_a_month_and_two_sessions_that_fsck_finds_sound(tmp_path)
         with browsing(caller.server.url) as page:
             log_in(page, "demo", password)
             expect(page.locator(".demo-banner")).to_contain_text("spread over 30 days")
+            page.goto("/teams/agents/runs/?model=scripted-hasty")
+            expect(page.get_by_role("link", name="python -m unittest")).to_have_count(2)
             page.goto("/teams/agents/sessions/")
             expect(page.get_by_role("row", name="Half a cent")).to_contain_text("supported")
             page.get_by_role("link", name="Make the rounding test pass").click()

@@ -36,6 +36,17 @@ def test_create_user_takes_the_password_without_its_line_ending(command, typed):
     assert authenticate(username="reader", password="pass word")
 
 
+def test_a_typed_password_is_asked_for_twice(db, monkeypatch):
+    typed = iter(["a long phrase", "a lnog phrase", "a long phrase", "a long phrase"])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("teams.management.commands.create_user.getpass", lambda *_: next(typed))
+    words = ("create_user", "reader", "--team", "a", "--role", "auditor")
+    with pytest.raises(CommandError, match="The two passwords differ"):
+        call_command(*words)
+    call_command(*words)
+    assert authenticate(username="reader", password="a long phrase")
+
+
 def test_adding_a_person_to_a_second_team_keeps_the_password(command):
     command("create_user", "reader", "--team", "a", "--role", "auditor", "--password-stdin", stdin="first")
     command("create_user", "reader", "--team", "b", "--role", "lead")

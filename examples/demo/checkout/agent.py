@@ -59,7 +59,7 @@ def tell(hook: list[str], event: str, payload: dict[str, Any]) -> Any:
 
 
 def main(model: str, task: str, *hook: str) -> None:
-    tell(list(hook), "prompt", {"prompt": task})
+    tell(list(hook), "prompt", {"prompt": task, "model": model})
     messages = []
     while task:
         messages.append({"role": "user", "content": task})

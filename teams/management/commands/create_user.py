@@ -90,6 +90,8 @@ def _password(from_stdin: bool) -> str:
             raise CommandError("The password can't be read as text. Pipe it in as UTF-8.") from None
     elif sys.stdin.isatty():
         password = getpass()
+        if getpass("Password again: ") != password:
+            raise CommandError("The two passwords differ.")
     else:
         raise CommandError("A new person needs a password. Pipe it in, with --password-stdin.")
     if not password:
