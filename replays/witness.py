@@ -39,7 +39,10 @@ def as_own_witness(report: Report, seal: Seal, source: BlobSource, options: Reru
     The clients that write that format wait for one rerun only.
     """
     predicate = seal.predicate
-    is_alike = predicate.format == 1 and not predicate.env_snapshot.env_ordinary and report.system == HOST
+    for_witness = seal_to_witness(seal, None).predicate
+    had_the_same = (predicate.files, predicate.context) == (for_witness.files, for_witness.context)
+    had_the_same = had_the_same and not predicate.env_snapshot.env_ordinary
+    is_alike = predicate.format == 1 and had_the_same and report.system == HOST
     if seal.kind != "signed" or not is_alike or report.clock == SEALED or report.verdict != Verdict.REPRODUCED:
         return report
     bare = _without_seen_paths(seal, source, structs.replace(options, diagnose=False))

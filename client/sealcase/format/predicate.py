@@ -249,6 +249,8 @@ class Files(Struct, frozen=True, kw_only=True):
     """The order in which a traced run's folders were listed, as `listing_order` writes it."""
     statuses: Digest | None = None
     """What the trees don't say of a traced run's files, as `statuses` writes it."""
+    folder_bytes: Annotated[int, Meta(ge=512, le=1 << 30)] | None = None
+    """What a new folder took up, if the run may have shown that and its file system gives each a whole block."""
 
 
 class Tolerance(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Takes from a run what a witness must not get: its sealed system, and the variables that nobody named."""
+"""Takes from a run what a witness must not get: its sealed system and machine, and the variables that nobody named."""
 
 from msgspec import structs
 
@@ -17,10 +17,11 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         snapshot, env=snapshot.env_listed, env_names=(*snapshot.env_names, *snapshot.env_ordinary), env_ordinary=()
     )
     # With statuses of its own choosing, a seal could have `find` or `stat` say what the files don't bear out.
-    files = structs.replace(predicate.files, system=toolchain, statuses=None)
-    return structs.replace(
-        seal, predicate=structs.replace(predicate, env_snapshot=snapshot, files=files, process_ids=())
-    )
+    files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None)
+    # A test may skip itself on the kernel or the cores that it is shown.
+    context = predicate.context and structs.replace(predicate.context, kernel=None, usable_cores=None)
+    predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context, process_ids=())
+    return structs.replace(seal, predicate=predicate)
 
 
 def guard_toolchain(run: SealedRun) -> SealedRun:

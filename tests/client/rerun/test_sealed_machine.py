@@ -7,6 +7,7 @@ import pytest
 
 from sealcase.host.cores import count_cores, processor_name
 from sealcase.rerun.attempt import Attempt
+from sealcase.rerun.witness import seal_to_witness
 from tests.client.desk import causes_of
 from tests.client.rerun.test_engine import edited
 
@@ -32,7 +33,7 @@ needs_two_cores = pytest.mark.skipif(HERE.usable < 2, reason="it needs a machine
 def passed_on(desk, script, online, usable=None, physical=None, **receipt):
     """Seal a check that fails here, as a machine with these cores would have, on which it passed."""
     seal = desk.seal(script, exits=1)
-    cores = {"cores": online, "usable_cores": usable, "physical_cores": physical}
+    cores = {"cores": online, "usable_cores": usable or online, "physical_cores": physical or online}
     return edited(seal, receipt={"exit_code": 0, **receipt}, context=cores)
 
 
@@ -133,3 +134,11 @@ def test_another_processor_is_named_when_nothing_else_explains_a_difference(desk
     assert ("environment", "processor") not in causes_of(desk.rerun(seal, diagnose=True))
     causes = causes_of(desk.rerun(edited(seal, context={"processor": "Model 9"}), diagnose=True))
     assert causes["environment", "processor"].startswith(f"Model 9 was sealed, {processor_name()} ran.")
+
+
+@needs_two_cores
+@pytest.mark.parametrize("check", ['test "$(uname -r)" = 5.4.0-sealed', 'test "$(nproc)" = 1'])
+def test_a_witness_is_shown_neither_the_sealed_kernel_nor_the_sealed_cores(desk, check):
+    seal = edited(passed_on(desk, check, 1), context={"kernel": ("5.4.0-sealed", "#7")})
+    assert desk.rerun(seal, system="host").verdict == "reproduced"
+    assert desk.rerun(seal_to_witness(seal, None), system="host", witness=True).verdict == "failed"

@@ -2,6 +2,8 @@
 
 import os
 import stat
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -164,3 +166,16 @@ def test_the_fix_for_a_credential_file_is_the_setting_that_clears_it(desk):
     report = desk.rerun(desk.seal("cat .env"))
     desk.put("sealcase.toml", report.causes[0].fix)
     reproduces(desk, "cat .env")
+
+
+def test_a_new_folder_has_its_sealed_size_on_another_file_system(desk):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+        if not os.stat(desk.project).st_blocks or os.stat(in_memory).st_blocks:
+            pytest.skip("it needs a file system that gives a folder a block, and one that doesn't")
+        seal = desk.seal("mkdir -p dist/css; echo a > dist/css/a; du -a dist; stat -c '%s %b' dist /proc/sys")
+        assert desk.rerun(seal, cache=Path(in_memory)).verdict == "reproduced"
+        assert desk.rerun(edited(seal, files={"folder_bytes": None}), cache=Path(in_memory)).verdict == "changed"
+
+
+def test_no_folder_size_is_sealed_for_a_run_that_shows_none(desk):
+    assert desk.seal("mkdir dist").predicate.files.folder_bytes is None

@@ -74,6 +74,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     """Reads the bytes that the tracer copied, given their offset and size."""
     outlines: tuple[Outline, ...] = ()
     statuses: Mapping[str, Status] = {}
+    folder_bytes: int | None = None
     process_ids: tuple[ProcessId, ...] = ()
     process_id_range: tuple[int, int] | None = None
     remote_addresses: Collection[str] = ()

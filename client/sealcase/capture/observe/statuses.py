@@ -32,6 +32,21 @@ def statuses_of(snapshot: Snapshot, trace: Trace, started_ns: int) -> dict[str, 
     return statuses
 
 
+def folder_bytes(snapshot: Snapshot, trace: Trace) -> int | None:
+    """Returns what a new folder takes up here, if the run may have shown that and none that it saw takes nothing.
+
+    On ext4 each has a block of its own. XFS, Btrfs and tmpfs give a small one none, and a size that follows its names.
+    """
+    if DESCRIBERS.isdisjoint(map(os.path.basename, trace.executed)):
+        return None
+    seen = (lstat(path) for path in trace.files.seen if snapshot.places.inside(path))
+    folders = [status for status in (snapshot.scan.root_status, *seen) if status and stat.S_ISDIR(status.st_mode)]
+    smallest = min(folders, key=lambda status: status.st_blocks)
+    if smallest.st_size != smallest.st_blocks * 512:
+        return None
+    return smallest.st_size or None
+
+
 def _beyond_a_tree(snapshot: Snapshot, log: FileLog) -> Iterator[tuple[str, os.stat_result]]:
     """Yields the workspace's named pipes and sockets, and the files that it holds under several names."""
     scan = snapshot.scan

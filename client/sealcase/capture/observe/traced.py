@@ -14,7 +14,7 @@ from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.observation import Changes, Observation
 from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
 from sealcase.capture.observe.scanned import find_changes
-from sealcase.capture.observe.statuses import statuses_of
+from sealcase.capture.observe.statuses import folder_bytes, statuses_of
 from sealcase.capture.observe.traced_originals import TracedOriginals
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
@@ -93,6 +93,7 @@ def observe_by_trace(
         copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
         statuses=statuses_of(snapshot, trace, execution.started_ns),
+        folder_bytes=folder_bytes(snapshot, trace),
         process_ids=process_ids_of(trace),
         process_id_range=process_id_range(trace),
         remote_addresses=trace.sockets.hosts(is_wanted=lambda address: not is_recorded(address)),

@@ -80,6 +80,7 @@ def store_start(
         system=system,
         order=intake.writer.put(encode_order(observation.listings)) if observation.listings else None,
         statuses=_store_statuses(observation.statuses, snapshot, entries.keys() | software_entries.keys(), intake),
+        folder_bytes=observation.folder_bytes,
         outlines=tuple(structs.replace(line, path=intake.mask_path(line.path)) for line in observation.outlines),
     )
     workdir = intake.take_tree(snapshot.files)

@@ -13,9 +13,9 @@ _MOST_CORES = 1024
 
 def other_cores(context: Context) -> Cores | None:
     """Returns the sealed machine's cores, if the seal states them and they are not this machine's."""
-    if context.cores is None:
+    if not (context.cores and context.usable_cores and context.physical_cores):
         return None
-    sealed = Cores(context.cores, context.usable_cores or context.cores, context.physical_cores or context.cores)
+    sealed = Cores(context.cores, context.usable_cores, context.physical_cores)
     if sealed == count_cores() or max(sealed) > _MOST_CORES:
         return None
     return sealed

@@ -30,11 +30,13 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, cores: Cores |
                     ours.append(f"{folder}/{name}")
                 elif name.startswith("objects/pack/"):
                     stand_ins.append(f"{folder}/{name}")
+    folder_bytes = run.seal.predicate.files.folder_bytes
     return View(
         order=order,
         hidden_from_git=_hidden(stand_ins, writer),
         hidden_from_others=_hidden(ours, writer),
         statuses=dict(_shown(run.statuses, writer)),
+        new_folders={os.stat(writer.top).st_dev: folder_bytes} if folder_bytes else {},
         usable_cores=cores.usable if cores else 0,
         kernel=_other_kernel(run.context),
     )

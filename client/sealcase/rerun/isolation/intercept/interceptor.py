@@ -38,7 +38,7 @@ class Interceptor:
         stack.callback(_end, self._process)
         if _is_ready_after(encoded, self._process):
             self.rules += [relayed.RULE, *SealedListings.rules]
-            self.rules += SealedStatuses.rules if view.statuses else []
+            self.rules += SealedStatuses.rules if view.has_statuses else []
             self.rules += SealedAffinity.rules if view.usable_cores else []
             self.rules += SealedKernelName.rules if view.kernel else []
             self.rules += SealedClock.rules if set_back_ns else []

@@ -70,6 +70,7 @@ class SealedStatuses(Handler):
 
     def __init__(self, view: View, architecture: Architecture) -> None:
         self._statuses = view.statuses
+        self._new_folders = view.new_folders
         self._stat = _STAT_ON_ARM64 if architecture is ARM64 else _STAT_ON_X86_64
         self._describers: set[int] = set()
 
@@ -100,13 +101,18 @@ class SealedStatuses(Handler):
         size = max(field.offset + struct.calcsize(field.format) for field in layout.values())
         answer = bytearray(tracee.read(address, size))
         real = {name: _read(answer, field) for name, field in layout.items()}
-        sealed = self._statuses.get((real["device"], real["inode"]))
-        if sealed is None:
-            return
-        for name, value in _shown(ShownStatus(*sealed), real).items():
+        for name, value in self._to_show(real).items():
             if name in layout:
                 _write(answer, layout[name], value)
         tracee.write(address, bytes(answer))
+
+    def _to_show(self, real: dict[str, int]) -> dict[str, int]:
+        if sealed := self._statuses.get((real["device"], real["inode"])):
+            return _shown(ShownStatus(*sealed), real)
+        folder_bytes = self._new_folders.get(real["device"])
+        if folder_bytes and stat.S_ISDIR(real["mode"]) and not real["blocks"]:
+            return {"size": folder_bytes, "blocks": folder_bytes // 512}
+        return {}
 
 
 def _shown(sealed: ShownStatus, real: dict[str, int]) -> dict[str, int]:

@@ -107,7 +107,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     handlers: list[Handler] = [SealedListings(view, architecture)]
     # It knows an unchanged file by its real ctime, so it comes before the clock.
-    if view.statuses:
+    if view.has_statuses:
         handlers.append(SealedStatuses(view, architecture))
     if view.usable_cores:
         handlers.append(SealedAffinity(view.usable_cores))

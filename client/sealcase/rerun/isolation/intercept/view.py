@@ -32,10 +32,16 @@ class View(NamedTuple):
     hidden_from_others: Hidden = {}
     statuses: dict[tuple[int, int], tuple[int, ...]] = {}
     """The fields of each `ShownStatus`, by the restored file's device and inode."""
+    new_folders: dict[int, int] = {}
+    """The size to show of a folder that has no blocks here, by the device that holds the restored files."""
     usable_cores: int = 0
     """How many to show, if not this machine's."""
     kernel: tuple[bytes, ...] = ()
     """The release and the version to show, if not this machine's."""
+
+    @property
+    def has_statuses(self) -> bool:
+        return bool(self.statuses or self.new_folders)
 
     def encode(self) -> bytes:
         """The tracer starts without installed packages, and reads only what we wrote."""
