@@ -16,6 +16,7 @@ from sealcase.format.places import AGENT_FOLDERS, matcher
 from sealcase.format.predicate import Comparison, Context, Tolerance
 from sealcase.format.text import from_os, to_os
 from sealcase.host.cores import count_cores, processor_name
+from sealcase.host.soft_limits import soft_limits
 from sealcase.project_file import SEALIGNORE_FILE, compare_rules, read_text_file, sealignore_lines
 from sealcase.workspace.git import workspace_root
 
@@ -91,6 +92,7 @@ def current_context(environ: Mapping[str, str]) -> Context:
         cores=cores.online,
         usable_cores=cores.usable,
         physical_cores=cores.physical,
+        soft_limits=soft_limits(),
         utc_offsets=(-time.timezone, -time.altzone),
     )
 

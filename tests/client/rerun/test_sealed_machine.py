@@ -1,6 +1,7 @@
 """A result that depends on the number of cores, or names the kernel, holds on a machine with others."""
 
 import os
+import shlex
 import sys
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from sealcase.host.cores import count_cores, processor_name
 from sealcase.rerun.attempt import Attempt
 from sealcase.rerun.witness import seal_to_witness
-from tests.client.desk import causes_of
+from tests.client.desk import SEALCASE, causes_of
 from tests.client.rerun.test_engine import edited
 
 pytestmark = pytest.mark.usefixtures("tracer_and_sandbox")
@@ -142,3 +143,16 @@ def test_a_witness_is_shown_neither_the_sealed_kernel_nor_the_sealed_cores(desk,
     seal = edited(passed_on(desk, check, 1), context={"kernel": ("5.4.0-sealed", "#7")})
     assert desk.rerun(seal, system="host").verdict == "reproduced"
     assert desk.rerun(seal_to_witness(seal, None), system="host", witness=True).verdict == "failed"
+
+
+def test_the_soft_limits_are_the_sealed_ones_as_far_as_the_hard_ones_allow(desk):
+    sealing = shlex.join([*map(str, SEALCASE), "run", "--", "sh", "-c", "ulimit -Sn; ulimit -Ss"])
+    assert desk.sh(f"ulimit -Sn 777; ulimit -Ss 4444; {sealing}") == "777\n4444\n"
+    assert desk.rerun(desk.last()).verdict == "reproduced"
+
+    script = 'test "$(ulimit -Sn)" = "$(ulimit -Hn)"'
+    seal = desk.seal(f"ulimit -Sn 777; {script}", exits=1)
+    changes = {"entry_command": ("sh", "-c", script), "receipt": {"exit_code": 0}}
+    for open_files, verdict in ((777, "failed"), (1 << 40, "reproduced"), (-1, "reproduced")):
+        limited = edited(seal, context={"soft_limits": {"open_files": open_files, "unknown": 0}}, **changes)
+        assert desk.rerun(limited).verdict == verdict

@@ -14,6 +14,7 @@ from sealcase.host.cores import PROCESSORS
 from sealcase.host.files import open_plain_file
 from sealcase.host.ptrace import seccomp
 from sealcase.host.ptrace.syscalls import native_architecture
+from sealcase.host.soft_limits import set_soft_limits
 from sealcase.rerun.isolation.bubblewrap import SandboxedChild, probe
 from sealcase.rerun.isolation.child import Child
 from sealcase.rerun.isolation.intercept.interceptor import Interceptor
@@ -132,6 +133,7 @@ class Sandbox(Isolation):
         child = SandboxedChild(command, streams, options, seccomp_filter, may_nest=self.may_nest)
         if child.first_pid:
             set_kernel_limits(child.first_pid, self.options.limits)
+            set_soft_limits(child.first_pid, self.run.context.soft_limits)
             interceptor.attach(child.first_pid)
             if self.run.seal.predicate.bound_low_port:
                 from sealcase.recording.proxy import bridge
