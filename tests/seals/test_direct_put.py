@@ -98,7 +98,7 @@ def test_a_proxy_that_only_libcurl_would_use_is_passed_by(variables, monkeypatch
     assert opened(variables, monkeypatch, tmp_path)._direct.put("team/straight", b"evidence")
 
 
-def test_a_temporary_credentials_token_is_sent_and_signed(store):
+def test_the_checksums_and_a_temporary_credentials_token_are_sent_and_signed(store):
     store._direct._credentials.token = "of-a-role"
     curl = store._direct._take_handle()
     sent = []

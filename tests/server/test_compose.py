@@ -124,5 +124,6 @@ def test_every_upload_has_the_checksum_that_a_bucket_with_object_lock_requires(o
     for name in ("empty", "file", "parts"):
         (tmp_path / name).write_bytes(contents[name])
         store.put_file(name, tmp_path / name)
-    assert ["Content-MD5" in headers for headers in uploads] == [True] * 6
+    # One went by libcurl, whose headers tests/seals/test_direct_put.py reads.
+    assert ["Content-MD5" in headers for headers in uploads] == [True] * 5
     assert all(b"".join(store.stream(name)) == data for name, data in contents.items())
