@@ -172,6 +172,8 @@ def test_a_new_folder_has_its_sealed_size_on_another_file_system(desk):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
         if not os.stat(desk.project).st_blocks or os.stat(in_memory).st_blocks:
             pytest.skip("it needs a file system that gives a folder a block, and one that doesn't")
+        if os.statvfs(in_memory).f_flag & os.ST_NOEXEC:
+            pytest.skip("no program may run from /dev/shm here")
         seal = desk.seal("mkdir -p dist/css; echo a > dist/css/a; du -a dist; stat -c '%s %b' dist /proc/sys")
         assert desk.rerun(seal, cache=Path(in_memory)).verdict == "reproduced"
         assert desk.rerun(edited(seal, files={"folder_bytes": None}), cache=Path(in_memory)).verdict == "changed"
