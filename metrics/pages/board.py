@@ -29,7 +29,8 @@ from teams.models import Team
 from teams.pages.switcher import named_so, teams_of
 
 CAUSES_SHOWN = 6
-_TEAMS_SHOWN = 10
+_TEAMS_SHOWN = 8
+"""Every team is added up and ranked, but each that is drawn takes several times as long."""
 _NOTICES_SHOWN = 3
 
 

@@ -36,8 +36,8 @@ def client(agent, stranger, api_as, browse_as):
 
 
 def test_the_board_has_pages_with_the_worst_of_all_teams_first(client):
-    pages = [teams_on(client, f"/?page={number}") for number in (1, 2, 3)]
-    assert [len(page) for page in pages] == [10, 10, 5]
+    pages = [teams_on(client, f"/?page={number}") for number in (1, 2, 3, 4)]
+    assert [len(page) for page in pages] == [8, 8, 8, 1]
     assert pages[0][:2] == ["team-023", "pricing"]
     assert len({team for page in pages for team in page}) == 25
 
