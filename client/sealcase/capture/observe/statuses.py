@@ -14,13 +14,23 @@ from sealcase.format.describers import DESCRIBERS
 from sealcase.format.statuses import MAX_STATUSES, Status
 from sealcase.host.files import birth_time_ns, lstat
 
+Described = dict[str, os.stat_result | None]
+"""Each path that a run looked at, with its status now."""
 
-def statuses_of(snapshot: Snapshot, trace: Trace, started_ns: int) -> dict[str, Status]:
+
+def described_paths(snapshot: Snapshot, trace: Trace) -> Described | None:
+    """Returns None unless the run started a program that shows statuses. The system's paths are left out."""
+    if DESCRIBERS.isdisjoint(map(os.path.basename, trace.executed)):
+        return None
+    return {path: lstat(path) for path in sorted(trace.files.seen, key=len) if not snapshot.places.is_system(path)}
+
+
+def statuses_of(snapshot: Snapshot, trace: Trace, described: Described | None, started_ns: int) -> dict[str, Status]:
     """Returns the workspace's pipes, sockets and hard links, and all that the run looked at if it may have shown it."""
     programs = set(map(os.path.basename, trace.executed))
     found = dict(_beyond_a_tree(snapshot, trace.files))
-    if programs & DESCRIBERS:
-        found.update(_looked_at(snapshot, trace.files, started_ns - CLOCK_LAG_NS))
+    if described:
+        found.update(_looked_at(snapshot, trace.files, described, started_ns - CLOCK_LAG_NS))
     statuses = {}
     for path, status in islice(found.items(), MAX_STATUSES):
         times = [status.st_mtime_ns, status.st_ctime_ns]
@@ -32,14 +42,14 @@ def statuses_of(snapshot: Snapshot, trace: Trace, started_ns: int) -> dict[str, 
     return statuses
 
 
-def folder_bytes(snapshot: Snapshot, trace: Trace) -> int | None:
+def folder_bytes(snapshot: Snapshot, described: Described | None) -> int | None:
     """Returns what a new folder takes up here, if the run may have shown that and none that it saw takes nothing.
 
     On ext4 each has a block of its own. XFS, Btrfs and tmpfs give a small one none, and a size that follows its names.
     """
-    if DESCRIBERS.isdisjoint(map(os.path.basename, trace.executed)):
+    if described is None:
         return None
-    seen = (lstat(path) for path in trace.files.seen if snapshot.places.inside(path))
+    seen = (status for path, status in described.items() if snapshot.places.inside(path))
     folders = [status for status in (snapshot.scan.root_status, *seen) if status and stat.S_ISDIR(status.st_mode)]
     smallest = min(folders, key=lambda status: status.st_blocks)
     if smallest.st_size != smallest.st_blocks * 512:
@@ -66,16 +76,15 @@ def _beyond_a_tree(snapshot: Snapshot, log: FileLog) -> Iterator[tuple[str, os.s
             yield f"{scan.root}/{name}", scan.statuses[name]
 
 
-def _looked_at(snapshot: Snapshot, log: FileLog, started_ns: int) -> Iterator[tuple[str, os.stat_result]]:
+def _looked_at(
+    snapshot: Snapshot, log: FileLog, described: Described, started_ns: int
+) -> Iterator[tuple[str, os.stat_result]]:
     scan = snapshot.scan
     before = {f"{scan.root}/{name}": status for name, status in (scan.statuses | scan.skipped_folders).items()}
     before[scan.root] = scan.root_status
     before[os.path.dirname(scan.root)] = scan.parent_status
-    for path in sorted(log.seen, key=len):
-        if snapshot.places.is_system(path):
-            continue
+    for path, status in described.items():
         # Sealing a file may have moved its access time, so the later status is the better one.
-        status = lstat(path)
         if status is None or status.st_ctime_ns >= started_ns:
             status = before.get(path) or _status_before_change(log, path)
         if status and stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):

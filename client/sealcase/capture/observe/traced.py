@@ -14,7 +14,7 @@ from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.observation import Changes, Observation
 from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
 from sealcase.capture.observe.scanned import find_changes
-from sealcase.capture.observe.statuses import folder_bytes, statuses_of
+from sealcase.capture.observe.statuses import described_paths, folder_bytes, statuses_of
 from sealcase.capture.observe.traced_originals import TracedOriginals
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
@@ -66,6 +66,7 @@ def observe_by_trace(
             message = "Something other than the command changed it during the run. It is not an artifact."
             gaps.append(Gap("concurrent_change", snapshot.places.name(path), message))
 
+    described = described_paths(snapshot, trace)
     return Observation(
         programs=programs,
         interpreters=interpreters,
@@ -92,8 +93,8 @@ def observe_by_trace(
         timeline=trace.timeline,
         copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
-        statuses=statuses_of(snapshot, trace, execution.started_ns),
-        folder_bytes=folder_bytes(snapshot, trace),
+        statuses=statuses_of(snapshot, trace, described, execution.started_ns),
+        folder_bytes=folder_bytes(snapshot, described),
         process_ids=process_ids_of(trace),
         process_id_range=process_id_range(trace),
         remote_addresses=trace.sockets.hosts(is_wanted=lambda address: not is_recorded(address)),
