@@ -91,7 +91,7 @@ def _why_untraced(request: RunRequest, program: str, store: LocalStore) -> str |
     if not request.trace:
         return None
     return (
-        why_untraceable(program, request.arguments, request.environ)
+        why_untraceable(program, request.arguments)
         or EarlierFailure(store.folder, request.arguments).reason()
         or tracer_problem()
     )

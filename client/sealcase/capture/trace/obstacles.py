@@ -4,8 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,10 +19,6 @@ _NEED_PTRACE = frozenset("strace ltrace gdb lldb rr py-spy dlv podman buildah".s
 _RERUNS = frozenset("rerun replay fork suite shell".split())
 _GAIN_PRIVILEGES = frozenset("sudo su doas pkexec".split())
 _SHELLS = ("sh", "bash", "dash", "zsh", "env")
-# A program's dynamic symbols and libraries are named near its start.
-_HEAD_BYTES = 1 << 17
-_LEAK_SANITIZER = (b"libasan.so", b"liblsan.so", b"__asan_init", b"__lsan_init")
-_MAX_WORDS = 200
 
 
 def tracer_problem() -> str | None:
@@ -44,7 +39,7 @@ def tracer_problem() -> str | None:
     return None
 
 
-def why_untraceable(program: str, arguments: Sequence[str], environ: Mapping[str, str]) -> str | None:
+def why_untraceable(program: str, arguments: Sequence[str]) -> str | None:
     """Returns why tracing would break this command, or None if nothing suggests that it would."""
     words = [program]
     if os.path.basename(program) in _SHELLS:
@@ -58,23 +53,7 @@ def why_untraceable(program: str, arguments: Sequence[str], environ: Mapping[str
             return f"sealcase {subcommand} can't run under a tracer"
     if not is_root and os.stat(program).st_mode & (stat.S_ISUID | stat.S_ISGID):
         return f"{program} is setuid, which a tracer would switch off"
-    if "detect_leaks=0" in environ.get("ASAN_OPTIONS", ""):
-        return None
-    if re.search(r"lib[al]san", environ.get("LD_PRELOAD", "")):
-        return "LeakSanitizer can't run under a tracer"
-    for word in words[:_MAX_WORDS]:
-        if "/" in word and _has_leak_sanitizer(word):
-            return f"{word} has LeakSanitizer, which can't run under a tracer"
     return None
-
-
-def _has_leak_sanitizer(path: str) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
-        return False
-    with suppress(OSError), open(path, "rb") as file:
-        head = file.read(_HEAD_BYTES)
-        return head.startswith(b"\x7fELF") and any(name in head for name in _LEAK_SANITIZER)
-    return False
 
 
 class EarlierFailure:

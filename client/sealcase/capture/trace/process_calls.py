@@ -15,14 +15,12 @@ from sealcase.capture.trace.trace import Trace
 from sealcase.host.process_tree import arguments_of, assignments_of
 from sealcase.host.programs import interpreter_of
 from sealcase.host.ptrace import relayed
+from sealcase.host.ptrace.leak_checks import CLONE_UNTRACED
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.tracee import as_int
 
 # The kernel follows at most four `#!` lines, and then loads an ELF interpreter.
 _MAX_PROGRAM_FILES = 6
-# From `linux/ptrace.h`: the requests that begin a trace.
-_PTRACE_TRACEME = 0
-_BEGINS_TRACE = (_PTRACE_TRACEME, 16, 0x4206)
 # From `linux/io_uring.h`.
 _SETUP_FLAGS_OFFSET = 8
 _SETUP_SQPOLL = 2
@@ -160,14 +158,15 @@ class ProcessCalls:
                 self._files.sees_as_we_do = False
 
     def _ptrace(self, thread: Thread, arguments: Arguments) -> None:
-        if arguments[0] in _BEGINS_TRACE:
+        if not relayed.is_request(arguments[0]):
             self._needs_ptrace(thread)
         elif arguments[0] == relayed.MARK | relayed.GREET:
             thread.process.is_sealcase = True
 
     def _clone_untraced(self, thread: Thread, arguments: Arguments) -> None:
-        """LeakSanitizer starts a thread that no tracer may follow, in order to trace its own process from there."""
-        self._needs_ptrace(thread)
+        """Such a child is started in order to trace its parent. LeakSanitizer's has lost the flag by now."""
+        if arguments[0] & CLONE_UNTRACED:
+            self._needs_ptrace(thread)
 
     def _needs_ptrace(self, thread: Thread) -> None:
         self._trace.failure = f"{thread.process.program} needed ptrace, which it can't have under a tracer"

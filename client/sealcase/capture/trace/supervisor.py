@@ -26,7 +26,7 @@ from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, RelayedThread, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import MAX_BIRTHS, Trace
-from sealcase.host.ptrace import relayed, seccomp, tracee
+from sealcase.host.ptrace import leak_checks, relayed, seccomp, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule
 from sealcase.host.ptrace.syscalls import X32_BIT, Architecture
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from sealcase.capture.trace.socket_calls import SocketCalls
     from sealcase.host.ptrace.relay import Relay
 
-_CLONE_UNTRACED = 0x00800000
 _EXCEPTIONS = (
     # The C library spells fstat this way. It says nothing that the open didn't.
     Rule("newfstatat", ALLOW, Condition(3, AT_EMPTY_PATH, AT_EMPTY_PATH)),
@@ -43,7 +42,7 @@ _EXCEPTIONS = (
     # These have no address, and no requests to submit.
     Rule("sendto", ALLOW, Condition(5, 0)),
     Rule("io_uring_enter", ALLOW, Condition(1, 0)),
-    Rule("clone", ALLOW, Condition(0, 0, _CLONE_UNTRACED)),
+    Rule("clone", ALLOW, Condition(0, 0, leak_checks.CLONE_UNTRACED)),
     # Only the standard streams are followed.
     *(Rule(call, TRACE, Condition(1, number)) for call in ("dup2", "dup3") for number in range(3)),
     Rule("dup2", ALLOW),
@@ -85,6 +84,7 @@ class Supervisor:
         self._thread_type = RelayedThread if self.is_nested else Thread
         self._relay: Relay | None = None
         """It is made when a nested run first asks for it."""
+        self._leak_checks = leak_checks.LeakChecks(architecture)
         self._pack_log = settings.pack_log
         self._architecture = architecture
         self._environ = settings.environ
@@ -127,7 +127,7 @@ class Supervisor:
 
     def filter(self) -> bytes:
         """Returns the seccomp filter that stops the command at the calls that we read."""
-        rules = (*self._exceptions, *(Rule(call, TRACE) for call in self._handlers_by_name))
+        rules = (*leak_checks.RULES, *self._exceptions, *(Rule(call, TRACE) for call in self._handlers_by_name))
         return seccomp.build_filter(self._architecture, rules, foreign=TRACE)
 
     def stop_following(self) -> None:
@@ -148,10 +148,10 @@ class Supervisor:
         """Returns when the last thread has ended."""
         wait = relayed.wait if self.is_nested else _wait
         while True:
+            while self._leak_checks.released:
+                self._relay_or_handle(*self._leak_checks.released.popleft())
             while self._relay and self._relay.released:
-                released, status = self._relay.released.popleft()
-                with suppress(ProcessLookupError):
-                    self._on_stop(cast(Thread, released), status)
+                self._handle(*self._relay.released.popleft())
             try:
                 tid, status = wait()
             except ChildProcessError:
@@ -160,6 +160,7 @@ class Supervisor:
                 self._runners.on_end(tid, status)
                 self._timeline.on_end(tid, status)
                 self._on_end(tid)
+                self._leak_checks.on_end(tid)
                 if self._relay:
                     self._relay.on_end(tid, status)
                 continue
@@ -167,13 +168,18 @@ class Supervisor:
             if thread is None:
                 thread = self._adopt(tid)
                 self._born_early.add(tid)
-            if self._relay and self._relay.holds(thread, status):
-                continue
-            try:
-                self._on_stop(thread, status)
-            except ProcessLookupError:
-                # It was killed, and its end is still to be reported.
-                continue
+            # The outermost tracer serves the leak checks of all the runs inside it.
+            if self.is_nested or not self._leak_checks.holds(thread, status):
+                self._relay_or_handle(thread, status)
+
+    def _relay_or_handle(self, thread: tracee.Tracee, status: int) -> None:
+        if not (self._relay and self._relay.holds(thread, status)):
+            self._handle(thread, status)
+
+    def _handle(self, thread: tracee.Tracee, status: int) -> None:
+        # It may have been killed, and its end is then still to be reported.
+        with suppress(ProcessLookupError):
+            self._on_stop(cast(Thread, thread), status)
 
     def _on_stop(self, thread: Thread, status: int) -> None:
         event = tracee.stop_event(status)
@@ -209,6 +215,8 @@ class Supervisor:
 
     def _on_call(self, thread: Thread) -> None:
         audit_code, number, arguments = call = thread.syscall()
+        if number == tracee.SKIPPED:
+            return
         if number == self._ptrace_number:
             self._serve_nested_run(thread, call)
         if audit_code != self._architecture.audit_code or number & X32_BIT:

@@ -12,6 +12,11 @@ def labelled_numbers(tid: int, file: str, *labels: bytes) -> Iterator[list[int]]
         yield [int(word) for word in line.split()]
 
 
+def namespace_ids(tid: int) -> list[int]:
+    """Returns a thread's id in each process namespace, from ours inwards."""
+    return next(labelled_numbers(tid, "status", b"NSpid")) or [tid]
+
+
 def program_name(tid: int) -> str:
     """Returns the name under which a thread's program was started, cut to 15 bytes."""
     with open(f"/proc/{tid}/comm", errors="replace") as opened:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealcase.host.ptrace import relayed, tracee
-from sealcase.host.ptrace.proc_files import labelled_numbers
+from sealcase.host.ptrace.proc_files import labelled_numbers, namespace_ids
 from sealcase.host.ptrace.tracee import Tracee, as_int
 
 _CAP_SYS_PTRACE = 1 << 19
@@ -117,7 +117,7 @@ class Relay:
             caller.write(first, self._pack_log.partition(b"=")[2][:second])
             return 0
         if request == relayed.ALLOW_TRACER:
-            self._offers[_namespace(caller.tid, "pid"), tid, _ids(caller.tid)[-1]] = caller.tid
+            self._offers[_namespace(caller.tid, "pid"), tid, namespace_ids(caller.tid)[-1]] = caller.tid
             return 0
         if request == tracee.SEIZE:
             self._seize(caller.tid, tid)
@@ -174,14 +174,14 @@ class Relay:
         raise _error(errno.EPERM)
 
     def _seize(self, caller: int, wanted: int) -> None:
-        ids = _ids(caller)
+        ids = namespace_ids(caller)
         tid = self._offers.pop((_namespace(caller, "pid"), ids[-1], wanted), None)
         if tid is None or tid == caller or caller in self._tracers:
             raise _error(errno.EPERM)
         tracer = _InnerTracer(caller, len(ids) - 1, _inspectable_user(caller))
         if not _may_inspect(tracer, tid):
             raise _error(errno.EPERM)
-        followed = self._followed.setdefault(tid, _Followed(_ids(tid), []))
+        followed = self._followed.setdefault(tid, _Followed(namespace_ids(tid), []))
         followed.tracers.insert(0, tracer)
         tracer.tracees[wanted] = tid
         self._tracers[caller] = tracer
@@ -230,7 +230,7 @@ class Relay:
                 self._born_early[tid] = self._adopt(tid, parent)
 
     def _adopt(self, tid: int, parent: _Followed) -> list[int]:
-        followed = self._followed[tid] = _Followed(_ids(tid), list(parent.tracers))
+        followed = self._followed[tid] = _Followed(namespace_ids(tid), list(parent.tracers))
         for tracer in followed.tracers:
             tracer.tracees[followed.ids[tracer.depth]] = tid
         return followed.ids
@@ -269,10 +269,6 @@ class Relay:
                 stop.waits_for.remove(tracer)
                 if was_next:
                     self._hand_on(followed)
-
-
-def _ids(tid: int) -> list[int]:
-    return next(labelled_numbers(tid, "status", b"NSpid")) or [tid]
 
 
 def _namespace(tid: int, kind: str) -> str:

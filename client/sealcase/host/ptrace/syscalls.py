@@ -116,6 +116,7 @@ _NUMBERS = {
     "utime": (132, None),
     "utimensat": (280, 88),
     "utimes": (235, None),
+    "wait4": (61, 260),
     "write": (1, 64),
     "writev": (20, 66),
 }

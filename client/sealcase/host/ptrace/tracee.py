@@ -29,13 +29,17 @@ STOP = 128
 SYSCALL = 256
 """The entry to a call or the return from it, after `resume_to_syscall`."""
 
+SKIPPED = -1
+"""The number of a call after `skip_call`."""
+
 # Requests.
 CONTINUE = 7
 TO_SYSCALL = 24
 GET_EVENT_MESSAGE = 0x4201
-_GETREGSET = 0x4204
-_SETREGSET = 0x4205
+GET_REGISTER_SET = 0x4204
+_SET_REGISTER_SET = 0x4205
 SEIZE = 0x4206
+_INTERRUPT = 0x4207
 _LISTEN = 0x4208
 GET_SYSCALL_INFO = 0x420E
 _O_TRACESYSGOOD = 1
@@ -52,7 +56,7 @@ _INFO_STACK = struct.Struct("16xQ")
 _OP_EXIT = 2
 
 # Sets of registers, from `linux/elf.h`, and positions in x86-64's `struct user_regs_struct`.
-_NT_PRSTATUS = 1
+GENERAL_REGISTERS = 1
 _NT_ARM_SYSTEM_CALL = 0x404
 _RAX = 10
 _ORIG_RAX = 15
@@ -118,7 +122,7 @@ def stop_event(status: int) -> int:
 
 
 class Tracee:
-    """A thread that we trace. Apart from `seize` and `close`, its methods need it to be stopped."""
+    """A thread that we trace. Apart from `seize`, `interrupt` and `close`, its methods need it to be stopped."""
 
     def __init__(self, tid: int) -> None:
         self.tid = tid
@@ -129,6 +133,10 @@ class Tracee:
     def seize(self) -> None:
         """Traces the thread and all that it starts, without stopping it. They are killed if the tracer ends first."""
         self._request(SEIZE, 0, _OPTIONS)
+
+    def interrupt(self) -> None:
+        """Has the thread stop soon, wherever it is."""
+        self._request(_INTERRUPT, 0, 0)
 
     def resume(self, signal_number: int = 0) -> None:
         self._request(TO_SYSCALL if self.is_stepped else CONTINUE, 0, signal_number)
@@ -193,9 +201,9 @@ class Tracee:
     def skip_call(self, result: int) -> None:
         """At a seccomp stop, has the call return `result` without being made."""
         if native_architecture() is ARM64:
-            self._transfer(_SETREGSET, _NT_ARM_SYSTEM_CALL, (ctypes.c_int * 1)(-1))
+            self._transfer(_SET_REGISTER_SET, _NT_ARM_SYSTEM_CALL, (ctypes.c_int * 1)(SKIPPED))
         else:
-            self._set_register(_ORIG_RAX, -1)
+            self._set_register(_ORIG_RAX, SKIPPED)
         self.set_result(result)
 
     def set_result(self, result: int) -> None:
@@ -209,11 +217,17 @@ class Tracee:
     def registers(self, count: int) -> list[int]:
         """Returns the first general registers, in the kernel's order."""
         registers = (ctypes.c_long * count)()
-        self._transfer(_GETREGSET, _NT_PRSTATUS, registers)
+        self._transfer(GET_REGISTER_SET, GENERAL_REGISTERS, registers)
         return list(registers)
 
+    def register_set(self, kind: int, size: int) -> bytes:
+        """Returns one of the kernel's sets of registers, or its first `size` bytes."""
+        words = (ctypes.c_long * (size // 8))()
+        filled = self._transfer(GET_REGISTER_SET, kind, words)
+        return bytes(words)[:filled]
+
     def set_registers(self, values: Sequence[int]) -> None:
-        self._transfer(_SETREGSET, _NT_PRSTATUS, (ctypes.c_long * len(values))(*values))
+        self._transfer(_SET_REGISTER_SET, GENERAL_REGISTERS, (ctypes.c_long * len(values))(*values))
 
     def read(self, address: int, size: int) -> bytes:
         """Returns memory, up to where it is mapped. Raises `PermissionError` if the process is not dumpable."""
@@ -251,16 +265,17 @@ class Tracee:
 
     def _set_register(self, position: int, value: int) -> None:
         registers = (ctypes.c_long * _MAX_REGISTERS)()
-        self._transfer(_GETREGSET, _NT_PRSTATUS, registers)
+        self._transfer(GET_REGISTER_SET, GENERAL_REGISTERS, registers)
         registers[position] = value
-        self._transfer(_SETREGSET, _NT_PRSTATUS, registers)
+        self._transfer(_SET_REGISTER_SET, GENERAL_REGISTERS, registers)
 
     def _transfer(
         self, request: int, register_set: int, values: "ctypes.Array[ctypes.c_long] | ctypes.Array[ctypes.c_int]"
-    ) -> None:
-        # The kernel cuts the length down to that of the set.
+    ) -> int:
+        """Returns how many bytes were moved. The kernel cuts the length down to that of the set."""
         vector = (ctypes.c_size_t * 2)(ctypes.addressof(values), ctypes.sizeof(values))
         self._request(request, register_set, ctypes.addressof(vector))
+        return int(vector[1])
 
     def _request(self, request: int, address: int, data: int) -> None:
         if _ptrace(request, self.tid, address, data) < 0:

@@ -96,16 +96,6 @@ def test_a_child_that_needs_ptrace_is_said_loudly_and_scanned_from_then_on(desk)
     assert desk.last().predicate.capture == "scan"
 
 
-@pytest.mark.needs("gcc")
-def test_a_sanitized_program_is_scanned_at_once_if_it_is_named_and_else_the_next_time(desk):
-    desk.write(t_c="int main(void) { return 0; }", hides="./t")
-    desk.sh("gcc -fsanitize=address t.c -o t")
-    assert "has LeakSanitizer" in desk.sealcase("run", "--", "./t").stderr
-    assert "NOT SEALED" in desk.sealcase("run", "--", "sh", "hides", exits=1).stderr
-    assert desk.seal("./t").predicate.capture == "scan"
-    desk.sealcase("run", "--", "sh", "hides")
-
-
 @pytest.mark.parametrize("call", ["ptrace", "seccomp"])
 def test_where_a_container_refuses_a_call_the_run_is_scanned(desk, call):
     said = desk.sh(shlex.join([SEALCASE[0], "-c", REFUSES, call, *SEALCASE, "run", "--", "true"]) + " 2>&1")

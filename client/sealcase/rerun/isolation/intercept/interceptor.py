@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sealcase.errors import SealcaseError
-from sealcase.host.ptrace import relayed
+from sealcase.host.ptrace import leak_checks, relayed
 from sealcase.host.ptrace.seccomp import Rule
 from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.rerun.isolation.intercept import tracer
@@ -36,7 +36,7 @@ class Interceptor:
         stack.callback(_end, self._process)
         if _is_ready_after(encoded, self._process):
             handlers = choose_handlers(view, set_back_ns, restored_ns, architecture)
-            self.rules = [relayed.RULE, *(rule for handler in handlers for rule in handler.rules)]
+            self.rules = [relayed.RULE, *leak_checks.RULES, *(rule for handler in handlers for rule in handler.rules)]
 
     def attach(self, pid: int) -> None:
         """Begins to trace a sandbox's first process, which is not yet let go."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from sealcase.host.ptrace import relayed
+from sealcase.host.ptrace.leak_checks import LeakChecks
 from sealcase.host.ptrace.probe import trace_one_call
 from sealcase.host.ptrace.relay import Relay
 from sealcase.host.ptrace.syscalls import Architecture, native_architecture
@@ -33,6 +34,7 @@ class Tracer:
         self._ptrace_number = architecture.numbers["ptrace"]
         self._relay = Relay()
         """Serves a `sealcase run` in the sandbox, which was traced when it was sealed and must be again."""
+        self._leak_checks = LeakChecks(architecture)
         self._tracees: dict[int, Tracee] = {}
         self._after_call: dict[int, list[AfterCall]] = {}
 
@@ -43,13 +45,20 @@ class Tracer:
                 tid, status = os.waitpid(-1, WAIT_ALL)
                 if os.WIFSTOPPED(status):
                     tracee = self._tracees.setdefault(tid, Tracee(tid))
-                    if not self._relay.holds(tracee, status):
-                        self._on_stop(tracee, status)
+                    if not self._leak_checks.holds(tracee, status):
+                        self._relay_or_handle(tracee, status)
                 else:
                     self._forget(tid)
+                    self._leak_checks.on_end(tid)
                     self._relay.on_end(tid, status)
+                while self._leak_checks.released:
+                    self._relay_or_handle(*self._leak_checks.released.popleft())
                 while self._relay.released:
                     self._on_stop(*self._relay.released.popleft())
+
+    def _relay_or_handle(self, tracee: Tracee, status: int) -> None:
+        if not self._relay.holds(tracee, status):
+            self._on_stop(tracee, status)
 
     def _on_stop(self, tracee: Tracee, status: int) -> None:
         event = stop_event(status)
