@@ -18,7 +18,8 @@ _INDEX_SETTINGS = ("SSL_CERT_", "PIP_", "UV_", "NODE_EXTRA_CA", "npm_config_", "
 _GIT_SETTINGS = "[user]\nname = Agent\nemail = agent@example.com\n[init]\ndefaultBranch = main\n"
 GROUPS_FOR_ROOTS = (
     *("public", "public_more", "workaday", "workaday_more", "ecosystems", "container"),
-    *("dates", "dates_more", "machines", "processors", "unsound"),
+    *("agent_work", "agent_work_more"),
+    *("dates", "dates_more", "machines", "processors", "cut_short", "unsound"),
 )
 
 

@@ -63,6 +63,11 @@ class Seal(Struct, frozen=True, kw_only=True):
         return tuple(artifact for artifact in self.predicate.artifact_seal if not artifact.deleted)
 
     @property
+    def withheld_digests(self) -> set[str | None]:
+        """Returns those of the artifacts whose bytes the seal lacks."""
+        return {artifact.sha256 for artifact in self.written if artifact.withheld}
+
+    @property
     def commit_in_words(self) -> str | None:
         receipt = self.predicate.receipt
         return describe_commit(receipt.git_head, receipt.dirty) if receipt.git_head else None

@@ -20,6 +20,7 @@ from sealcase.format.text import from_os
 from sealcase.host.files import open_plain_file
 from sealcase.rerun.isolation.execution import execute
 from sealcase.rerun.isolation.interface import Isolation
+from sealcase.rerun.isolation.streams import UNCUT
 from sealcase.rerun.made import Made, own_ids
 from sealcase.rerun.result import Limit, Result
 from sealcase.rerun.written_secrets import masked_when_sealed
@@ -93,6 +94,7 @@ class Attempt:
             cores=os.cpu_count(),
             made=self._made(touched),
             caches=self._caches(touched),
+            uncut=self._keep_uncut(scanner),
             limit=limit,
             saw_full_disk=ended.saw_full_disk,
             clock_set_back=self.isolation.clock_set_back,
@@ -213,9 +215,13 @@ class Attempt:
         raw.unlink()
         return self._keep(str(masked))
 
+    def _keep_uncut(self, scanner: Scanner) -> tuple[str, ...]:
+        names = sorted(path.name for path in self._folder.glob(f"{UNCUT}/*"))
+        return tuple(self._keep_stream(f"{UNCUT}/{name}", scanner) for name in names)
+
     def _count_tests(self, artifacts: dict[str, Artifact]) -> tuple[TestCounts, ...]:
         # The seal has no counts from a report that it withheld.
-        withheld = {artifact.sha256 for artifact in self._run.seal.written if artifact.withheld}
+        withheld = self._run.seal.withheld_digests
         reports = [digest for digest in test_counts.junit_candidates(artifacts.values()) if digest not in withheld]
         streams = (_tail(self._folder / f"{name}.masked") for name in ("stdout", "stderr"))
         contents = (b"".join(self.pieces(digest)) for digest in reports)

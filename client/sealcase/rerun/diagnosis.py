@@ -91,7 +91,8 @@ def _tried_on_clock(session: RerunSession, report: Report, result: Result, again
         varying = _differences(session, on_clock.result, confirming.result)
         if varying or matches_seal:
             return _with_findings(report, varying)
-        return _with_findings(report, [_clock_is_not_enough(session, on_clock.result)])
+        by_pace = _differences_by_pace(session, result, again)
+        return _with_findings(report, by_pace or [_clock_is_not_enough(session, on_clock.result)])
     return _with_what_is_left(session, report, tried_clock=on_clock is not None)
 
 
@@ -120,6 +121,13 @@ def _on_sealed_clock(session: RerunSession, again: Callable[[bool], Judged]) -> 
     if judged.result is None or judged.result.limit or not judged.result.clock_set_back:
         return None
     return judged
+
+
+def _differences_by_pace(session: RerunSession, result: Result, again: Callable[[bool], Judged]) -> list[Cause]:
+    """Setting the clock also slows a command down, which alone may tip a race. So this sets it to the present."""
+    session.set_clock_to = datetime.now(UTC)
+    slowed = again(True).result
+    return _differences(session, result, slowed) if slowed and not slowed.limit else []
 
 
 def _clock_is_not_enough(session: RerunSession, on_clock: Result) -> Cause:

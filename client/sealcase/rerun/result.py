@@ -48,6 +48,8 @@ class Result(Struct, frozen=True, kw_only=True):
     made: Made = Made()
     caches: tuple[str, ...] = ()
     """What it wrote that is no artifact: a cache's only file, or its folder. A seal doesn't keep this."""
+    uncut: tuple[str, ...] = ()
+    """The digest of what each `tail` was given. A seal doesn't keep these."""
     limit: Limit | None = None
     saw_full_disk: bool = False
 
@@ -64,7 +66,7 @@ class Result(Struct, frozen=True, kw_only=True):
 def sealed_result(seal: Seal, source: BlobSource) -> Result:
     """Returns the result that a seal states."""
     predicate = seal.predicate
-    withheld = {artifact.sha256 for artifact in seal.written if artifact.withheld}
+    withheld = seal.withheld_digests
 
     def pieces(digest: str) -> Iterator[bytes]:
         if digest in withheld:

@@ -67,6 +67,8 @@ class RerunSession:
         self.options = options
         self.shown_hardware = first_hardware(run.context) if self.isolation.can_show_hardware else ShownHardware()
         """What the next attempts are told in place of this machine's."""
+        self.set_clock_to = run.seal.started
+        """Where the clock starts in the next attempts that set it."""
         self._folder = folder
         self._progress = options.progress or (lambda _: None)
         self._environments: list[Environment] = []
@@ -87,7 +89,7 @@ class RerunSession:
         folder = self._folder / uuid.uuid4().hex[:8]
         isolation = self.isolation(folder / "root", self.run, self._environments, self.options)
         isolation.restore(self.source)
-        isolation.wants_sealed_clock = sealed_clock
+        isolation.wanted_clock = self.set_clock_to if sealed_clock else None
         isolation.shown_hardware = self.shown_hardware
         self._progress("Running on the sealed date" if sealed_clock else "Running")
         return Attempt(folder, isolation, self.source)

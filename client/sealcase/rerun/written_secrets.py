@@ -32,7 +32,7 @@ def masked_when_sealed(
 
     Only a file with the very bytes of one that the seal withheld tells any. So a mask hides no difference.
     """
-    withheld = {artifact.sha256 for artifact in run.seal.written if artifact.withheld}
+    withheld = run.seal.withheld_digests
     values = secrets_in_artifacts(run, (each for each in artifacts if each.sha256 in withheld), pieces)
     if not values:
         return {}

@@ -111,3 +111,12 @@ def test_a_flaky_run_whose_first_reruns_agree_is_not_blamed_on_the_clock(desk, m
     causes = causes_of(desk.rerun(seal, diagnose=True))
     assert ("nondeterminism", "exit_code") in causes
     assert ("environment", "date") not in causes
+
+
+def test_a_race_that_setting_the_clock_tips_is_not_blamed_on_the_date(desk, monkeypatch):
+    seal = passed_in_2021(desk, 'exit "${STATUS:-1}"')
+    run = Attempt.run
+    monkeypatch.setattr(Attempt, "run", lambda each: run(each, {"STATUS": "5" if each.isolation.wanted_clock else "1"}))
+    causes = causes_of(desk.rerun(seal, diagnose=True))
+    assert ("nondeterminism", "exit_code") in causes
+    assert ("environment", "date") not in causes

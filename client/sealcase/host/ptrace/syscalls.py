@@ -51,6 +51,7 @@ _NUMBERS = {
     "listxattr": (194, 11),
     "llistxattr": (195, 12),
     "lremovexattr": (198, 15),
+    "lseek": (8, 62),
     "lsetxattr": (189, 6),
     "lstat": (6, None),
     "mkdir": (83, None),

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from sealcase.format.predicate import Comparison, Tolerance
 from sealcase.rerun.compare import own_rules, runners
+from sealcase.rerun.compare.cut_output import cut_alike
 from sealcase.rerun.compare.excuses.catalog import Excuses
 from sealcase.rerun.compare.excuses.made_ids import HEX_ID
 from sealcase.rerun.compare.excuses.text import Excerpt, TextComparer
@@ -59,7 +60,11 @@ class Finding(Struct, kw_only=True):
 class FileComparer:
     """Compares the files of one pair of results. Without `excuses`, only the project's own rules apply."""
 
-    def __init__(self, excuses: Excuses | None, rules: Comparison, *, in_parallel: bool = False) -> None:
+    def __init__(
+        self, excuses: Excuses | None, rules: Comparison, *, in_parallel: bool = False, uncut: Sequence[Pieces] = ()
+    ) -> None:
+        """`uncut` holds what each `tail` of the second run was given."""
+        self._uncut = uncut
         self._excuses = excuses
         self._rules = rules
         self._in_parallel = in_parallel
@@ -144,14 +149,18 @@ class FileComparer:
             return self._as_documents(name, *documents, excuses, depth)
         found = self._as_text(first, second, is_log)
         if found.mismatches and (is_log or _MAY_HOLD_TEST_OUTPUT.search(name)):
-            return self._as_test_output(first, second, is_log) or found
+            found = self._as_test_output(first, second, is_log) or found
+            if found.mismatches and self._uncut:
+                return self._as_cut_output(first, second, is_log) or found
         return found
+
+    def _runners_in(self, pieces: Iterator[bytes], is_log: bool) -> list[runners.Runner]:
+        found = [runner for runner in runners.runners_in(pieces) if is_log or not runner.is_only_in_logs]
+        return found if self._in_parallel else runners.without_steps(found)
 
     def _as_test_output(self, first: Pieces, second: Pieces, is_log: bool) -> Finding | None:
         """Compares what a test runner printed, or returns None for any other text."""
-        found_runners = [runner for runner in runners.runners_in(first()) if is_log or not runner.is_only_in_logs]
-        if not self._in_parallel:
-            found_runners = runners.without_steps(found_runners)
+        found_runners = self._runners_in(first(), is_log)
         texts = _whole(first, second) if found_runners else None
         if texts is None:
             return None
@@ -164,6 +173,21 @@ class FileComparer:
         found = self._as_text(held(old), held(new), is_log=True)
         found.masked.add("test_order")
         return found
+
+    def _as_cut_output(self, first: Pieces, second: Pieces, is_log: bool) -> Finding | None:
+        """Returns a finding only if the texts differ in no more than which tests or steps `tail` let through."""
+        texts = _whole(first, second)
+        if texts is None:
+            return None
+        uncut = [b"".join(pieces()) for pieces in self._uncut]
+        # The lines by which a runner is known may be among those that were cut off.
+        found_runners = self._runners_in(iter([texts[0], *(b"\n" + text for text in uncut)]), is_log)
+        alike = cut_alike(*texts, uncut, found_runners) if found_runners else None
+        if alike is None:
+            return None
+        found = self._as_text(held(alike[0]), held(alike[1]), is_log=True)
+        found.masked.add("test_order")
+        return None if found.mismatches else found
 
     def _documents(self, first: Pieces, second: Pieces) -> tuple[Document, Document] | None:
         from sealcase.rerun.compare.formats import registry

@@ -111,7 +111,12 @@ class Comparer:
         self._scope = scope
         old, new = (window_of(result, scope.utc_offsets, scope.zones) for result in (first, second))
         excuses = Excuses((first, second), old, new, places, self._compared_pairs)
-        self._files = FileComparer(None if rules.exact else excuses, rules, in_parallel=scope.built_in_parallel)
+        self._files = FileComparer(
+            None if rules.exact else excuses,
+            rules,
+            in_parallel=scope.built_in_parallel,
+            uncut=[partial(second.pieces, digest) for digest in second.uncut],
+        )
         self._is_ignored = glob_matcher(rules.ignore, places.root)
         self._diffs_left = _MAX_DIFFS
         self._found = Differences()

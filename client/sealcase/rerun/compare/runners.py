@@ -6,7 +6,7 @@ Only entries that follow one another are sorted, so any other output keeps its p
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from sealcase.format.text import TERMINAL_CODES
@@ -27,13 +27,26 @@ class Entry(NamedTuple):
     """Matches the further lines."""
 
 
+Key = tuple[bytes, ...]
+
+
+class Stretch(NamedTuple):
+    """Holds entries that follow one another, and tells which lines they are."""
+
+    start: int
+    end: int
+    entries: list[tuple[Key, list[bytes]]]
+
+
 class Runner(NamedTuple):
     """Describes a runner's output. Patterns are matched from the start of a line."""
 
     hints: tuple[bytes, ...]
     """Its output holds one of these. They are far quicker to search for than `sign`."""
     sign: bytes
-    """Matches a line by which its output is known."""
+    """Matches a line by which its output is known, which is mostly its summary."""
+    test_line: bytes = _NOTHING
+    """Matches a line about one test that no other program prints. A filter such as `grep` may leave only those."""
     entries: tuple[Entry, ...] = ()
     progress: bytes = _NOTHING
     """Matches whole lines that tell only how far the run has come, or which tests were slowest."""
@@ -43,20 +56,20 @@ class Runner(NamedTuple):
     """Matches a test's name and outcome, as its groups."""
     step: bytes = _NOTHING
     """Matches a line that announces a step of a build. If that ran in parallel, the line may stand anywhere."""
+    letters: bytes = _NOTHING
+    """Matches a line with a letter for each test. Its groups are the file, if there is one, and the letters."""
     regroup: Callable[[Iterable[bytes]], Iterator[bytes]] = iter
     is_only_in_logs: bool = False
     """Its sign makes no log of any other file, which may hold a benchmark's commands and times."""
 
 
 def _count_letters(pattern: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Replaces each stretch of lines such as `..s.F` or `test_a.py ..s` with the counts of each file's letters.
-
-    `pattern` matches such a line. Its groups are the file, if there is one, and the letters.
-    """
+    """Replaces each stretch of lines such as `..s.F` or `test_a.py ..s` with the counts of each file's letters."""
+    matches = re.compile(pattern).fullmatch
     letters: Counter[tuple[bytes, int]] = Counter()
     file = b""
     for line in (*lines, b""):
-        if match := re.fullmatch(pattern, line):
+        if match := matches(line):
             file = match[1] or file
             letters.update((file, letter) for letter in match[2])
             continue
@@ -102,8 +115,9 @@ _UNITTEST_NAME = rb"\w+ \([\w.]+\)"
 
 RUNNERS = {
     "pytest in any order": Runner(
-        hints=(b" workers [", b"bringing up nodes", b"gw0 ", b"random"),
+        hints=(b" workers [", b"bringing up nodes", b"gw0 ", b"[gw", b"random"),
         sign=rb"\d+ workers? \[|bringing up nodes|gw0 \[\d+\]|Using --random(?:ly|-order)-seed=",
+        test_line=rb"\[gw\d+\] \[ *\d+%\] ",
         progress=(
             rb"bringing up nodes\.\.\.|created: \d+/\d+ workers?|\d+ workers? \[\d+ items?\]|gw0 [I\[].*"
             rb"|\[gw\d+\] \w+ (?:-- )?Python \d.*|\S+\.\w+::.* |Using --random(?:ly|-order)-seed=\d+"
@@ -111,11 +125,12 @@ RUNNERS = {
         tags=rb"^\[gw\d+\] (?:\[ *\d+%\] )?",
         # The summary of warnings names the tests, and then gives their warning.
         entries=(Entry(rb"(\S+\.py)(?:::\S+|: \d+ warnings?)$", rb"  "),),
-        regroup=partial(_count_letters, rb"(\S+\.py )?([.sFExXR]+) *(?:\[ *\d+%\])?"),
+        letters=rb"(\S+\.py )?([.sFExXR]+) *(?:\[ *\d+%\])?",
     ),
     "pytest": Runner(
-        hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed"),
+        hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed", b".py::"),
         sign=rb"(?:=+ )?\d+ (?:passed|failed|skipped|errors?|xfailed)\b.{0,200} in [\d.]+ ?s",
+        test_line=rb"(?:\[gw\d+\] \[ *\d+%%\] )?%b \S+\.py::|\S+\.py::\S+ %b" % (_PYTEST_OUTCOME, _PYTEST_OUTCOME),
         progress=rb"\d+\.\d\ds (?:call|setup|teardown) +\S+::.*|\(\d+ durations < .*",
         tags=rb" {1,300}\[ *\d+%\]$",
         entries=(
@@ -140,6 +155,7 @@ RUNNERS = {
     "go": Runner(
         hints=(b"--- PASS: ", b"--- FAIL: ", b"--- SKIP: "),
         sign=rb"(?:ok  |FAIL)\t\S+\t|PASS$",
+        test_line=rb" *--- (?:PASS|FAIL|SKIP): \S+ \(\d+\.\d\ds\)$",
         progress=rb"-test\.shuffle \d+",
         entries=(Entry(rb"(?:=== LOG| *--- (?:PASS|FAIL|SKIP):) (\S+)", rb"    "),),
         outcome=rb" *--- (PASS|FAIL|SKIP): (\S+)",
@@ -153,16 +169,22 @@ RUNNERS = {
         outcome=rb'\{"Time":"[^"]*","Action":"(pass|fail|skip)","Package":"([^"]*)","Test":"([^"]*)"',
     ),
     "cargo": Runner(
-        hints=(b"test result: ",),
+        hints=(b"test result: ", b" ... ok", b" ... FAILED"),
         sign=rb"test result: \w+\. \d+ passed",
+        test_line=rb"test \w+(?:::\w+)+ \.\.\. (?:ok|FAILED)$",
         progress=rb"test .* has been running for over \d+ seconds|note: run with `RUST_BACKTRACE=1`.*",
         tags=rb"(?<=') \(\d+\)(?= panicked at )",
         entries=(
             Entry(rb"test (.+) \.\.\. (?:ok|FAILED|ignored.*)$"),
             Entry(rb"---- (.+) stdout ----$", rb"(?!failures:$|successes:$|test result: )"),
-            Entry(rb" +Compiling (\S+ v\S+)"),
         ),
         outcome=rb"test (.+) \.\.\. (ok|FAILED|ignored)",
+    ),
+    "cargo's build": Runner(
+        hints=(b" target(s) in ", b"error: could not compile "),
+        sign=rb" +Finished .* target\(s\) in |error: could not compile ",
+        entries=(Entry(rb" +(Compiling|Checking|Documenting|Fresh) (\S+ v\S+)"),),
+        is_only_in_logs=True,
     ),
     "nextest": Runner(
         hints=(b" tests run: ", b" test run: "),
@@ -173,8 +195,9 @@ RUNNERS = {
         outcome=rb" +(PASS|FAIL|SKIP) \[[ \d.s]+\](?: \( *\d+/\d+\))? (.*)",
     ),
     "jest": Runner(
-        hints=(b"Test Suites: ",),
+        hints=(b"Test Suites: ", b"PASS ", b"FAIL "),
         sign=rb"Test Suites: .*\d+ total",
+        test_line=rb"(?:PASS|FAIL) \S+\.(?:test|spec)\.[cm]?[jt]sx?\b",
         progress=rb"Seed: +-?\d+",
         tags=rb", estimated " + _TIME + rb"$",
         entries=(Entry(rb" ?(?:PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$", rb"  "),),
@@ -184,8 +207,9 @@ RUNNERS = {
         ),
     ),
     "vitest": Runner(
-        hints=(b" Test Files ",),
+        hints=(b" Test Files ", b" test)", b" tests)"),
         sign=rb" Test Files +\d+ ",
+        test_line=rb" " + _TICK + rb" \S+\.[cm]?[jt]sx? \(\d+ tests?\)",
         # Below a file, it lists the tests that were slow.
         progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
         tags=rb"(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
@@ -207,8 +231,9 @@ RUNNERS = {
         outcome=rb" *(ok|not ok) \d+ - (.*)| *(" + _TICK + rb"|\xef\xb9\xa3) (.+) \(" + _TIME + rb"\)",
     ),
     "ctest": Runner(
-        hints=(b"% tests passed",),
+        hints=(b"% tests passed", b" Test "),
         sign=rb"\d+% tests passed",
+        test_line=rb" *\d+/\d+ Test +#\d+: ",
         progress=rb" +Start +\d+: .*",
         tags=rb"^ *\d+/\d+ (?=Test +#)",
         entries=(Entry(rb"Test +#\d+: (\S+)"),),
@@ -235,7 +260,7 @@ RUNNERS = {
         # Failures and pending tests are numbered as they come.
         tags=rb"(?:^|(?<=^  ))\d+(?=\) )",
         entries=(Entry(rb"(?:  )?\) (.*)", rb"  |Message:|Stack:"), Entry(rb"(rspec \S+ # .*)")),
-        regroup=partial(_count_letters, rb"()([.F*]+)"),
+        letters=rb"()([.F*]+)",
     ),
     "exunit": Runner(
         hints=(b"Running ExUnit with seed: ",),
@@ -250,7 +275,7 @@ RUNNERS = {
         progress=rb"Random Seed: +\d+",
         tags=rb"^\d+(?=\) )",
         entries=(Entry(rb"\) (\S+::.*)", rb"(?!FAILURES!|ERRORS!|OK\b|--$|There (?:was|were) \d)"),),
-        regroup=partial(_count_letters, rb"()([.FEWRSIDN]+) +\d+ / \d+ \( *\d+%\)"),
+        letters=rb"()([.FEWRSIDN]+) +\d+ / \d+ \( *\d+%\)",
     ),
     "catch2": Runner(
         hints=(b"Randomness seeded to: ",),
@@ -303,14 +328,20 @@ def runners_in(pieces: Iterable[bytes]) -> list[Runner]:
     held = b""
     for piece in pieces:
         # The end of the piece before is searched again, for a line that lies across the two.
-        text = _plain(held + piece)
+        text = plain(held + piece)
         held = piece[-1000:]
         hinted.update(name for name, runner in RUNNERS.items() if any(hint in text for hint in runner.hints))
         lines = b"\n" + _with_short_lines(text) if hinted - signed else b""
         for name in hinted - signed:
-            if re.search(b"\n(?:%b)" % RUNNERS[name].sign, lines, re.MULTILINE):
+            runner = RUNNERS[name]
+            if re.search(b"\n(?:%b|%b)" % (runner.sign, runner.test_line), lines, re.MULTILINE):
                 signed.add(name)
     return [runner for name, runner in RUNNERS.items() if name in signed]
+
+
+def has_sign(lines: Iterable[bytes], runners: Iterable[Runner]) -> bool:
+    text = _with_short_lines(b"\n".join(lines))
+    return any(re.search(b"^(?:%b)" % runner.sign, text, re.MULTILINE) for runner in runners)
 
 
 def without_steps(runners: Iterable[Runner]) -> list[Runner]:
@@ -318,27 +349,42 @@ def without_steps(runners: Iterable[Runner]) -> list[Runner]:
     return [runner._replace(step=_NOTHING) for runner in runners if runner.entries or runner.step == _NOTHING]
 
 
+def without_letters(runners: Iterable[Runner]) -> list[Runner]:
+    """Returns the runners for the end of an output, in which only some of the tests have their letter."""
+    return [
+        runner._replace(letters=_NOTHING, progress=b"%b|%b" % (runner.progress, runner.letters)) for runner in runners
+    ]
+
+
 def in_fixed_order(text: bytes, runners: Sequence[Runner]) -> bytes:
     """Returns a text with its tests sorted, its build's steps last, and without progress lines and worker tags."""
-    lines = _plain(text).split(b"\n")
+    lines, steps = lines_and_steps(text, runners)
+    return b"\n".join([*lines, *steps])
+
+
+def lines_and_steps(text: bytes, runners: Sequence[Runner]) -> tuple[list[bytes], list[bytes]]:
+    """Returns the two parts of `in_fixed_order`."""
+    lines = plain(text).split(b"\n")
     steps: list[bytes] = []
     for runner in runners:
-        lines = list(_steps_taken_out(_without_progress(runner.regroup(lines), runner), runner, steps))
+        regrouped = _count_letters(runner.letters, runner.regroup(lines))
+        lines = list(_steps_taken_out(_without_progress(regrouped, runner), runner, steps))
     # Only now do the entries follow one another that a step stood between.
     for runner in runners:
         for entry in runner.entries:
-            lines = list(_sorted_entries(lines, entry))
-    return b"\n".join([*lines, *sorted(steps)])
+            _sort_entries(lines, entry)
+    return lines, sorted(steps)
 
 
 def named_outcomes(text: bytes, runners: Iterable[Runner]) -> list[bytes]:
     """Returns a line for each test that a text names, with its outcome."""
-    text = _with_short_lines(_plain(text))
+    text = _with_short_lines(plain(text))
     matches = (match for runner in runners for match in re.finditer(b"^(?:%b)" % runner.outcome, text, re.MULTILINE))
     return sorted(b" ".join(filter(None, match.groups())) for match in matches)
 
 
-def _plain(text: bytes) -> bytes:
+def plain(text: bytes) -> bytes:
+    """Returns a text without what a terminal adds."""
     return TERMINAL_CODES.sub(b"", text).replace(b"\r\n", b"\n")
 
 
@@ -367,23 +413,27 @@ def _steps_taken_out(lines: Iterable[bytes], runner: Runner, steps: list[bytes])
             yield line
 
 
-def _sorted_entries(lines: Iterable[bytes], entry: Entry) -> Iterator[bytes]:
+def stretches(lines: Sequence[bytes], entry: Entry) -> Iterator[Stretch]:
+    """Yields each stretch of entries that follow one another."""
     head = re.compile(entry.head)
     more = re.compile(entry.more)
-    stretch: list[tuple[tuple[bytes, ...], list[bytes]]] = []
-
-    def flushed() -> Iterator[bytes]:
-        # Entries with the same key keep their order.
-        for _, entry_lines in sorted(stretch, key=lambda keyed: keyed[0]):
-            yield from entry_lines
-        stretch.clear()
-
-    for line in lines:
+    entries: list[tuple[Key, list[bytes]]] = []
+    start = 0
+    for number, line in enumerate(lines):
         if match := head.match(line, 0, _LINE_BYTES):
-            stretch.append((match.groups(b""), [line]))
-        elif stretch and more.match(line):
-            stretch[-1][1].append(line)
+            entries.append((match.groups(b""), [line]))
+        elif entries and more.match(line):
+            entries[-1][1].append(line)
         else:
-            yield from flushed()
-            yield line
-    yield from flushed()
+            if entries:
+                yield Stretch(start, number, entries)
+            entries = []
+            start = number + 1
+    if entries:
+        yield Stretch(start, len(lines), entries)
+
+
+def _sort_entries(lines: list[bytes], entry: Entry) -> None:
+    for start, end, entries in stretches(lines, entry):
+        # Entries with the same key keep their order.
+        lines[start:end] = [line for _, entry_lines in sorted(entries, key=itemgetter(0)) for line in entry_lines]

@@ -4,7 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -53,7 +53,8 @@ class Isolation(ABC):
         self.created_ns = top.stat().st_mtime_ns
         """By the clock that stamps files, which lags behind the one that programs read."""
         self.listing_order = b""
-        self.wants_sealed_clock = False
+        self.wanted_clock: datetime | None = None
+        """Where the command's clock is to start, if it is to be set at all."""
         self.shown_hardware = ShownHardware()
         self.clock_set_back = timedelta(0)
         """How far behind the command's clock really is, once it has started."""

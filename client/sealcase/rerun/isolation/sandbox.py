@@ -23,7 +23,7 @@ from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.mounts import Mounts
 from sealcase.rerun.isolation.nesting import NESTING_RULES, NO_SUCH_CALL
 from sealcase.rerun.isolation.sealed_view import sealed_view
-from sealcase.rerun.isolation.streams import Streams
+from sealcase.rerun.isolation.streams import UNCUT, Streams
 from sealcase.rerun.isolation.watchdog import set_kernel_limits
 from sealcase.rerun.sealed_run import SealedRun
 from sealcase.store.source import BlobSource
@@ -117,7 +117,7 @@ class Sandbox(Isolation):
 
     def start(self, command: list[str], variables: dict[str, str], streams: Streams) -> Child:
         set_back_ns = self._set_back_ns()
-        view = sealed_view(self.run, self.writer, self.listing_order, self.shown_hardware)
+        view = sealed_view(self.run, self.writer, self.listing_order, self.shown_hardware, streams.folder / UNCUT)
         interceptor = Interceptor(view, set_back_ns, self.created_ns, streams.stack)
         rules = list(interceptor.rules)
         if rules:
@@ -147,10 +147,9 @@ class Sandbox(Isolation):
         return child
 
     def _set_back_ns(self) -> int:
-        started = self.run.seal.started
-        if not self.wants_sealed_clock or started is None:
+        if self.wanted_clock is None:
             return 0
-        return time.time_ns() - int(started.timestamp() * 1e9)
+        return time.time_ns() - int(self.wanted_clock.timestamp() * 1e9)
 
     def _write_accounts(self) -> None:
         """Writes the files through which the C library names the user and this host, unless the sealed ones come."""

@@ -3,6 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
 
 from sealcase.format.predicate import Context
 from sealcase.format.statuses import Status
@@ -14,7 +16,7 @@ from sealcase.rerun.sealed_run import SealedRun
 from sealcase.workspace.scan import walk
 
 
-def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: ShownHardware) -> View:
+def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: ShownHardware, uncut: Path) -> View:
     """Call it once every file is restored.
 
     A `.git` that the run walked through holds both our repository and stand-ins for the sealed one's files. Git must
@@ -41,7 +43,14 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: Show
         cpuid=dict(hardware.answers),
         memory_bytes=hardware.memory_bytes or 0,
         kernel=_other_kernel(run.context),
+        uncut_folder=bytes(uncut) if _used_tail(run) else b"",
     )
+
+
+def _used_tail(run: SealedRun) -> bool:
+    # BusyBox's is among the entries, as a link. A rerun on this machine's programs has only the list of tools.
+    tools = (tool.path for tool in run.seal.predicate.env_snapshot.system)
+    return any(path.endswith("/bin/tail") for path in chain(tools, run.entries))
 
 
 def _other_kernel(context: Context) -> tuple[bytes, ...]:

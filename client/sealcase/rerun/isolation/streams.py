@@ -12,6 +12,8 @@ from sealcase.host.terminal import open_terminal
 _END_OF_INPUT = b"\x04"
 _PIECE_BYTES = 1 << 16
 _POLL_SECONDS = 0.005
+UNCUT = "uncut"
+"""The folder beside the streams, in which a tracer keeps what each `tail` was given."""
 
 
 class Streams:

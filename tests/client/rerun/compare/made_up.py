@@ -15,12 +15,13 @@ SEALED = datetime(2026, 3, 1, 10, tzinfo=UTC)
 RERUN = datetime(2026, 3, 15, 8, tzinfo=UTC)
 
 
-def result(files=None, stdout="", stderr="", exit_code=0):
+def result(files=None, stdout="", stderr="", exit_code=0, uncut=()):
     def as_bytes(content):
         return content.encode() if isinstance(content, str) else content
 
     contents = {name: as_bytes(content) for name, content in (files or {}).items()}
-    blobs = {digest_of(data): data for data in (*filter(None, contents.values()), as_bytes(stdout), as_bytes(stderr))}
+    streams = map(as_bytes, (stdout, stderr, *uncut))
+    blobs = {digest_of(data): data for data in (*filter(None, contents.values()), *streams)}
     return Result(
         exit_code=exit_code,
         artifacts={
@@ -34,6 +35,7 @@ def result(files=None, stdout="", stderr="", exit_code=0):
         finished=None,
         pieces=lambda digest: iter([blobs[digest]]),
         cores=2,
+        uncut=tuple(digest_of(as_bytes(text)) for text in uncut),
     )
 
 

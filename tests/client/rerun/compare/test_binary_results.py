@@ -159,6 +159,8 @@ def test_a_pickles_own_times_are_excused():
     ("old", "new", "other"),
     [
         ("listening on port 44351", "listening on port 41493", "listening on port 8080"),
+        ("Stack of (140384787809984)", "Stack of (139754485384896)", "Stack of (139754485384897)"),
+        ("id: 94233158263472", "id: 94501837120160", "id: 91501837120160"),
         ("goroutine 5 [running]:", "goroutine 18 [running]:", "goroutine 18 [select]:"),
         (
             "<Thread(a, stopped 139777764071104)>",
@@ -195,6 +197,10 @@ def test_a_gems_hashes_of_its_own_parts_are_packing_while_they_are_true():
     [
         ("<order id='482913755'>", "<order id='190284466'>"),
         ("<Mock name='a' id='140311234567'>", "<Mock name='b' id='139876543210'>"),
+        ("130000000004096 bytes free", "130000000008192 bytes free"),
+        ("total 130000000002000", "total 130000000006000"),
+        ("share 0.140384787809984", "share 0.139754485384896"),
+        ("140384787809984 is 140384787809984", "139754485384896 is 139754485384912"),
         ("first bad block at 0x1f400000", "first bad block at 0x2a000000"),
         ("won by goroutine 5", "won by goroutine 18"),
         ("wrote /tmp/PASS", "wrote /tmp/FAIL"),

@@ -143,6 +143,7 @@ def test_what_the_machine_chose_is_excused_in_output(first, second, name):
         ("expires 2027-01-01 10:00:00", "expires 2027-01-01 08:00:00"),
         ("at 2026-03-01T10:00:00+01:00", "at 2026-03-15T08:00:00+01:00"),
         ("expires 2026-03-01 12:00:01 CET", "expires 2026-03-15 17:00:01 CET"),
+        ("Sun Mar  1 10:00:01 -03 2026", "Sun Mar 15 08:00:01 -03 2026"),
         ("2026-03-01 11:00:01 TEST due", "2026-03-15 20:00:01 TEST due"),
         ("10:00:01 GET /cart", "08:00:01 POST /cart"),
         ("2026-03-01 10:00:01 HIT cart", "2026-03-15 08:00:01 SET cart"),
@@ -368,3 +369,8 @@ def test_a_count_a_word_or_an_ending_in_a_temporary_name_is_a_result(sealed, rer
 )
 def test_the_names_that_common_tools_make_up_are_excused(sealed, rerun):
     assert excused(f"/tmp/{sealed}\n", f"/tmp/{rerun}\n") == "temporary_path"
+
+
+def test_the_year_follows_a_zone_that_has_no_name():
+    assert excused("Sun Mar  1 07:00:01 -03 2026", "Sun Mar 15 05:00:01 -03 2026") == "timestamp"
+    assert excused("Sun Mar  1 07:00:01 -03 2020", "Sun Mar 15 05:00:01 -03 2020") is None

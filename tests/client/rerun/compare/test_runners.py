@@ -225,3 +225,36 @@ def test_vitest_may_leave_out_its_own_times_but_a_logged_span_is_a_result():
     frame = "next retry in {}ms\n ✓ a.test.js (1 test){}\n Test Files  1 passed (1)\n"
     assert excused(frame.format(60000, ""), frame.format(60000, " 310ms")) == "test_order"
     assert excused(frame.format(60000, ""), frame.format(3600000, "")) is None
+
+
+def test_cargo_builds_crates_in_any_order():
+    frame = "   Compiling {} v1.0.0\n    Checking {} v1.0.0\n    Finished `dev` profile target(s) in 0.52s\n"
+    sealed = frame.format("one", "two")
+    first, second, last = sealed.splitlines(keepends=True)
+    assert excused(sealed, second + first + last) == "test_order"
+    assert excused(sealed, frame.format("one", "six")) is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[gw1] [ 50%] PASSED t.py::{} ",
+        "FAILED t.py::{} - assert 1",
+        "t.py::{} PASSED     [ 50%]",
+        "    --- PASS: TestCart/{} (0.00s)",
+        "test cart::{} ... ok",
+        "PASS src/{}.test.ts",
+        " ✓ src/{}.test.ts (3 tests) 8ms",
+        "1/2 Test #1: {} ....   Passed    0.03 sec",
+    ],
+)
+def test_a_runner_is_known_by_its_tests_when_grep_has_left_nothing_else(line):
+    one, two, six = (line.format(name) + "\n" for name in ("one", "two", "six"))
+    assert excused(one + two, two + one) == "test_order"
+    assert excused(one + two, six + one) is None
+
+
+@pytest.mark.parametrize("line", ["PASS {}.csv", "test {} ... ok", "--- PASS: {}"])
+def test_a_scripts_own_lines_keep_their_order_though_they_look_like_tests(line):
+    one, two = (line.format(name) + "\n" for name in ("one", "two"))
+    assert excused(one + two, two + one) is None

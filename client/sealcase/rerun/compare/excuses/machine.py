@@ -1,5 +1,6 @@
 """Excuses what the machine chooses for a run: temporary names, memory addresses and ports."""
 
+import re
 from functools import partial
 
 from sealcase.format.places import Places
@@ -16,6 +17,8 @@ _MEMORY_ADDRESS = (
     rb"0x(?:(?<= at 0x)(?:[0-9a-fA-F]{6,16}(?=>|, file |; (?:to|dead)| to \w+ at 0x)|[1-9a-f][0-9a-f]{11})"
     rb"|(?<!\w0x)(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|c000[0-9a-f]{6}))\b"
 )
+# The same in decimal, as Python's `id` and `get_ident` give them.
+_DECIMAL_ADDRESS = rb"[129](?<![\w.,-][129])\d{13,14}(?![\w-]|[.,]\d)"
 # Where `stat` says that a file lies.
 _INODE = rb"^Device: \w+[,/]\w+\tInode: \d+"
 # Python prints these addresses, of a mock and of a thread, in decimal.
@@ -45,6 +48,7 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("temporary_path", path_pattern(places), partial(are_temporary, places)),
         Facing("temporary_path", _TEMPORARY_NAME, partial(_are_made_up_names, Renaming())),
         Facing("address", _MEMORY_ADDRESS, lambda old, new: True),
+        Facing("address", _DECIMAL_ADDRESS, partial(_are_addresses, Renaming())),
         Facing("address", _MOCK_ID, _differ_in_the_last_word),
         Facing("address", _THREAD_ID, _differ_in_the_last_word),
         Facing("address", _GOROUTINE_ID, _differ_in_the_last_word),
@@ -56,6 +60,16 @@ def machine_excuses(places: Places) -> list[Excuse]:
 
 def _are_made_up_names(renaming: Renaming, old: bytes, new: bytes) -> bool:
     return not are_chosen_names(from_bytes(old), from_bytes(new)) and renaming(old, new)
+
+
+def _are_addresses(renaming: Renaming, old: bytes, new: bytes) -> bool:
+    numbers = int(old), int(new)
+    # Memory is given out at multiples of 16. Two multiples of 512 or of 1,000 are more likely sizes or rounded totals.
+    if any(number % 16 for number in numbers) or any(
+        numbers[0] % unit == numbers[1] % unit == 0 for unit in (512, 1000)
+    ):
+        return False
+    return all(re.fullmatch(_MEMORY_ADDRESS, b"%#x" % number) for number in numbers) and renaming(old, new)
 
 
 def _are_chosen_ports(old: bytes, new: bytes) -> bool:

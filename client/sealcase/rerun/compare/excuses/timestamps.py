@@ -26,7 +26,9 @@ _AFTER_A_COMMA = (
 _FRACTION = rb"(?:\.\d{1,9}|" + _AFTER_A_COMMA + rb")?"
 _HALF = rb"(?:(?: |\xe2\x80\xaf)?[APap]\.?[Mm]\b)?"
 _OFFSET = rb"[+-][01]\d[:']?[0-5]\d(?!\d)"
-_ZONE = rb"(?:Z|(?: ?(?:UTC|GMT))? ?" + _OFFSET + rb"| " + ZONE_NAME + rb")?"
+# Many zones have no name. `date` then prints their hours before the year, as in `10:00:00 -03 2026`.
+_HOURS_AS_A_NAME = rb"[+-][01]\d(?= 2\d{3}\b)"
+_ZONE = rb"(?:Z|(?: ?(?:UTC|GMT))? ?%b| %b| %b)?" % (_OFFSET, ZONE_NAME, _HOURS_AS_A_NAME)
 _AFTER_HOUR = rb":\d\d(?::\d\d" + _FRACTION + rb")?" + _HALF + _ZONE
 _TIME = rb"\d\d?" + _AFTER_HOUR
 # File names can't hold a colon everywhere.
@@ -154,8 +156,8 @@ def _is_within(window: Window, reading: _Reading, slack: float) -> bool:
 
 def _offsets(window: Window, suffix: bytes, *, is_precise: bool) -> list[int]:
     """Returns the zones in which a time may be meant. `suffix` is what follows its digits."""
-    if stated := re.search(rb"([+-])(\d\d)[:']?(\d\d)$", suffix):
-        seconds = int(stated[2]) * 3600 + int(stated[3]) * 60
+    if stated := re.search(rb"([+-])(\d\d)[:']?(\d\d)?$", suffix):
+        seconds = int(stated[2]) * 3600 + int(stated[3] or 0) * 60
         return [seconds if stated[1] == b"+" else -seconds]
     if suffix.endswith((b"Z", b"UTC", b"GMT")):
         return [0]

@@ -9,6 +9,7 @@ from sealcase.rerun.isolation.intercept.listings import SealedListings
 from sealcase.rerun.isolation.intercept.memory import SealedMemory
 from sealcase.rerun.isolation.intercept.processor import SealedProcessor
 from sealcase.rerun.isolation.intercept.statuses import SealedStatuses
+from sealcase.rerun.isolation.intercept.tail_inputs import TailInputs
 from sealcase.rerun.isolation.intercept.view import View
 
 
@@ -25,6 +26,8 @@ def choose_handlers(view: View, set_back_ns: int, restored_ns: int, architecture
         handlers.append(SealedMemory(view.memory_bytes))
     if view.kernel:
         handlers.append(SealedKernelName(*view.kernel))
+    if view.uncut_folder:
+        handlers.append(TailInputs(view.uncut_folder, architecture))
     if set_back_ns:
         handlers.append(SealedClock(set_back_ns, restored_ns))
     return handlers

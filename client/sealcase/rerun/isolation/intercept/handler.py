@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from sealcase.host.ptrace.seccomp import Rule
-from sealcase.host.ptrace.tracee import Tracee
+from sealcase.host.ptrace.tracee import Syscall, Tracee
 
 AfterCall = Callable[[], None]
+Watcher = Callable[[Syscall], AfterCall | None]
+"""Sees each call of one thread, whatever the rules say."""
 
 
 class Handler:
@@ -19,6 +21,10 @@ class Handler:
 
     def after_exec(self, tracee: Tracee) -> None:
         """Acts on a program that is loaded, and has not yet begun."""
+
+    def watcher_for(self, tracee: Tracee) -> Watcher | None:
+        """Returns a watcher for a program that is loaded. Unlike a rule, that slows no other program down."""
+        return None
 
     def takes_fault(self, tracee: Tracee) -> bool:
         """Acts on a coming SIGSEGV. If it returns True, the fault was its own doing, and the thread gets no signal."""

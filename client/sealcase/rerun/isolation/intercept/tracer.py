@@ -15,7 +15,7 @@ from sealcase.host.ptrace.relay import Relay
 from sealcase.host.ptrace.syscalls import Architecture, native_architecture
 from sealcase.host.ptrace.tracee import EXEC, SECCOMP, SIGNAL, SYSCALL, WAIT_ALL, Tracee, stop_event
 from sealcase.rerun.isolation.intercept.choice import choose_handlers
-from sealcase.rerun.isolation.intercept.handler import AfterCall, Handler
+from sealcase.rerun.isolation.intercept.handler import AfterCall, Handler, Watcher
 from sealcase.rerun.isolation.intercept.view import View
 
 READY = b"ready"
@@ -37,6 +37,7 @@ class Tracer:
         self._leak_checks = LeakChecks(architecture)
         self._tracees: dict[int, Tracee] = {}
         self._after_call: dict[int, list[AfterCall]] = {}
+        self._watchers: dict[int, Watcher] = {}
 
     def follow(self) -> None:
         """Returns once every traced process has ended."""
@@ -66,15 +67,14 @@ class Tracer:
             if event == SECCOMP:
                 self._before_call(tracee)
             elif event == SYSCALL:
-                for after_call in self._after_call.pop(tracee.tid, ()):
-                    after_call()
+                self._on_step(tracee)
             elif event == EXEC:
                 self._after_exec(tracee)
             elif event == SIGNAL and os.WSTOPSIG(status) == signal.SIGSEGV and self._is_fault_taken(tracee):
                 tracee.resume()
                 return
         with suppress(ProcessLookupError):
-            tracee.pass_on(status, to_syscall=tracee.tid in self._after_call)
+            tracee.pass_on(status, to_syscall=tracee.tid in self._after_call or tracee.tid in self._watchers)
 
     def _before_call(self, tracee: Tracee) -> None:
         syscall = tracee.syscall()
@@ -82,9 +82,19 @@ class Tracer:
             self._relay.serve(tracee, syscall.arguments)
         # The command may add a filter of its own that stops other calls.
         for call, handler in self._by_number.get(syscall.number, ()):
-            after_call = handler.before_call(tracee, call, syscall.arguments)
-            if after_call:
-                self._after_call.setdefault(tracee.tid, []).append(after_call)
+            self._wait_for_return(tracee, handler.before_call(tracee, call, syscall.arguments))
+
+    def _on_step(self, tracee: Tracee) -> None:
+        watcher = self._watchers.get(tracee.tid)
+        if watcher and tracee.result() is None:
+            self._wait_for_return(tracee, watcher(tracee.syscall()))
+            return
+        for after_call in self._after_call.pop(tracee.tid, ()):
+            after_call()
+
+    def _wait_for_return(self, tracee: Tracee, after_call: AfterCall | None) -> None:
+        if after_call:
+            self._after_call.setdefault(tracee.tid, []).append(after_call)
 
     def _after_exec(self, tracee: Tracee) -> None:
         # A thread that starts a program takes its process's id, and whatever either id was doing is over.
@@ -93,12 +103,15 @@ class Tracer:
         self._tracees[tracee.tid] = tracee
         for handler in self._handlers:
             handler.after_exec(tracee)
+            if watcher := handler.watcher_for(tracee):
+                self._watchers[tracee.tid] = watcher
 
     def _is_fault_taken(self, tracee: Tracee) -> bool:
         return any(handler.takes_fault(tracee) for handler in self._handlers)
 
     def _forget(self, tid: int) -> None:
         self._after_call.pop(tid, None)
+        self._watchers.pop(tid, None)
         if tid in self._tracees:
             self._tracees.pop(tid).close()
 

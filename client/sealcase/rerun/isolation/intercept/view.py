@@ -42,6 +42,8 @@ class View(NamedTuple):
     """How much to show, if not this machine's."""
     kernel: tuple[bytes, ...] = ()
     """The release and the version to show, if not this machine's."""
+    uncut_folder: bytes = b""
+    """Where to keep what `tail` is given, if the run used it."""
 
     def encode(self) -> bytes:
         """The tracer starts without installed packages, and reads only what we wrote."""
