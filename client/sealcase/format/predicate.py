@@ -99,6 +99,10 @@ class Context(Struct, frozen=True, kw_only=True):
     """`none`, `file`, `pipe`, `open_pipe` (it never ended) or `terminal`."""
 
 
+LEAST_TELLING_ID = 1000
+"""A smaller process id is as small as the numbers that results are made of."""
+
+
 class ProcessId(Struct, frozen=True, omit_defaults=True):
     """Gives the id of one of the run's processes, which its output may show."""
 

@@ -98,6 +98,7 @@ class Attempt:
             limit=limit,
             saw_full_disk=ended.saw_full_disk,
             clock_set_back=self.isolation.clock_set_back,
+            first_process_id=self.isolation.first_process_id,
         )
 
     def so_far(self) -> Result:
@@ -114,6 +115,7 @@ class Attempt:
             cores=os.cpu_count(),
             made=self._made(self._touched(self._scan())),
             clock_set_back=self.isolation.clock_set_back,
+            first_process_id=self.isolation.first_process_id,
         )
 
     def pieces(self, digest: str) -> Iterator[bytes]:

@@ -44,6 +44,8 @@ class Result(Struct, frozen=True, kw_only=True):
     cores: int | None = None
     process_ids: tuple[ProcessId, ...] = ()
     """Only a seal has any."""
+    first_process_id: int | None = None
+    """Of an attempt whose sandbox was made to begin at another id."""
     process_id_range: tuple[int, int] | None = None
     made: Made = Made()
     caches: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """A rerun shows what the sealed run saw of `.git`, of bytecode, and of owners, hard links and pipes."""
 
 import os
+import shlex
 import stat
 import tempfile
 from pathlib import Path
@@ -147,6 +148,18 @@ def test_a_process_id_is_excused_in_a_log_and_in_the_name_of_a_scratch_file(desk
 def test_a_labelled_number_is_excused_only_if_it_was_a_process_id(desk):
     reproduces(desk, "sleep 0 & echo pid=$! pid=$$ pid=$PPID; wait")
     assert desk.rerun(desk.seal("echo pid=$(($$ + 5000))")).verdict == "changed"
+
+
+@pytest.mark.usefixtures("tracer_and_sandbox")
+def test_a_containers_small_process_ids_are_told_from_small_results(desk):
+    def verdict_of(script):
+        container = ["bwrap", "--unshare-user", "--unshare-pid", "--dev-bind", "/", "/", "--proc", "/proc"]
+        desk.sh(shlex.join([*container, *SEALCASE, "run", "--", "sh", "-c", script]))
+        assert desk.last().predicate.process_ids[0].id < 100
+        return desk.rerun(desk.last()).verdict
+
+    assert verdict_of("sleep 0 & echo $$ started $!; wait") == "reproduced"
+    assert verdict_of("echo $(($$ + 50)) rows") == "changed"
 
 
 def test_the_fix_for_a_committed_key_leads_to_a_run_that_reproduces(desk):

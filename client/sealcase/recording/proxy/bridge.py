@@ -7,19 +7,18 @@ made on the sandbox's own loopback and handed out over a Unix socket. No program
 import os
 import socket
 import subprocess
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Final
 
 from sealcase.errors import SealcaseError
+from sealcase.host.helpers import helper_command
 from sealcase.recording.origins import Origin, is_ip_address
+from sealcase.recording.proxy import bridge_listener
 
 PORT: Final = 28417
 """Every sandbox has its own loopback, so all use one port, below the range that the kernel gives out."""
 OWN: Final = Origin("http", "127.0.0.1", PORT)
 _SECONDS = 30
-_HELPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("bridge_listener.py")))
 
 
 def stand_in_address(origin: Origin) -> Origin:
@@ -46,7 +45,7 @@ def listeners_in(pid: int, addresses: Sequence[Origin]) -> list[socket.socket]:
 
 def _run_helper(pid: int, arguments: Sequence[str], descriptors: Sequence[int] = (), *, failure: str) -> None:
     """Runs `bridge_listener` in the network namespace of `pid`. `failure` begins the message if that goes wrong."""
-    command = [*_HELPER, str(pid), *arguments]
+    command = helper_command(bridge_listener.__name__, pid, *arguments)
     try:
         done = subprocess.run(
             command, pass_fds=descriptors, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS

@@ -1,40 +1,20 @@
-"""Runs as a program of its own, to make listeners in a sandbox's network namespace for its parent.
+"""Runs as a helper, to make listeners in a sandbox's network namespace for its parent.
 
-    python -I -S bridge_listener.py PID CHANNEL_FD HOST:PORT...
-
-With the PID alone, it opens that network's ports below 1024 to all of its processes instead.
-
-Only a process with one thread may enter a user namespace, and it can never leave. No file of the sandbox is used.
+Its arguments are `PID CHANNEL_FD HOST:PORT...`. With the PID alone, it opens that network's ports below 1024 to all of
+its processes instead. No file of the sandbox is used.
 """
 
-import ctypes
 import errno
 import fcntl
-import os
 import socket
 import struct
 import sys
 import time
 from contextlib import suppress
 
-_NS_GET_USERNS = 0xB701
+from sealcase.host.helpers import enter_namespace
+
 _SIOCSIFADDR = 0x8916
-
-
-def _enter(namespace: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(namespace, 0) != 0:
-        raise OSError(ctypes.get_errno(), f"setns: {os.strerror(ctypes.get_errno())}")
-
-
-def _enter_network(pid: int) -> None:
-    network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
-    if os.path.samestat(os.fstat(network), os.stat("/proc/self/ns/net")):
-        raise OSError("the sandbox shares this machine's network")
-    # The owner of the network, which need not be the user namespace that the command ends up in.
-    owner = fcntl.ioctl(network, _NS_GET_USERNS)
-    if not os.path.samestat(os.fstat(owner), os.stat("/proc/self/ns/user")):
-        _enter(owner)
-    _enter(network)
 
 
 def _add_address(host: str) -> None:
@@ -72,12 +52,12 @@ def _listen(address: str) -> socket.socket:
             time.sleep(0.002)
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
-        _enter_network(int(sys.argv[1]))
+        enter_namespace(int(sys.argv[1]), "net")
         if len(sys.argv) == 2:
             _allow_low_ports()
-            sys.exit()
+            return
         listeners = [_listen(address) for address in sys.argv[3:]]
     except OSError as failure:
         sys.exit(str(failure))

@@ -56,6 +56,8 @@ class Isolation(ABC):
         self.wanted_clock: datetime | None = None
         """Where the command's clock is to start, if it is to be set at all."""
         self.shown_hardware = ShownHardware()
+        self.first_process_id: int | None = None
+        """The command's own, if it is not the one that a new sandbox gives."""
         self.clock_set_back = timedelta(0)
         """How far behind the command's clock really is, once it has started."""
         self.run = run

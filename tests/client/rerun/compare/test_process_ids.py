@@ -49,6 +49,8 @@ def test_a_labelled_number_is_excused_only_if_a_process_of_the_run_can_have_had_
 @pytest.mark.parametrize(
     "line",
     [
+        "bash: line 1: {:5} Segmentation fault      ./app",
+        "  Thread T1 (tid={}, finished) created by main thread at:",
         "=={}== Invalid write of size 1",
         "{}:M 01 Mar 2020 09:00:00.361 * Ready to accept connections",
         "Listening at: http://127.0.0.1:8000 ({})",
@@ -84,3 +86,14 @@ def test_a_temporary_name_may_hold_a_small_id_beside_its_random_letters():
     sealed = result(stdout="/tmp/ztest49.Ab3dE9")
     assert masked(sealed, result(stdout="/tmp/ztest4.x7YqLm")) == {"process_id", "temporary_path"}
     assert masked(result(stdout="/tmp/ztest49"), result(stdout="/tmp/ztest4")) == {"process_id"}
+
+
+def test_a_small_id_without_a_label_is_excused_only_against_a_large_one():
+    def is_same(printed, first_id):
+        sealed = replace(result(stdout="started 38"), process_ids=(ProcessId(37, 0), ProcessId(38, 1)))
+        return not compare(sealed, replace(result(stdout=f"started {printed}"), first_process_id=first_id)).found
+
+    assert is_same(1001, first_id=1000)
+    assert not is_same(1000, first_id=1000)
+    assert not is_same(3, first_id=1000)
+    assert not is_same(3, first_id=None)

@@ -42,7 +42,7 @@ class Excuses:
         # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
         first, second = self._results
         named = [each for each in first.process_ids if each.prefix]
-        return [*self._for_times_and_ids, *process_id_excuses(named, second.process_ids), *self._for_packing]
+        return [*self._for_times_and_ids, *process_id_excuses(named, second), *self._for_packing]
 
     @cached_property
     def for_names(self) -> list[Excuse]:
@@ -73,7 +73,8 @@ class Excuses:
 
     @cached_property
     def _for_process_ids(self) -> list[Excuse]:
-        return process_id_excuses(*(result.process_ids for result in self._results))
+        first, second = self._results
+        return process_id_excuses(first.process_ids, second)
 
     @cached_property
     def coverage_stamps(self) -> dict[bytes, bytes]:

@@ -15,7 +15,7 @@ _OVERDRAWN = rb"\r[^\r\n]{0,200}?(?:\d%|it/s)[^\r\n]{0,400}(?=\r[^\r\n])"
 _MEMORY_ADDRESS = (
     # As Python shows an object, or else of 48 bits. A shorter number after "at" may be an offset in a file.
     rb"0x(?:(?<= at 0x)(?:[0-9a-fA-F]{6,16}(?=>|, file |; (?:to|dead)| to \w+ at 0x)|[1-9a-f][0-9a-f]{11})"
-    rb"|(?<!\w0x)(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|c000[0-9a-f]{6}))\b"
+    rb"|(?<!\w0x)(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|(?:00)?c000[0-9a-f]{6}))\b"
 )
 # The same in decimal, as Python's `id` and `get_ident` give them.
 _DECIMAL_ADDRESS = rb"[129](?<![\w.,-][129])\d{13,14}(?![\w-]|[.,]\d)"
@@ -26,8 +26,15 @@ _MOCK_ID = rb"Mock(?: (?:name|spec|spec_set)='[^'\n]{0,500}'){0,2} id='\d{9,16}'
 _THREAD_ID = rb", (?:started|stopped)(?: daemon)? \d{12,16}\)>"
 # In Go's stack traces. Each processor takes its numbers from a batch of its own.
 _GOROUTINE_ID = rb"^goroutine \d{1,9}(?= \[.{1,200}\]:$)|^created by \S{1,500} in goroutine \d{1,9}$"
+# In the reports of Go's race detector.
+_RACING_GOROUTINE = (
+    rb"(?<= at 0x00c0[0-9a-f]{8} by )goroutine \d{1,9}(?=:$)|^Goroutine \d{1,9}(?= \(\w+\) created at:$)"
+)
+# How Java shows an object of a class that has no words of its own for that.
+_JAVA_CLASS = rb"\b(?:[a-z]\w{0,80}\.){1,20}[A-Z][\w$]{0,200};?|\b[A-Z]\w{0,80}\$[\w$]{1,200}|\[[BCDFIJSZ]"
+_JAVA_OBJECT = rb"(?:%b)@[1-9a-f][0-9a-f]{4,7}\b(?!\.\w)" % _JAVA_CLASS
 _LOOPBACK_PORT = (
-    rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', )|\[::1?\]:|\b(?:on|at) port:? "
+    rb"(?:\b(?:127\.0\.0\.1|localhost|0\.0\.0\.0)(?::|', |\)? port )|\[::1?\]:|::1 port |\b(?:on|at) port:? "
     # A client's port, in a server's log.
     rb"|\b(?i:remote_?port)[\"']?(?:: ?|=))[3-6]\d{4}\b"
 )
@@ -52,6 +59,8 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("address", _MOCK_ID, _differ_in_the_last_word),
         Facing("address", _THREAD_ID, _differ_in_the_last_word),
         Facing("address", _GOROUTINE_ID, _differ_in_the_last_word),
+        Facing("address", _RACING_GOROUTINE, _differ_in_the_last_word),
+        Facing("address", _JAVA_OBJECT, partial(_are_of_one_class, Renaming())),
         Facing("address", _INODE, Renaming()),
         Facing("address", _LOOPBACK_PORT, _are_chosen_ports),
         Facing("container", _BUILT_WHEEL, lambda old, new: old[:-64] == new[:-64]),
@@ -70,6 +79,13 @@ def _are_addresses(renaming: Renaming, old: bytes, new: bytes) -> bool:
     ):
         return False
     return all(re.fullmatch(_MEMORY_ADDRESS, b"%#x" % number) for number in numbers) and renaming(old, new)
+
+
+def _are_of_one_class(renaming: Renaming, old: bytes, new: bytes) -> bool:
+    old_class, old_hash = old.split(b"@")
+    new_class, new_hash = new.split(b"@")
+    # Two numbers without a letter are more likely amounts.
+    return old_class == new_class and not (old_hash + new_hash).isdigit() and renaming(old, new)
 
 
 def _are_chosen_ports(old: bytes, new: bytes) -> bool:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from sealcase.format.predicate import ProcessId
+from sealcase.format.predicate import LEAST_TELLING_ID, ProcessId
 from sealcase.format.text import to_bytes
 from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Renaming
+from sealcase.rerun.result import Result
 
 # A sandbox numbers its processes and threads as they begin, and its own comes before the command.
 _FIRST_IN_A_SANDBOX = 2
@@ -14,8 +15,10 @@ _LABELLED = (
     rb"(?:\b(?:pid|PID|[Pp]rocess[ _][Ii][Dd])[\"']?(?: ?[:=] ?| )|\(node:)\d{1,7}\b"
     # As in a line of syslog: `10:00:00 host cron[812]: `.
     rb"|(?<=\d )(?:[\w.-]{1,64} ){0,2}[\w.-]{1,64}\[\d{1,7}(?=\]: )"
+    # Bash's word on a program that a signal ended. It pads the id to five places.
+    rb"|: line \d{1,7}: +\d{1,7}(?= (?:Segmentation fault|Aborted|Killed|Terminated|Bus error|Illegal|Floating point))"
     # Valgrind and the sanitizers; Redis; Uvicorn; Gunicorn and PostgreSQL; Ruby's logger; nginx, with its thread.
-    rb"|^==\d{1,7}(?===)|^\d{1,7}(?=:[CMSX] \d\d \w{3} \d{4} )"
+    rb"|^==\d{1,7}(?===)|(?<=\d )\(tid=\d{1,7}(?=, \w+\) created by )|^\d{1,7}(?=:[CMSX] \d\d \w{3} \d{4} )"
     rb"|\b(?:server|reloader|parent|[Cc]hild) process \[\d{1,7}(?=\])"
     rb"|\bListening at: \S{1,300} \(\d{1,7}(?=\)$)"
     rb"|(?<=[+-]\d{4}\]) \[\d{1,7}(?=\] \[(?:%b)\] )| \[\d{1,7}(?=\] (?:%b):  )|(?<=\.\d{6}) #\d{1,7}(?=\] )"
@@ -26,14 +29,16 @@ _DIGITS = b"0123456789"
 IdRange = tuple[int, int]
 
 
-def process_id_excuses(first: Sequence[ProcessId], second: Sequence[ProcessId]) -> list[Excuse]:
-    """`second` is empty for an attempt, and holds another seal's ids when two seals are compared."""
-    theirs = {each.place: each.id for each in second}
+def process_id_excuses(first: Sequence[ProcessId], second: Result) -> list[Excuse]:
+    """`second` lists its ids only if it is another seal."""
+    theirs = {each.place: each.id for each in second.process_ids}
+    first_in_the_rerun = second.first_process_id or _FIRST_IN_A_SANDBOX
     pairs: dict[bytes, set[tuple[bytes, bytes]]] = {}
     for each in first:
-        other = theirs.get(each.place, _FIRST_IN_A_SANDBOX + each.place)
+        other = theirs.get(each.place, first_in_the_rerun + each.place)
         prefix = to_bytes(each.prefix)
-        pairs.setdefault(prefix, set()).add((b"%b%d" % (prefix, each.id), b"%b%d" % (prefix, other)))
+        if prefix or max(each.id, other) >= LEAST_TELLING_ID:
+            pairs.setdefault(prefix, set()).add((b"%b%d" % (prefix, each.id), b"%b%d" % (prefix, other)))
     return [_facing(prefix, facing) for prefix, facing in pairs.items()]
 
 
@@ -43,10 +48,11 @@ def labelled_id_excuse(first: IdRange | None, second: IdRange | None) -> Excuse:
 
     def accepts(old: bytes, new: bytes) -> bool:
         label = old.rstrip(_DIGITS)
-        if label != new.rstrip(_DIGITS):
+        new_label = new.rstrip(_DIGITS)
+        if label.rstrip() != new_label.rstrip():
             return False
         old = old.removeprefix(label)
-        new = new.removeprefix(label)
+        new = new.removeprefix(new_label)
         return _is_in(first, int(old)) and _is_in(second, int(new)) and renaming(old, new)
 
     return Facing("process_id", _LABELLED, accepts)

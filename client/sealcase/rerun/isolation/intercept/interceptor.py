@@ -1,21 +1,16 @@
 """Starts and ends the process that traces a sandbox."""
 
 import subprocess
-import sys
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 from sealcase.errors import SealcaseError
+from sealcase.host.helpers import helper_command
 from sealcase.host.ptrace import leak_checks, relayed
 from sealcase.host.ptrace.seccomp import Rule
 from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.rerun.isolation.intercept import tracer
 from sealcase.rerun.isolation.intercept.choice import choose_handlers
 from sealcase.rerun.isolation.intercept.view import View
-
-# Without `site`, the process starts sooner, so it is told where this package lies.
-_ABOVE_PACKAGE = Path(__file__).parents[__name__.count(".")]
-_START = f"import sys; sys.path.append(sys.argv.pop(1)); from {tracer.__name__} import main; main()"
 
 
 class Interceptor:
@@ -29,8 +24,7 @@ class Interceptor:
         if architecture is None or not (any(view) or set_back_ns):
             return
         encoded = view.encode()
-        arguments = (_ABOVE_PACKAGE, set_back_ns, restored_ns, len(encoded))
-        command = [sys.executable, "-IS", "-c", _START, *map(str, arguments)]
+        command = helper_command(tracer.__name__, set_back_ns, restored_ns, len(encoded))
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env={}, start_new_session=True)
         stack.callback(_end, self._process)
