@@ -27,15 +27,19 @@ class Judged(NamedTuple):
     result: Result | None
 
 
-def diagnosed(session: RerunSession, first: Judged, again: Callable[[bool], Judged]) -> Report:
-    """Returns the report of a whole rerun. `again` makes another attempt, on the sealed clock if it is given True."""
+Again = Callable[[datetime | None], Judged]
+"""Makes another attempt. If it is given a time, the command's clock is set to that."""
+
+
+def diagnosed(session: RerunSession, first: Judged, again: Again) -> Report:
+    """Returns the report of a whole rerun."""
     report, result = first
     if report.verdict == Verdict.REPRODUCED or not session.options.diagnose:
         return report
     if result is None or result.limit or result.finished is None:
         return report
     time.sleep(max(_CLOCK_TICK - (datetime.now(UTC) - result.finished).total_seconds(), 0))
-    second = again(False)
+    second = again(None)
     if second.result is None:
         return report
     varying = _differences(session, result, second.result)
@@ -48,7 +52,7 @@ def diagnosed(session: RerunSession, first: Judged, again: Callable[[bool], Judg
     if on_hardware and on_hardware.result:
         result = on_hardware.result
         if on_hardware.report.verdict == Verdict.REPRODUCED:
-            confirming = again(False)
+            confirming = again(None)
             if confirming.report.verdict == Verdict.REPRODUCED:
                 return _with_notes_on_hardware(session, confirming.report)
             if confirming.result is None or confirming.result.limit:
@@ -57,14 +61,14 @@ def diagnosed(session: RerunSession, first: Judged, again: Callable[[bool], Judg
     return _tried_on_clock(session, report, result, again)
 
 
-def _on_sealed_hardware(session: RerunSession, earlier: Result, again: Callable[[bool], Judged]) -> Judged | None:
+def _on_sealed_hardware(session: RerunSession, earlier: Result, again: Again) -> Judged | None:
     """Makes an attempt that is shown the sealed hardware. All later ones are too, unless that does it harm."""
     shown_before = session.shown_hardware
     sealed = sealed_hardware(session.run.context)
     if sealed == shown_before or not session.isolation.can_show_hardware:
         return None
     session.shown_hardware = sealed
-    judged = again(False)
+    judged = again(None)
     known_exit_codes = (earlier.exit_code, session.run.seal.predicate.receipt.exit_code)
     if judged.result is None or judged.result.limit or judged.result.exit_code not in known_exit_codes:
         session.shown_hardware = shown_before
@@ -77,13 +81,13 @@ def _with_notes_on_hardware(session: RerunSession, report: Report) -> Report:
     return structs.replace(report, notes=(*report.notes, *notes))
 
 
-def _tried_on_clock(session: RerunSession, report: Report, result: Result, again: Callable[[bool], Judged]) -> Report:
+def _tried_on_clock(session: RerunSession, report: Report, result: Result, again: Again) -> Report:
     """Completes the report of a run that gives `result` on today's clock, each time."""
     on_clock = _on_sealed_clock(session, again)
     matches_seal = on_clock is not None and on_clock.report.verdict == Verdict.REPRODUCED
     if on_clock and on_clock.result and (matches_seal or _differences(session, result, on_clock.result)):
         # One other result may be chance, whether or not it is the sealed one.
-        confirming = again(True)
+        confirming = again(session.run.seal.started)
         if matches_seal and confirming.report.verdict == Verdict.REPRODUCED:
             return _with_notes_on_hardware(session, structs.replace(confirming.report, clock=SEALED))
         if confirming.result is None or confirming.result.limit:
@@ -112,21 +116,20 @@ def _with_what_is_left(session: RerunSession, report: Report, *, tried_clock: bo
     return _with_findings(report, [*filter(None, (processor, no_cause)), *hardware.not_shown(shown, context)])
 
 
-def _on_sealed_clock(session: RerunSession, again: Callable[[bool], Judged]) -> Judged | None:
+def _on_sealed_clock(session: RerunSession, again: Again) -> Judged | None:
     """Makes an attempt on the sealed clock. Returns None where that is not allowed or not possible."""
     if not (session.options.may_set_clock and session.isolation.can_set_clock and session.run.seal.started):
         return None
-    judged = again(True)
+    judged = again(session.run.seal.started)
     # Answering every call for the time slows a command down, and may take it to its limit.
     if judged.result is None or judged.result.limit or not judged.result.clock_set_back:
         return None
     return judged
 
 
-def _differences_by_pace(session: RerunSession, result: Result, again: Callable[[bool], Judged]) -> list[Cause]:
+def _differences_by_pace(session: RerunSession, result: Result, again: Again) -> list[Cause]:
     """Setting the clock also slows a command down, which alone may tip a race. So this sets it to the present."""
-    session.set_clock_to = datetime.now(UTC)
-    slowed = again(True).result
+    slowed = again(datetime.now(UTC)).result
     return _differences(session, result, slowed) if slowed and not slowed.limit else []
 
 

@@ -4,6 +4,7 @@ import errno
 import time
 import uuid
 from collections.abc import Callable
+from datetime import datetime
 
 from msgspec import structs
 
@@ -35,14 +36,14 @@ def rerun(seal: Seal, source: BlobSource, options: RerunOptions) -> Report:
 
 
 def _judge_unrecorded(session: RerunSession) -> Report:
-    def attempt(sealed_clock: bool, *, with_causes: bool = False) -> Judged:
-        result = session.new_attempt(sealed_clock=sealed_clock).run()
+    def attempt(clock: datetime | None, *, with_causes: bool = False) -> Judged:
+        result = session.new_attempt(clock=clock).run()
         if with_folders := with_artifact_folders(session.run, result):
             session.run = with_folders
-            result = session.new_attempt(sealed_clock=sealed_clock).run()
+            result = session.new_attempt(clock=clock).run()
         return Judged(session.judge(result, with_causes=with_causes), result)
 
-    return diagnosed(session, attempt(False, with_causes=True), attempt)
+    return diagnosed(session, attempt(None, with_causes=True), attempt)
 
 
 def reported(seal: Seal, options: RerunOptions, judge: Callable[[], Report]) -> Report:

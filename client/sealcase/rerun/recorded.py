@@ -1,6 +1,7 @@
 """Makes and judges attempts at a recorded seal, whose model calls go to a proxy that answers from the recording."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -65,12 +66,12 @@ class Halted(SealcaseError):
         self.findings = findings
 
 
-def play(session: RerunSession, playback: Playback, *, sealed_clock: bool = False) -> Played:
+def play(session: RerunSession, playback: Playback, *, clock: datetime | None = None) -> Played:
     """Makes one attempt, with a proxy beside it. Raises `Halted`, and whatever an attempt raises."""
     replay = playback.replay
     root = session.run.context.root
     session.isolation.require_fair_replay(replay, root)
-    attempt = session.new_attempt(sealed_clock=sealed_clock)
+    attempt = session.new_attempt(clock=clock)
     moved = attempt.isolation.moved_folders()
     if moved:
         # A replay on today's code may itself run in another folder than the one that was recorded.
@@ -116,7 +117,7 @@ def judge_as_recorded(session: RerunSession) -> Report:
 
 def judge_recorded(session: RerunSession, playback: Playback) -> Report:
     """Makes an attempt, and more if they may explain it."""
-    first = _judged_attempt(session, playback, False, with_causes=True)
+    first = _judged_attempt(session, playback, None, with_causes=True)
     # A second attempt would pause again, or go live again.
     if playback.pause_at or playback.replay.live_misses or playback.replay.live_models:
         return first.report
@@ -127,11 +128,11 @@ def judge_recorded(session: RerunSession, playback: Playback) -> Report:
 
 
 def _judged_attempt(
-    session: RerunSession, playback: Playback, sealed_clock: bool, *, with_causes: bool = False
+    session: RerunSession, playback: Playback, clock: datetime | None, *, with_causes: bool = False
 ) -> Judged:
     """Judges both an attempt's result and whether its calls were the recorded ones."""
     try:
-        played = play(session, playback, sealed_clock=sealed_clock)
+        played = play(session, playback, clock=clock)
     except Halted as halted:
         return Judged(_halted_report(session.run.seal, halted.findings), None)
     findings = played.findings

@@ -4,6 +4,7 @@ import uuid
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import structs
@@ -67,8 +68,6 @@ class RerunSession:
         self.options = options
         self.shown_hardware = first_hardware(run.context) if self.isolation.can_show_hardware else ShownHardware()
         """What the next attempts are told in place of this machine's."""
-        self.set_clock_to = run.seal.started
-        """Where the clock starts in the next attempts that set it."""
         self._folder = folder
         self._progress = options.progress or (lambda _: None)
         self._environments: list[Environment] = []
@@ -83,15 +82,15 @@ class RerunSession:
             read_only = self.isolation.protects_environments
             self._environments = build_environments(run, source, options, read_only=read_only, same_code=same_code)
 
-    def new_attempt(self, *, sealed_clock: bool = False) -> Attempt:
-        """Restores the run into a folder of its own, ready to be run."""
+    def new_attempt(self, *, clock: datetime | None = None) -> Attempt:
+        """Restores the run into a folder of its own, ready to be run. `clock` is a time to set the command's to."""
         self._progress("Restoring the files")
         folder = self._folder / uuid.uuid4().hex[:8]
         isolation = self.isolation(folder / "root", self.run, self._environments, self.options)
         isolation.restore(self.source)
-        isolation.wanted_clock = self.set_clock_to if sealed_clock else None
+        isolation.wanted_clock = clock
         isolation.shown_hardware = self.shown_hardware
-        self._progress("Running on the sealed date" if sealed_clock else "Running")
+        self._progress("Running on the sealed date" if clock and clock == self.run.seal.started else "Running")
         return Attempt(folder, isolation, self.source)
 
     def judge(self, result: Result, *, with_causes: bool = True) -> Report:

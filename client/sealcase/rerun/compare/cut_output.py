@@ -8,10 +8,36 @@ that it didn't. No other line that either run showed is left out.
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from sealcase.rerun.compare import runners
-from sealcase.rerun.compare.runners import Entry, Runner, Stretch
+from sealcase.rerun.compare.fixed_order import Stretch, in_fixed_order, lines_and_steps, steps_in, stretches
+from sealcase.rerun.compare.runners import Entry, Runner
+
+Lines = list[bytes]
+Texts = tuple[bytes, bytes]
+
+# A step that the first run showed may lie this many lines before those that the second showed.
+_MAX_STEP_LAG = 500
+
+
+class Uncut:
+    """Holds what one `tail` of the second run was given."""
+
+    def __init__(self, text: bytes, *, in_parallel: bool) -> None:
+        self._text = text
+        self._in_parallel = in_parallel
+
+    @cached_property
+    def lines(self) -> Lines:
+        return runners.plain(self._text).removesuffix(b"\n").split(b"\n")
+
+    @cached_property
+    def found(self) -> list[Runner]:
+        """Returns its runners. The lines by which those are known may have been cut off."""
+        found = runners.runners_in([self._text])
+        return found if self._in_parallel else runners.without_steps(found)
 
 
 class _Window(NamedTuple):
@@ -19,107 +45,147 @@ class _Window(NamedTuple):
 
     start: int
     end: int
-    uncut: bytes
+    uncut: Uncut
 
 
-def cut_alike(
-    first: bytes, second: bytes, uncut: Sequence[bytes], found: Sequence[Runner]
-) -> tuple[bytes, bytes] | None:
+def cut_alike(first: bytes, second: bytes, inputs: Sequence[Uncut], own: Sequence[Runner]) -> Texts | None:
     """Returns both texts in a fixed order, the second as if `tail` had cut it where it cut the first.
 
-    `uncut` holds the inputs of the second run's `tail`s. Returns None if none of them can explain a difference.
+    `own` are the runners that the first text shows by itself. Returns None if no input can explain a difference.
     """
     old = runners.plain(first).split(b"\n")
     new = runners.plain(second).split(b"\n")
     # Each `tail` printed as many lines in both runs, or else it was given fewer than it asked for.
     if len(old) != len(new):
         return None
-    windows = [window for text in uncut if (window := _window(new, runners.plain(text)))]
-    if not windows:
-        return None
-    # Of two inputs that end alike, the longer tells more.
-    windows.sort(key=lambda window: (window.start, -len(window.uncut)))
+    windows = [window for uncut in inputs if uncut.found and (window := _window(new, uncut))]
+    windows.sort(key=lambda window: window.start)
 
-    def in_order(lines: list[bytes]) -> bytes:
-        return runners.in_fixed_order(b"\n".join(lines), found)
+    def in_order(lines: Lines) -> bytes:
+        return in_fixed_order(b"\n".join(lines), own)
 
-    parts: list[tuple[bytes, bytes]] = []
+    parts: list[Texts] = []
     done = 0
-    for start, end, text in windows:
-        if start >= done:
-            parts.append((in_order(old[done:start]), in_order(new[done:start])))
-            windows_alike = _window_alike(old[start:end], new[start:end], text, found)
-            parts.append(windows_alike or (in_order(old[start:end]), in_order(new[start:end])))
+    for start, end, uncut in windows:
+        if start >= done and (alike := _window_alike(old[start:end], new[start:end], uncut)):
+            parts += [(in_order(old[done:start]), in_order(new[done:start])), alike]
             done = end
+    if not parts:
+        return None
     parts.append((in_order(old[done:]), in_order(new[done:])))
     return b"\n".join(part for part, _ in parts), b"\n".join(part for _, part in parts)
 
 
-def _window(lines: list[bytes], uncut: bytes) -> _Window | None:
-    """Finds the longest end of `uncut` among the lines. Returns None if that is all of it, or nothing."""
+def _window(lines: Lines, uncut: Uncut) -> _Window | None:
+    """Finds the longest end of `uncut` among the lines. Returns None if that is all of it, or has no text."""
     text = b"\n%b\n" % b"\n".join(lines)
-    given = uncut.removesuffix(b"\n").split(b"\n")
+    given = uncut.lines
 
     def position(first_line: int) -> int:
         return text.rfind(b"\n%b\n" % b"\n".join(given[first_line:]))
 
-    cut_off = bisect_left(range(len(given)), True, key=lambda first_line: position(first_line) >= 0)
-    if cut_off in (0, len(given)):
+    earliest = max(len(given) - len(lines), 0)
+    cut_off = bisect_left(range(len(given)), True, earliest, key=lambda first_line: position(first_line) >= 0)
+    if cut_off == 0 or not any(given[cut_off:]):
         return None
     start = text.count(b"\n", 0, position(cut_off))
     return _Window(start, start + len(given) - cut_off, uncut)
 
 
-def _window_alike(
-    old: list[bytes], new: list[bytes], uncut: bytes, found: Sequence[Runner]
-) -> tuple[bytes, bytes] | None:
-    found = runners.without_letters(found)
-    wanted, wanted_steps = runners.lines_and_steps(b"\n".join(old), found)
-    shown, _ = runners.lines_and_steps(b"\n".join(new), found)
-    lines, steps = runners.lines_and_steps(uncut, found)
+def _window_alike(old: Lines, new: Lines, uncut: Uncut) -> Texts | None:
+    found = [_for_windows(runner, old, new) for runner in uncut.found]
+    wanted, wanted_steps = lines_and_steps(old, found)
     # Progress alone says nothing of the result.
-    if not (wanted or wanted_steps) or len(wanted) > len(lines):
+    if not (wanted or wanted_steps) or not _end_with_the_same_steps(old, new, found):
         return None
-    picked = _end_like(wanted, lines, len(shown), found)
+    # What follows a step may be its output, so the second run's lines count from the earliest that is wanted.
+    reach = _lines_with_steps(wanted_steps, uncut.lines[-len(new) - _MAX_STEP_LAG :], found)
+    if reach is None:
+        return None
+    shown, _ = lines_and_steps(uncut.lines[-max(reach, len(new)) :], found)
+    lines, _ = lines_and_steps(uncut.lines, found)
+    picked = _end_like(wanted, shown, lines, found)
     if picked is None:
         return None
-    picked_steps = sorted((Counter(steps) & Counter(wanted_steps)).elements())
-    return b"\n".join([*wanted, *wanted_steps]), b"\n".join([*picked, *picked_steps])
+    return b"\n".join(wanted), b"\n".join(picked)
 
 
-def _end_like(wanted: list[bytes], lines: list[bytes], shown: int, found: Sequence[Runner]) -> list[bytes] | None:
-    """Returns the end of `lines` that stands for `wanted`, or None if that would hide some of the last `shown`."""
+def _for_windows(runner: Runner, *windows: Lines) -> Runner:
+    """Only some of the tests have their letter in a window. If the counts follow, the letters are just progress."""
+    if all(runners.has_summary(runners.after_letters(lines, runner), runner) for lines in windows):
+        return runner._replace(letters=runners.NOTHING, progress=b"%b|%b" % (runner.progress, runner.letters))
+    return runner
+
+
+def _end_with_the_same_steps(old: Lines, new: Lines, found: Sequence[Runner]) -> bool:
+    """A build that stopped early shows only steps that a whole one has too, but not its last."""
+    old_steps = steps_in(old, found)
+    new_steps = steps_in(new, found)
+    if not (old_steps and new_steps):
+        return old_steps == new_steps
+    return _last_step(old, found) in new_steps and _last_step(new, found) in old_steps
+
+
+def _last_step(lines: Lines, found: Sequence[Runner]) -> bytes | None:
+    return next((step for line in reversed(lines) for step in steps_in([line], found)), None)
+
+
+def _lines_with_steps(steps: Lines, lines: Lines, found: Sequence[Runner]) -> int | None:
+    """Returns how many of the last lines hold all of these steps, or None if not even all of them do."""
+    if not steps:
+        return 0
+
+    def holds_them(count: int) -> bool:
+        return Counter(steps) <= Counter(steps_in(lines[len(lines) - count :], found))
+
+    count = bisect_left(range(len(lines) + 1), True, key=holds_them)
+    return count if count <= len(lines) else None
+
+
+def _end_like(wanted: Lines, shown: Lines, lines: Lines, found: Sequence[Runner]) -> Lines | None:
+    """Returns the end of `lines` that stands for `wanted`, or None if that would hide some of those `shown`."""
     start = len(lines) - len(wanted)
-    shown_start = len(lines) - shown
+    shown_start = len(lines) - len(shown)
     cut_through = [
-        (stretch, entry)
+        (stretch, entry, runner)
         for runner in found
         for entry in runner.entries
-        for stretch in runners.stretches(lines, entry)
-        if stretch.start <= min(start, shown_start) and start <= stretch.end
+        for stretch in stretches(lines, entry)
+        if stretch.start <= min(start, shown_start) < stretch.end and start <= stretch.end
     ]
     if not cut_through:
-        return lines[start:] if start <= shown_start else None
+        return lines[start:] if 0 <= start <= shown_start else None
     # The lines of one entry may look like a stretch of another kind.
-    stretch, entry = max(cut_through, key=lambda each: each[0].end - each[0].start)
-    # Only a summary can speak for the entries that we leave out.
-    if not runners.has_sign(lines[stretch.end :], found):
-        return None
-    return [*_entries_like(wanted[: stretch.end - start], stretch, entry), *lines[stretch.end :]]
+    longest = max(stretch.end - stretch.start for stretch, _, _ in cut_through)
+    for stretch, entry, runner in cut_through:
+        # Only its own runner's summary can speak for the entries that we leave out.
+        if stretch.end - stretch.start == longest and runners.has_summary(lines[stretch.end :], runner):
+            shown_part = shown[: max(stretch.end - shown_start, 0)]
+            return [*_entries_like(wanted[: stretch.end - start], shown_part, stretch, entry), *lines[stretch.end :]]
+    return None
 
 
-def _entries_like(wanted: list[bytes], stretch: Stretch, entry: Entry) -> list[bytes]:
+def _entries_like(wanted: Lines, shown: Lines, stretch: Stretch, entry: Entry) -> Lines:
     """Picks the entries that `wanted` names, and before them the end of the one that it begins in."""
-    whole = next(runners.stretches(wanted, entry), Stretch(len(wanted), len(wanted), []))
-    keys = Counter(key for key, _ in whole.entries)
-    picked: list[list[bytes]] = []
-    others: list[list[bytes]] = []
+    wanted_stretch = _first_stretch(wanted, entry)
+    keys = Counter(key for key, _ in wanted_stretch.entries)
+    # A test may have several entries, such as its output and its outcome. None that the second run showed is left out.
+    keys |= Counter(key for key, _ in _first_stretch(shown, entry).entries if key in keys)
+    picked: list[Lines] = []
+    others: list[Lines] = []
     for key, lines in reversed(stretch.entries):
-        (picked if keys[key] > 0 else others).append(lines)
-        keys[key] -= 1
+        if keys[key] > 0:
+            keys[key] -= 1
+            picked.append(lines)
+        else:
+            others.append(lines)
 
-    remnant = wanted[: whole.start]
+    remnant = wanted[: wanted_stretch.start]
     ends = [lines[-len(remnant) :] for lines in others if 0 < len(remnant) < len(lines)]
     # It has no name, and its lines may need an excuse. So we take the most alike, and the comparison decides.
     picked.append(max(ends, key=lambda end: sum(map(bytes.__eq__, end, remnant)), default=[]))
     return [line for lines in reversed(picked) for line in lines]
+
+
+def _first_stretch(lines: Lines, entry: Entry) -> Stretch:
+    return next(stretches(lines, entry), Stretch(len(lines), len(lines), []))

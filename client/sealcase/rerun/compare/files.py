@@ -3,19 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import Struct, structs
 
 from sealcase.format.predicate import Comparison, Tolerance
 from sealcase.rerun.compare import own_rules, runners
-from sealcase.rerun.compare.cut_output import cut_alike
+from sealcase.rerun.compare.cut_output import Uncut, cut_alike
 from sealcase.rerun.compare.excuses.catalog import Excuses
 from sealcase.rerun.compare.excuses.made_ids import HEX_ID
 from sealcase.rerun.compare.excuses.text import Excerpt, TextComparer
 from sealcase.rerun.compare.excuses.timestamps import DATE_WORDS
+from sealcase.rerun.compare.fixed_order import in_fixed_order
 from sealcase.rerun.compare.formats import gcov
 from sealcase.rerun.compare.formats.archive import CONTENT, Document, Member
+from sealcase.rerun.compare.runners import Runner
 from sealcase.rerun.result import READ_BYTES
 from sealcase.store.pack import read_head
 
@@ -64,7 +66,7 @@ class FileComparer:
         self, excuses: Excuses | None, rules: Comparison, *, in_parallel: bool = False, uncut: Sequence[Pieces] = ()
     ) -> None:
         """`uncut` holds what each `tail` of the second run was given."""
-        self._uncut = uncut
+        self._uncut_pieces = uncut
         self._excuses = excuses
         self._rules = rules
         self._in_parallel = in_parallel
@@ -149,19 +151,18 @@ class FileComparer:
             return self._as_documents(name, *documents, excuses, depth)
         found = self._as_text(first, second, is_log)
         if found.mismatches and (is_log or _MAY_HOLD_TEST_OUTPUT.search(name)):
-            found = self._as_test_output(first, second, is_log) or found
-            if found.mismatches and self._uncut:
-                return self._as_cut_output(first, second, is_log) or found
+            own = runners.runners_in(first(), is_log=is_log)
+            if not self._in_parallel:
+                own = runners.without_steps(own)
+            if own:
+                found = self._as_test_output(first, second, own, is_log) or found
+            if found.mismatches and (is_log or own) and self._uncut:
+                return self._as_cut_output(first, second, own) or found
         return found
 
-    def _runners_in(self, pieces: Iterator[bytes], is_log: bool) -> list[runners.Runner]:
-        found = [runner for runner in runners.runners_in(pieces) if is_log or not runner.is_only_in_logs]
-        return found if self._in_parallel else runners.without_steps(found)
-
-    def _as_test_output(self, first: Pieces, second: Pieces, is_log: bool) -> Finding | None:
-        """Compares what a test runner printed, or returns None for any other text."""
-        found_runners = self._runners_in(first(), is_log)
-        texts = _whole(first, second) if found_runners else None
+    def _as_test_output(self, first: Pieces, second: Pieces, own: list[Runner], is_log: bool) -> Finding | None:
+        """Compares what these test runners printed. Returns None if it is too long."""
+        texts = _whole(first, second)
         if texts is None:
             return None
         # Saved under any name, it is a log.
@@ -169,25 +170,26 @@ class FileComparer:
             found = self._as_text(first, second, is_log=True)
             if not found.mismatches:
                 return found
-        old, new = (runners.in_fixed_order(text, found_runners) for text in texts)
+        old, new = (in_fixed_order(text, own) for text in texts)
+        return self._as_sorted_tests(old, new)
+
+    def _as_cut_output(self, first: Pieces, second: Pieces, own: list[Runner]) -> Finding | None:
+        """Returns a finding only if the texts differ in no more than which tests or steps `tail` let through."""
+        texts = _whole(first, second)
+        alike = cut_alike(*texts, self._uncut, own) if texts else None
+        if alike is None:
+            return None
+        found = self._as_sorted_tests(*alike)
+        return None if found.mismatches else found
+
+    def _as_sorted_tests(self, old: bytes, new: bytes) -> Finding:
         found = self._as_text(held(old), held(new), is_log=True)
         found.masked.add("test_order")
         return found
 
-    def _as_cut_output(self, first: Pieces, second: Pieces, is_log: bool) -> Finding | None:
-        """Returns a finding only if the texts differ in no more than which tests or steps `tail` let through."""
-        texts = _whole(first, second)
-        if texts is None:
-            return None
-        uncut = [b"".join(pieces()) for pieces in self._uncut]
-        # The lines by which a runner is known may be among those that were cut off.
-        found_runners = self._runners_in(iter([texts[0], *(b"\n" + text for text in uncut)]), is_log)
-        alike = cut_alike(*texts, uncut, found_runners) if found_runners else None
-        if alike is None:
-            return None
-        found = self._as_text(held(alike[0]), held(alike[1]), is_log=True)
-        found.masked.add("test_order")
-        return None if found.mismatches else found
+    @cached_property
+    def _uncut(self) -> list[Uncut]:
+        return [Uncut(b"".join(pieces()), in_parallel=self._in_parallel) for pieces in self._uncut_pieces]
 
     def _documents(self, first: Pieces, second: Pieces) -> tuple[Document, Document] | None:
         from sealcase.rerun.compare.formats import registry

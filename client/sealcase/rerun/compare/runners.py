@@ -1,19 +1,14 @@
-"""Reads what test runners print: puts their tests into a fixed order, and lists them by name and outcome.
-
-Only entries that follow one another are sorted, so any other output keeps its place between them.
-"""
+"""Describes what each test runner prints, finds the runners in a text, and lists their tests by name and outcome."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import itemgetter
 from typing import NamedTuple
 
 from sealcase.format.text import TERMINAL_CODES
 
-_NOTHING = rb"(?!)"
+NOTHING = rb"(?!)"
 # Some of these patterns would take very long on a very long line, so they see only this much of one.
-_LINE_BYTES = 500
+LINE_BYTES = 500
 _TICK = "(?:✓|✔|√|✕|✖|×|❯|↓|○|✎)".encode()  # noqa: RUF001
 _TIME = rb"[\d.]+ ?m?s"
 
@@ -23,19 +18,8 @@ class Entry(NamedTuple):
 
     head: bytes
     """Matches the first line. Its groups are the key to sort by."""
-    more: bytes = _NOTHING
+    more: bytes = NOTHING
     """Matches the further lines."""
-
-
-Key = tuple[bytes, ...]
-
-
-class Stretch(NamedTuple):
-    """Holds entries that follow one another, and tells which lines they are."""
-
-    start: int
-    end: int
-    entries: list[tuple[Key, list[bytes]]]
 
 
 class Runner(NamedTuple):
@@ -44,39 +28,25 @@ class Runner(NamedTuple):
     hints: tuple[bytes, ...]
     """Its output holds one of these. They are far quicker to search for than `sign`."""
     sign: bytes
-    """Matches a line by which its output is known, which is mostly its summary."""
-    test_line: bytes = _NOTHING
+    """Matches a line by which its output is known."""
+    test_line: bytes = NOTHING
     """Matches a line about one test that no other program prints. A filter such as `grep` may leave only those."""
+    summary: bytes = NOTHING
+    """Matches the line that counts its tests' outcomes, or says that all went well. Cut output needs one."""
     entries: tuple[Entry, ...] = ()
-    progress: bytes = _NOTHING
+    progress: bytes = NOTHING
     """Matches whole lines that tell only how far the run has come, or which tests were slowest."""
-    tags: bytes = _NOTHING
+    tags: bytes = NOTHING
     """Matches, anywhere in a line, what depends on the order or the worker."""
-    outcome: bytes = _NOTHING
+    outcome: bytes = NOTHING
     """Matches a test's name and outcome, as its groups."""
-    step: bytes = _NOTHING
+    step: bytes = NOTHING
     """Matches a line that announces a step of a build. If that ran in parallel, the line may stand anywhere."""
-    letters: bytes = _NOTHING
+    letters: bytes = NOTHING
     """Matches a line with a letter for each test. Its groups are the file, if there is one, and the letters."""
     regroup: Callable[[Iterable[bytes]], Iterator[bytes]] = iter
     is_only_in_logs: bool = False
     """Its sign makes no log of any other file, which may hold a benchmark's commands and times."""
-
-
-def _count_letters(pattern: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Replaces each stretch of lines such as `..s.F` or `test_a.py ..s` with the counts of each file's letters."""
-    matches = re.compile(pattern).fullmatch
-    letters: Counter[tuple[bytes, int]] = Counter()
-    file = b""
-    for line in (*lines, b""):
-        if match := matches(line):
-            file = match[1] or file
-            letters.update((file, letter) for letter in match[2])
-            continue
-        yield from (b"%b%c*%d" % (*key, count) for key, count in sorted(letters.items()))
-        letters.clear()
-        file = b""
-        yield line
 
 
 def _name_go_logs(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -111,6 +81,8 @@ _LINKING = (
     _COMPILER + rb"(?:-|\S+\.o )|(?:\S*[/-])?(?:ar|ranlib) (?:\w+ )?\S+\.a(?: |$)"
     rb"|  (?:CCLD|CXXLD|LD|AR|GEN) {2,}\S+$"
 )
+_PYTEST_SUMMARY = rb"(?:=+ )?\d+ (?:passed|failed|skipped|errors?|xfailed)\b.{0,200} in [\d.]+ ?s"
+_GO_TEST = Entry(rb"(?:=== LOG| *--- (?:PASS|FAIL|SKIP):) (\S+)", rb"    ")
 _UNITTEST_NAME = rb"\w+ \([\w.]+\)"
 
 RUNNERS = {
@@ -118,6 +90,7 @@ RUNNERS = {
         hints=(b" workers [", b"bringing up nodes", b"gw0 ", b"[gw", b"random"),
         sign=rb"\d+ workers? \[|bringing up nodes|gw0 \[\d+\]|Using --random(?:ly|-order)-seed=",
         test_line=rb"\[gw\d+\] \[ *\d+%\] ",
+        summary=_PYTEST_SUMMARY,
         progress=(
             rb"bringing up nodes\.\.\.|created: \d+/\d+ workers?|\d+ workers? \[\d+ items?\]|gw0 [I\[].*"
             rb"|\[gw\d+\] \w+ (?:-- )?Python \d.*|\S+\.\w+::.* |Using --random(?:ly|-order)-seed=\d+"
@@ -129,7 +102,8 @@ RUNNERS = {
     ),
     "pytest": Runner(
         hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed", b".py::"),
-        sign=rb"(?:=+ )?\d+ (?:passed|failed|skipped|errors?|xfailed)\b.{0,200} in [\d.]+ ?s",
+        sign=_PYTEST_SUMMARY,
+        summary=_PYTEST_SUMMARY,
         test_line=rb"(?:\[gw\d+\] \[ *\d+%%\] )?%b \S+\.py::|\S+\.py::\S+ %b" % (_PYTEST_OUTCOME, _PYTEST_OUTCOME),
         progress=rb"\d+\.\d\ds (?:call|setup|teardown) +\S+::.*|\(\d+ durations < .*",
         tags=rb" {1,300}\[ *\d+%\]$",
@@ -157,9 +131,13 @@ RUNNERS = {
         sign=rb"(?:ok  |FAIL)\t\S+\t|PASS$",
         test_line=rb" *--- (?:PASS|FAIL|SKIP): \S+ \(\d+\.\d\ds\)$",
         progress=rb"-test\.shuffle \d+",
-        entries=(Entry(rb"(?:=== LOG| *--- (?:PASS|FAIL|SKIP):) (\S+)", rb"    "),),
+        entries=(_GO_TEST,),
         outcome=rb" *--- (PASS|FAIL|SKIP): (\S+)",
         regroup=_name_go_logs,
+    ),
+    # Go counts nothing. So other tests may be shown only where their order can vary, and all have passed.
+    "go in parallel": Runner(
+        hints=(b"=== PAUSE ",), sign=rb"=== PAUSE ", summary=rb"PASS$", entries=(_GO_TEST,), is_only_in_logs=True
     ),
     "go -json": Runner(
         hints=(b'"Action":"',),
@@ -171,6 +149,7 @@ RUNNERS = {
     "cargo": Runner(
         hints=(b"test result: ", b" ... ok", b" ... FAILED"),
         sign=rb"test result: \w+\. \d+ passed",
+        summary=rb"test result: ",
         test_line=rb"test \w+(?:::\w+)+ \.\.\. (?:ok|FAILED)$",
         progress=rb"test .* has been running for over \d+ seconds|note: run with `RUST_BACKTRACE=1`.*",
         tags=rb"(?<=') \(\d+\)(?= panicked at )",
@@ -183,12 +162,14 @@ RUNNERS = {
     "cargo's build": Runner(
         hints=(b" target(s) in ", b"error: could not compile "),
         sign=rb" +Finished .* target\(s\) in |error: could not compile ",
+        summary=rb" +Finished ",
         entries=(Entry(rb" +(Compiling|Checking|Documenting|Fresh) (\S+ v\S+)"),),
         is_only_in_logs=True,
     ),
     "nextest": Runner(
         hints=(b" tests run: ", b" test run: "),
         sign=rb" +Summary \[ *[\d.]+s\] \d+ tests? run: ",
+        summary=rb" +Summary \[",
         progress=rb" +(?:SLOW|START) \[.*| *Nextest run ID .*",
         tags=rb"(?<=s\]) \( *\d+/\d+\)",
         entries=(Entry(rb" +(?:PASS|FAIL|SKIP) \[[ \d.s]+\] (.*)"),),
@@ -197,6 +178,7 @@ RUNNERS = {
     "jest": Runner(
         hints=(b"Test Suites: ", b"PASS ", b"FAIL "),
         sign=rb"Test Suites: .*\d+ total",
+        summary=rb"Test Suites: ",
         test_line=rb"(?:PASS|FAIL) \S+\.(?:test|spec)\.[cm]?[jt]sx?\b",
         progress=rb"Seed: +-?\d+",
         tags=rb", estimated " + _TIME + rb"$",
@@ -209,6 +191,7 @@ RUNNERS = {
     "vitest": Runner(
         hints=(b" Test Files ", b" test)", b" tests)"),
         sign=rb" Test Files +\d+ ",
+        summary=rb" Test Files ",
         test_line=rb" " + _TICK + rb" \S+\.[cm]?[jt]sx? \(\d+ tests?\)",
         # Below a file, it lists the tests that were slow.
         progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
@@ -222,6 +205,7 @@ RUNNERS = {
     "mocha": Runner(
         hints=(b" passing (",),
         sign=rb"  \d+ passing \(",
+        summary=rb"  \d+ passing ",
         entries=(Entry(rb"  (?!\d+ (?:passing|failing|pending)|\d+\) )(\S.*?)(?: \(\d+ms\))?$", rb"    "),),
         outcome=rb" {2,40}(" + _TICK + rb"|-) (.+?)(?: \(\d+ms\))?$",
     ),
@@ -233,6 +217,7 @@ RUNNERS = {
     "ctest": Runner(
         hints=(b"% tests passed", b" Test "),
         sign=rb"\d+% tests passed",
+        summary=rb"\d+% tests passed",
         test_line=rb" *\d+/\d+ Test +#\d+: ",
         progress=rb" +Start +\d+: .*",
         tags=rb"^ *\d+/\d+ (?=Test +#)",
@@ -321,8 +306,8 @@ RUNNERS = {
 """In the order in which they are applied. One output may hold that of several."""
 
 
-def runners_in(pieces: Iterable[bytes]) -> list[Runner]:
-    """Returns the runners whose output a text holds."""
+def runners_in(pieces: Iterable[bytes], *, is_log: bool = True) -> list[Runner]:
+    """Returns the runners whose output a text holds. It takes more to make a log of another file."""
     hinted: set[str] = set()
     signed: set[str] = set()
     held = b""
@@ -334,46 +319,26 @@ def runners_in(pieces: Iterable[bytes]) -> list[Runner]:
         lines = b"\n" + _with_short_lines(text) if hinted - signed else b""
         for name in hinted - signed:
             runner = RUNNERS[name]
-            if re.search(b"\n(?:%b|%b)" % (runner.sign, runner.test_line), lines, re.MULTILINE):
+            sign = b"%b|%b" % (runner.sign, runner.test_line) if is_log else runner.sign
+            if re.search(b"\n(?:%b)" % sign, lines, re.MULTILINE):
                 signed.add(name)
-    return [runner for name, runner in RUNNERS.items() if name in signed]
+    found = [runner for name, runner in RUNNERS.items() if name in signed]
+    return found if is_log or not all(runner.is_only_in_logs for runner in found) else []
 
 
-def has_sign(lines: Iterable[bytes], runners: Iterable[Runner]) -> bool:
-    text = _with_short_lines(b"\n".join(lines))
-    return any(re.search(b"^(?:%b)" % runner.sign, text, re.MULTILINE) for runner in runners)
+def has_summary(lines: Iterable[bytes], runner: Runner) -> bool:
+    return any(re.match(runner.summary, line[:LINE_BYTES]) for line in lines)
+
+
+def after_letters(lines: Sequence[bytes], runner: Runner) -> Sequence[bytes]:
+    """Returns the lines that follow the last one with a letter for each test."""
+    numbers = [number for number, line in enumerate(lines) if re.fullmatch(runner.letters, line)]
+    return lines[max(numbers, default=-1) + 1 :]
 
 
 def without_steps(runners: Iterable[Runner]) -> list[Runner]:
     """Returns the runners for a serial build, in which output belongs to the step before it."""
-    return [runner._replace(step=_NOTHING) for runner in runners if runner.entries or runner.step == _NOTHING]
-
-
-def without_letters(runners: Iterable[Runner]) -> list[Runner]:
-    """Returns the runners for the end of an output, in which only some of the tests have their letter."""
-    return [
-        runner._replace(letters=_NOTHING, progress=b"%b|%b" % (runner.progress, runner.letters)) for runner in runners
-    ]
-
-
-def in_fixed_order(text: bytes, runners: Sequence[Runner]) -> bytes:
-    """Returns a text with its tests sorted, its build's steps last, and without progress lines and worker tags."""
-    lines, steps = lines_and_steps(text, runners)
-    return b"\n".join([*lines, *steps])
-
-
-def lines_and_steps(text: bytes, runners: Sequence[Runner]) -> tuple[list[bytes], list[bytes]]:
-    """Returns the two parts of `in_fixed_order`."""
-    lines = plain(text).split(b"\n")
-    steps: list[bytes] = []
-    for runner in runners:
-        regrouped = _count_letters(runner.letters, runner.regroup(lines))
-        lines = list(_steps_taken_out(_without_progress(regrouped, runner), runner, steps))
-    # Only now do the entries follow one another that a step stood between.
-    for runner in runners:
-        for entry in runner.entries:
-            _sort_entries(lines, entry)
-    return lines, sorted(steps)
+    return [runner._replace(step=NOTHING) for runner in runners if runner.entries or runner.step == NOTHING]
 
 
 def named_outcomes(text: bytes, runners: Iterable[Runner]) -> list[bytes]:
@@ -389,51 +354,4 @@ def plain(text: bytes) -> bytes:
 
 
 def _with_short_lines(text: bytes) -> bytes:
-    return b"\n".join(line[:_LINE_BYTES] for line in text.split(b"\n"))
-
-
-def _without_progress(lines: Iterable[bytes], runner: Runner) -> Iterator[bytes]:
-    progress = re.compile(runner.progress)
-    tags = re.compile(runner.tags)
-    for line in lines:
-        if len(line) > _LINE_BYTES:
-            yield line
-        # Runners set their progress off with empty lines.
-        elif line and not progress.fullmatch(line):
-            yield tags.sub(b"", line)
-
-
-def _steps_taken_out(lines: Iterable[bytes], runner: Runner, steps: list[bytes]) -> Iterator[bytes]:
-    """Moves the lines that announce a step to `steps`."""
-    step = re.compile(runner.step)
-    for line in lines:
-        if step.match(line, 0, _LINE_BYTES):
-            steps.append(line)
-        else:
-            yield line
-
-
-def stretches(lines: Sequence[bytes], entry: Entry) -> Iterator[Stretch]:
-    """Yields each stretch of entries that follow one another."""
-    head = re.compile(entry.head)
-    more = re.compile(entry.more)
-    entries: list[tuple[Key, list[bytes]]] = []
-    start = 0
-    for number, line in enumerate(lines):
-        if match := head.match(line, 0, _LINE_BYTES):
-            entries.append((match.groups(b""), [line]))
-        elif entries and more.match(line):
-            entries[-1][1].append(line)
-        else:
-            if entries:
-                yield Stretch(start, number, entries)
-            entries = []
-            start = number + 1
-    if entries:
-        yield Stretch(start, len(lines), entries)
-
-
-def _sort_entries(lines: list[bytes], entry: Entry) -> None:
-    for start, end, entries in stretches(lines, entry):
-        # Entries with the same key keep their order.
-        lines[start:end] = [line for _, entry_lines in sorted(entries, key=itemgetter(0)) for line in entry_lines]
+    return b"\n".join(line[:LINE_BYTES] for line in text.split(b"\n"))

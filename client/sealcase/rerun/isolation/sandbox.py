@@ -18,7 +18,7 @@ from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.host.soft_limits import set_soft_limits
 from sealcase.rerun.isolation.bubblewrap import SandboxedChild, probe
 from sealcase.rerun.isolation.child import Child
-from sealcase.rerun.isolation.first_id import start_ids_at
+from sealcase.rerun.isolation.first_id import use_up_small_ids
 from sealcase.rerun.isolation.hardware_files import write_hardware_files
 from sealcase.rerun.isolation.intercept.interceptor import Interceptor
 from sealcase.rerun.isolation.interface import Isolation
@@ -140,7 +140,7 @@ class Sandbox(Isolation):
             set_soft_limits(child.first_pid, self.run.context.soft_limits)
             interceptor.attach(child.first_pid)
             if any(each.id < LEAST_TELLING_ID for each in self.run.seal.predicate.process_ids):
-                self.first_process_id = start_ids_at(LEAST_TELLING_ID, child.first_pid)
+                self.first_process_id = use_up_small_ids(child.first_pid)
             if self.run.seal.predicate.bound_low_port:
                 from sealcase.recording.proxy import bridge
 

@@ -210,6 +210,8 @@ def test_a_gems_hashes_of_its_own_parts_are_packing_while_they_are_true():
         ("share 0.140384787809984", "share 0.139754485384896"),
         ("140384787809984 is 140384787809984", "139754485384896 is 139754485384912"),
         ("uses actions/checkout@a1b2c3d", "uses actions/checkout@f9e8d7c"),
+        ("deployed com.acme.App@3f2a9c1", "deployed com.acme.App@b71e0d4"),
+        ("shop.Money@3d121db3", "shop.Money@3d121dc7"),
         ("shop.Price@19999", "shop.Price@24999"),
         ("mail ana.Lee@decade.org", "mail ana.Lee@facade.org"),
         ("a.Cart@222114ba is a.Cart@222114ba", "a.Cart@3d121db3 is a.Cart@3b07a0d6"),

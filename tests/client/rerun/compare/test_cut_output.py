@@ -16,7 +16,7 @@ TOOLS = {
     ),
     "xdist": ("2 workers [6 items]\n", "t.py::{0} \n[gw0] [ 50%] PASSED t.py::{0} \n", "== 6 passed in 0.5s ==\n"),
     "jest": ("", "PASS {0}.js\n  console.log\n    from {0}\n\n", "Test Suites: 6 passed, 6 total\n"),
-    "go": ("", "--- PASS: {0} (0.00s)\n", "PASS\nok  \tdemo\t0.1s\n"),
+    "go": ("=== PAUSE one\n", "--- PASS: {0} (0.00s)\n", "PASS\nok  \tdemo\t0.1s\n"),
     "ctest": ("", "    Start 1: {0}\n1/6 Test #1: {0} ...   Passed    0.03 sec\n", "100% tests passed\n"),
     "make": ("", "gcc -c {0}.c\n", "gcc -o app main.o\n"),
     "ninja": ("", "[1/7] Building C object {0}.o\n", "[7/7] Linking C executable app\n"),
@@ -84,7 +84,7 @@ def test_what_stands_around_the_cut_output_is_still_compared():
 
 def test_a_sealed_output_that_was_too_short_to_be_cut_is_whole():
     sealed = printed("go", NAMES[:2])
-    assert not is_same(sealed, printed("go", NAMES[::-1]), 5)
+    assert not is_same(sealed, printed("go", NAMES[::-1]), 6)
 
 
 def test_tests_without_a_summary_may_hide_a_failure():
@@ -113,3 +113,46 @@ def test_other_output_a_serial_build_and_exact_rules_keep_their_order():
     assert not is_same("a\nb\nc\ndone\n", "c\nb\na\ndone\n", 3)
     assert not is_same(printed("make", NAMES), printed("make", NAMES[::-1]), 3, scope=Scope())
     assert not is_same(printed("go", NAMES), printed("go", NAMES[::-1]), 4, exact=True)
+
+
+@pytest.mark.parametrize("name", ["bench.json", "timings.txt"])
+def test_another_file_is_no_log_for_what_tail_was_given(name):
+    given = printed("cargo", NAMES)
+    first = result({name: '"12 ms"\n'}, stdout=tail(given, 3))
+    assert compare(first, result({name: '"950 ms"\n'}, stdout=tail(given, 3), uncut=[given])).found
+
+
+@pytest.mark.parametrize("before", ["", "1 passed in 0.1s\n"])
+def test_letters_count_if_no_counts_follow(before):
+    frame = "bringing up nodes...\n" + before + "{} [100%]\ndone\n"
+    assert not is_same(frame.format("...."), frame.format("FFFF"), frame.count("\n") - 1)
+
+
+def test_a_test_that_both_runs_show_may_gain_no_output():
+    sealed = printed("go", NAMES)
+    assert not is_same(sealed, sealed.replace("--- PASS: tan", "=== CONT  tan\n    a.go:9: lost\n--- PASS: tan"), 6)
+
+
+@pytest.mark.parametrize("tool", ["make", "ninja"])
+def test_a_build_that_stopped_early_is_not_one_that_finished(tool):
+    whole = printed(tool, NAMES)
+    stopped = "".join(whole.splitlines(keepends=True)[:4])
+    assert not is_same(stopped, whole, 2)
+    assert not is_same(whole, stopped, 2)
+
+
+def test_a_step_that_the_seal_shows_may_gain_no_output_in_the_part_that_was_cut_off():
+    rerun = printed("make", NAMES[::-1]).replace("tan.c\n", "tan.c\ntan.c:1:1: error: lost\n")
+    assert not is_same(printed("make", NAMES), rerun, 3)
+
+
+def test_go_counts_nothing_so_its_tests_must_all_pass_and_be_parallel():
+    for change in (("PASS\nok  ", "FAIL\nFAIL"), ("=== PAUSE", "=== RUN")):
+        sealed, rerun = (printed("go", names).replace(*change) for names in (NAMES[:5], NAMES))
+        assert not is_same(sealed, rerun, 5)
+
+
+def test_another_runners_summary_speaks_for_no_test():
+    frame = "2 workers [3 items]\n" + "[gw0] [ 50%] {} t.py::{} \n" * 3 + "Terminated\ntest result: ok. 1 passed\n"
+    sealed = frame.format("PASSED", "one", "PASSED", "two", "PASSED", "six")
+    assert not is_same(sealed, frame.format("PASSED", "two", "FAILED", "one", "PASSED", "six"), 4)

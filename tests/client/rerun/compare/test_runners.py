@@ -233,6 +233,8 @@ def test_cargo_builds_crates_in_any_order():
     first, second, last = sealed.splitlines(keepends=True)
     assert excused(sealed, second + first + last) == "test_order"
     assert excused(sealed, frame.format("one", "six")) is None
+    tested = "test result: ok. 0 passed; 0 failed\n"
+    assert excused(sealed + tested, second + first + last + tested, "out.txt") == "test_order"
 
 
 @pytest.mark.parametrize(
@@ -258,3 +260,7 @@ def test_a_runner_is_known_by_its_tests_when_grep_has_left_nothing_else(line):
 def test_a_scripts_own_lines_keep_their_order_though_they_look_like_tests(line):
     one, two = (line.format(name) + "\n" for name in ("one", "two"))
     assert excused(one + two, two + one) is None
+
+
+def test_a_tests_line_alone_makes_no_log_of_a_file():
+    assert excused("PASS sort.test.js\nmedian 12 ms\n", "PASS sort.test.js\nmedian 950 ms\n", "perf.txt") is None

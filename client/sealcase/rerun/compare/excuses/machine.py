@@ -84,8 +84,9 @@ def _are_addresses(renaming: Renaming, old: bytes, new: bytes) -> bool:
 def _are_of_one_class(renaming: Renaming, old: bytes, new: bytes) -> bool:
     old_class, old_hash = old.split(b"@")
     new_class, new_hash = new.split(b"@")
-    # Two numbers without a letter are more likely amounts.
-    return old_class == new_class and not (old_hash + new_hash).isdigit() and renaming(old, new)
+    # They are random numbers of 31 bits. Two short or close ones are more likely commits, or the hashes of values.
+    are_random = 8 in (len(old_hash), len(new_hash)) and abs(int(old_hash, 16) - int(new_hash, 16)) >= 1 << 16
+    return old_class == new_class and are_random and renaming(old, new)
 
 
 def _are_chosen_ports(old: bytes, new: bytes) -> bool:

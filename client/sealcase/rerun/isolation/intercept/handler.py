@@ -7,8 +7,15 @@ from sealcase.host.ptrace.seccomp import Rule
 from sealcase.host.ptrace.tracee import Syscall, Tracee
 
 AfterCall = Callable[[], None]
-Watcher = Callable[[Syscall], AfterCall | None]
-"""Sees each call of one thread, whatever the rules say."""
+
+
+class Watcher:
+    """Sees each call of one thread, whatever the rules say, until it is done."""
+
+    is_done = False
+
+    def before_call(self, call: Syscall) -> AfterCall | None:
+        return None
 
 
 class Handler:

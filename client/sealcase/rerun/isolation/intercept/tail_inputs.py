@@ -2,7 +2,6 @@
 
 import os
 from functools import partial
-from itertools import count
 
 from sealcase.host.ptrace.proc_files import program_name
 from sealcase.host.ptrace.syscalls import Architecture
@@ -17,39 +16,52 @@ class TailInputs(Handler):
     """Writes each input to a file of its own in `folder`, which the command can't see. It changes no call."""
 
     def __init__(self, folder: bytes, architecture: Architecture) -> None:
-        self._folder = folder
-        self._calls = architecture.numbers
-        self._numbers = count()
+        self._architecture = architecture
+        self._paths = iter([b"%b/%d" % (folder, number) for number in range(_MAX_INPUTS)])
 
     def watcher_for(self, tracee: Tracee) -> Watcher | None:
         if program_name(tracee.tid) != "tail":
             return None
-        return partial(self._before_call, tracee, next(self._numbers))
+        path = next(self._paths, None)
+        return _Tail(tracee, path, self._architecture) if path else None
 
-    def _before_call(self, tracee: Tracee, number: int, call: Syscall) -> AfterCall | None:
+
+class _Tail(Watcher):
+    """Keeps the first input of one `tail`."""
+
+    def __init__(self, tracee: Tracee, path: bytes, architecture: Architecture) -> None:
+        self._tracee = tracee
+        self._path = path
+        self._calls = architecture.numbers
+        self._size = 0
+
+    def before_call(self, call: Syscall) -> AfterCall | None:
         descriptor = as_int(call.arguments[0])
         if call.number == self._calls["read"] and descriptor == 0:
-            return partial(self._keep_what_was_read, tracee, number, call.arguments[1])
+            return partial(self._keep_what_was_read, call.arguments[1])
         # It reads a file from the end, and only as much as it prints.
         if call.number == self._calls["lseek"] and call.arguments[1:3] == [0, os.SEEK_END]:
-            return partial(self._keep_file, tracee, descriptor)
+            return partial(self._keep_file, descriptor)
         return None
 
-    def _keep_what_was_read(self, tracee: Tracee, number: int, buffer: int) -> None:
-        size = tracee.result() or 0
-        if 0 < size <= _MAX_BYTES:
-            self._add(number, tracee.read(buffer, size))
+    def _keep_what_was_read(self, buffer: int) -> None:
+        size = max(self._tracee.result() or 0, 0)
+        self._size += size
+        # An input that is too long loses its end, and so matches no output.
+        self.is_done = self._size > _MAX_BYTES
+        if not self.is_done:
+            self._add(self._tracee.read(buffer, size))
 
-    def _keep_file(self, tracee: Tracee, descriptor: int) -> None:
-        size = tracee.result() or 0
-        if 0 < size <= _MAX_BYTES:
+    def _keep_file(self, descriptor: int) -> None:
+        size = self._tracee.result() or 0
+        # A pipe has no end to seek.
+        self.is_done = size >= 0
+        if 0 < size <= _MAX_BYTES - self._size:
             # With the command's own descriptor, we can read no more than it can.
-            with open(borrow_descriptor(tracee.tid, descriptor), "rb", buffering=0) as file:
-                self._add(next(self._numbers), os.pread(file.fileno(), size, 0))
+            with open(borrow_descriptor(self._tracee.tid, descriptor), "rb", buffering=0) as file:
+                self._add(os.pread(file.fileno(), size, 0))
 
-    def _add(self, number: int, data: bytes) -> None:
-        """An input that is too long loses its end, and so matches no output."""
-        if number < _MAX_INPUTS:
-            os.makedirs(self._folder, exist_ok=True)
-            with open(b"%b/%d" % (self._folder, number), "ab") as file:
-                file.write(data[: _MAX_BYTES - file.tell()])
+    def _add(self, data: bytes) -> None:
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        with open(self._path, "ab") as file:
+            file.write(data)

@@ -87,7 +87,10 @@ class Tracer:
     def _on_step(self, tracee: Tracee) -> None:
         watcher = self._watchers.get(tracee.tid)
         if watcher and tracee.result() is None:
-            self._wait_for_return(tracee, watcher(tracee.syscall()))
+            if watcher.is_done:
+                del self._watchers[tracee.tid]
+            else:
+                self._wait_for_return(tracee, watcher.before_call(tracee.syscall()))
             return
         for after_call in self._after_call.pop(tracee.tid, ()):
             after_call()

@@ -1,0 +1,117 @@
+"""Puts a runner's tests and a build's steps into a fixed order.
+
+Only entries that follow one another are sorted, so any other output keeps its place between them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from sealcase.rerun.compare.runners import LINE_BYTES, Entry, Runner, plain
+
+Key = tuple[bytes, ...]
+
+
+class Stretch(NamedTuple):
+    """Holds entries that follow one another, and tells which lines they are."""
+
+    start: int
+    end: int
+    entries: list[tuple[Key, list[bytes]]]
+
+
+def in_fixed_order(text: bytes, runners: Sequence[Runner]) -> bytes:
+    """Returns a text with its tests sorted, its build's steps last, and without progress lines and worker tags."""
+    lines, steps = lines_and_steps(plain(text).split(b"\n"), runners)
+    return b"\n".join([*lines, *steps])
+
+
+def lines_and_steps(printed: Iterable[bytes], runners: Sequence[Runner]) -> tuple[list[bytes], list[bytes]]:
+    """Returns the two parts of `in_fixed_order`."""
+    lines, steps = _without_steps_and_progress(printed, runners)
+    # Only now do the entries follow one another that a step stood between.
+    for runner in runners:
+        for entry in runner.entries:
+            _sort_entries(lines, entry)
+    return lines, sorted(steps)
+
+
+def steps_in(lines: Iterable[bytes], runners: Sequence[Runner]) -> list[bytes]:
+    """Returns the lines that announce a build's step, without their tags."""
+    _, steps = _without_steps_and_progress(lines, runners)
+    return steps
+
+
+def stretches(lines: Sequence[bytes], entry: Entry) -> Iterator[Stretch]:
+    """Yields each stretch of entries that follow one another."""
+    head = re.compile(entry.head)
+    more = re.compile(entry.more)
+    entries: list[tuple[Key, list[bytes]]] = []
+    start = 0
+    for number, line in enumerate(lines):
+        if match := head.match(line, 0, LINE_BYTES):
+            entries.append((match.groups(b""), [line]))
+        elif entries and more.match(line):
+            entries[-1][1].append(line)
+        else:
+            if entries:
+                yield Stretch(start, number, entries)
+            entries = []
+            start = number + 1
+    if entries:
+        yield Stretch(start, len(lines), entries)
+
+
+def _without_steps_and_progress(printed: Iterable[bytes], runners: Sequence[Runner]) -> tuple[list[bytes], list[bytes]]:
+    """Returns the other lines, and the steps."""
+    lines = list(printed)
+    steps: list[bytes] = []
+    for runner in runners:
+        regrouped = _count_letters(runner.letters, runner.regroup(lines))
+        lines = list(_steps_taken_out(_without_progress(regrouped, runner), runner, steps))
+    return lines, steps
+
+
+def _count_letters(pattern: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Replaces each stretch of lines such as `..s.F` or `test_a.py ..s` with the counts of each file's letters."""
+    matches = re.compile(pattern).fullmatch
+    letters: Counter[tuple[bytes, int]] = Counter()
+    file = b""
+    for line in (*lines, b""):
+        if match := matches(line):
+            file = match[1] or file
+            letters.update((file, letter) for letter in match[2])
+            continue
+        yield from (b"%b%c*%d" % (*key, count) for key, count in sorted(letters.items()))
+        letters.clear()
+        file = b""
+        yield line
+
+
+def _without_progress(lines: Iterable[bytes], runner: Runner) -> Iterator[bytes]:
+    progress = re.compile(runner.progress)
+    tags = re.compile(runner.tags)
+    for line in lines:
+        if len(line) > LINE_BYTES:
+            yield line
+        # Runners set their progress off with empty lines.
+        elif line and not progress.fullmatch(line):
+            yield tags.sub(b"", line)
+
+
+def _steps_taken_out(lines: Iterable[bytes], runner: Runner, steps: list[bytes]) -> Iterator[bytes]:
+    """Moves the lines that announce a step to `steps`."""
+    step = re.compile(runner.step)
+    for line in lines:
+        if step.match(line, 0, LINE_BYTES):
+            steps.append(line)
+        else:
+            yield line
+
+
+def _sort_entries(lines: list[bytes], entry: Entry) -> None:
+    for start, end, entries in stretches(lines, entry):
+        # Entries with the same key keep their order.
+        lines[start:end] = [line for _, entry_lines in sorted(entries, key=itemgetter(0)) for line in entry_lines]
