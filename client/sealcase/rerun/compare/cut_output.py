@@ -96,7 +96,7 @@ def _window_alike(old: Lines, new: Lines, uncut: Uncut) -> Texts | None:
     found = [_for_windows(runner, old, new) for runner in uncut.found]
     wanted, wanted_steps = lines_and_steps(old, found)
     # Progress alone says nothing of the result.
-    if not (wanted or wanted_steps) or not _end_with_the_same_steps(old, new, found):
+    if not (wanted or wanted_steps) or not _came_as_far(old, new, found):
         return None
     # What follows a step may be its output, so the second run's lines count from the earliest that is wanted.
     reach = _lines_with_steps(wanted_steps, uncut.lines[-len(new) - _MAX_STEP_LAG :], found)
@@ -117,17 +117,26 @@ def _for_windows(runner: Runner, *windows: Lines) -> Runner:
     return runner
 
 
-def _end_with_the_same_steps(old: Lines, new: Lines, found: Sequence[Runner]) -> bool:
+def _came_as_far(old: Lines, new: Lines, found: Sequence[Runner]) -> bool:
     """A build that stopped early shows only steps that a whole one has too, but not its last."""
     old_steps = steps_in(old, found)
     new_steps = steps_in(new, found)
     if not (old_steps and new_steps):
         return old_steps == new_steps
-    return _last_step(old, found) in new_steps and _last_step(new, found) in old_steps
+    old_tag, old_last = _last_step(old, found)
+    new_tag, new_last = _last_step(new, found)
+    # A tag such as `[100%]` tells how far it came, whichever step was the last.
+    if old_tag:
+        return old_tag == new_tag
+    return old_last in new_steps and new_last in old_steps
 
 
-def _last_step(lines: Lines, found: Sequence[Runner]) -> bytes | None:
-    return next((step for line in reversed(lines) for step in steps_in([line], found)), None)
+def _last_step(lines: Lines, found: Sequence[Runner]) -> tuple[bytes, bytes]:
+    """Returns its tag, and the rest of its line."""
+    for line in reversed(lines):
+        for step in steps_in([line], found):
+            return line.removesuffix(step), step
+    return b"", b""
 
 
 def _lines_with_steps(steps: Lines, lines: Lines, found: Sequence[Runner]) -> int | None:

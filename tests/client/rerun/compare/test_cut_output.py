@@ -156,3 +156,8 @@ def test_another_runners_summary_speaks_for_no_test():
     frame = "2 workers [3 items]\n" + "[gw0] [ 50%] {} t.py::{} \n" * 3 + "Terminated\ntest result: ok. 1 passed\n"
     sealed = frame.format("PASSED", "one", "PASSED", "two", "PASSED", "six")
     assert not is_same(sealed, frame.format("PASSED", "two", "FAILED", "one", "PASSED", "six"), 4)
+
+
+def test_a_build_that_says_how_far_it_came_may_end_with_any_target():
+    frame = "[ 33%] Built target {}\n[ 66%] Built target {}\n[100%] Built target {}\n"
+    assert is_same(frame.format("one", "two", "six"), frame.format("six", "two", "one"), 1)
