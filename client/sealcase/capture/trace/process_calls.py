@@ -15,7 +15,6 @@ from sealcase.capture.trace.trace import Trace
 from sealcase.host.process_tree import arguments_of, assignments_of
 from sealcase.host.programs import interpreter_of
 from sealcase.host.ptrace import relayed
-from sealcase.host.ptrace.leak_checks import CLONE_UNTRACED
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.tracee import as_int
 
@@ -49,7 +48,6 @@ class ProcessCalls:
             "pipe2": partial(self._make_pipe, 0),
             "socketpair": partial(self._make_pipe, 3),
             "ptrace": self._ptrace,
-            "clone": self._clone_untraced,
             "io_uring_setup": self._set_up_ring,
             "io_uring_enter": self._enter_ring,
         }
@@ -159,16 +157,11 @@ class ProcessCalls:
 
     def _ptrace(self, thread: Thread, arguments: Arguments) -> None:
         if not relayed.is_request(arguments[0]):
-            self._needs_ptrace(thread)
+            self.needs_ptrace(thread)
         elif arguments[0] == relayed.MARK | relayed.GREET:
             thread.process.is_sealcase = True
 
-    def _clone_untraced(self, thread: Thread, arguments: Arguments) -> None:
-        """Such a child is started in order to trace its parent. LeakSanitizer's has lost the flag by now."""
-        if arguments[0] & CLONE_UNTRACED:
-            self._needs_ptrace(thread)
-
-    def _needs_ptrace(self, thread: Thread) -> None:
+    def needs_ptrace(self, thread: Thread) -> None:
         self._trace.failure = f"{thread.process.program} needed ptrace, which it can't have under a tracer"
 
     def _set_up_ring(self, thread: Thread, arguments: Arguments) -> None:

@@ -113,6 +113,7 @@ class Supervisor:
         )
         self._processes = ProcessCalls(trace, self._follower, self._files, settings.pack_log)
         self._handlers_by_name: dict[str, Handler] = self._files.handlers() | self._processes.handlers()
+        self._handlers_by_name["clone"] = self._on_clone
         self._mounts = MountCalls(trace, self._files, self._threads, self._processes.note_unobserved)
         self._handlers_by_name |= self._mounts.handlers()
         for call in ("bind", "listen", "connect", "sendto"):
@@ -168,9 +169,20 @@ class Supervisor:
             if thread is None:
                 thread = self._adopt(tid)
                 self._born_early.add(tid)
-            # The outermost tracer serves the leak checks of all the runs inside it.
-            if self.is_nested or not self._leak_checks.holds(thread, status):
+            if not (self._may_be_leak_check() and self._leak_checks.holds(thread, status)):
                 self._relay_or_handle(thread, status)
+
+    def _may_be_leak_check(self) -> bool:
+        """Asking costs time at each stop, so `_on_clone` sees a check begin wherever it is the first to see a call."""
+        # The outermost tracer serves the checks of all the runs inside it.
+        if self.is_nested:
+            return False
+        return self._leak_checks.is_busy or self._relay is not None or not self.is_following
+
+    def _on_clone(self, thread: Thread, arguments: Arguments) -> None:
+        """A child that no tracer may follow is started in order to trace its parent."""
+        if arguments[0] & leak_checks.CLONE_UNTRACED and not self._leak_checks.starts_helper(thread, arguments[0]):
+            self._processes.needs_ptrace(thread)
 
     def _relay_or_handle(self, thread: tracee.Tracee, status: int) -> None:
         if not (self._relay and self._relay.holds(thread, status)):

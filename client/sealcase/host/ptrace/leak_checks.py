@@ -11,8 +11,8 @@ import signal
 import struct
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from sealcase.host.ptrace import tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers, namespace_ids
@@ -45,8 +45,7 @@ _Stop = tuple[Tracee, int]
 """A thread, and the wait status with which it stopped."""
 
 
-@dataclass
-class _Attach:
+class _Attach(NamedTuple):
     """An attach that is under way. The helper is held in its call until the thread has stopped."""
 
     helper: _Stop
@@ -55,13 +54,15 @@ class _Attach:
     tid: int
 
 
-@dataclass
 class _Check:
-    pid: int
-    """The process that is checked."""
-    stopped: dict[int, _Stop] = field(default_factory=dict)
-    """By the id that the helper knows the thread by."""
-    attach: _Attach | None = None
+    """It is no dataclass, since every sealed command would wait for that module to load."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        """The process that is checked."""
+        self.stopped: dict[int, _Stop] = {}
+        """By the id that the helper knows the thread by."""
+        self.attach: _Attach | None = None
 
 
 class LeakChecks:
@@ -75,6 +76,19 @@ class LeakChecks:
         self._starting_helpers: set[int] = set()
         self._checks: dict[int, _Check] = {}
         """By the helper's id."""
+
+    @property
+    def is_busy(self) -> bool:
+        """While it is not, a tracer may spare it all stops, and call `starts_helper` at each `clone`."""
+        return bool(self._checks or self._starting_helpers)
+
+    def starts_helper(self, parent: Tracee, flags: int) -> bool:
+        """Takes a coming `clone`. If that is a helper's, it is changed so that we can follow."""
+        if flags != _HELPER_FLAGS:
+            return False
+        parent.set_argument(0, _HELPER_FLAGS & ~CLONE_UNTRACED)
+        self._starting_helpers.add(parent.tid)
+        return True
 
     def holds(self, thread: Tracee, status: int) -> bool:
         """Takes each stop. If it returns True, the stop is not to be handled until it is among the `released`."""
@@ -103,9 +117,8 @@ class LeakChecks:
         if call is None or audit_code != self._audit_code:
             return False
         check = self._checks.get(thread.tid)
-        if call == "clone" and arguments[0] == _HELPER_FLAGS:
-            thread.set_argument(0, _HELPER_FLAGS & ~CLONE_UNTRACED)
-            self._starting_helpers.add(thread.tid)
+        if call == "clone":
+            self.starts_helper(thread, arguments[0])
         elif check and call == "wait4" and as_int(arguments[0]) in check.stopped:
             thread.write(arguments[1], _STOPPED_BY_ATTACH)
             thread.skip_call(as_int(arguments[0]))
