@@ -37,7 +37,7 @@ static void *sleeps(void *unused) {
     return 0;
 }
 static void *opens_files(void *unused) {
-    for (;;) if (access("/bin/sh", F_OK)) _exit(9);
+    for (;;) if (access("t.c", F_OK)) _exit(9);
 }
 static void *starts_threads(void *unused) {
     for (pthread_t thread;; pthread_join(thread, 0)) pthread_create(&thread, 0, (void *(*)(void *))getpid, 0);
