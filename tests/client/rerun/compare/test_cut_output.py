@@ -87,10 +87,11 @@ def test_a_sealed_output_that_was_too_short_to_be_cut_is_whole():
     assert not is_same(sealed, printed("go", NAMES[::-1]), 6)
 
 
-def test_tests_without_a_summary_may_hide_a_failure():
-    frame = "2 workers [3 items]\n" + "[gw0] [ 50%] {} t.py::{} \n" * 3 + "Terminated\n"
+@pytest.mark.parametrize(("ending", "count"), [("Terminated\n", 3), ("Terminated\ntest result: ok. 1 passed\n", 4)])
+def test_tests_without_their_own_runners_summary_may_hide_a_failure(ending, count):
+    frame = "2 workers [3 items]\n" + "[gw0] [ 50%] {} t.py::{} \n" * 3 + ending
     sealed = frame.format("PASSED", "one", "PASSED", "two", "PASSED", "six")
-    assert not is_same(sealed, frame.format("PASSED", "two", "FAILED", "one", "PASSED", "six"), 3)
+    assert not is_same(sealed, frame.format("PASSED", "two", "FAILED", "one", "PASSED", "six"), count)
 
 
 def test_the_letters_of_the_last_tests_are_progress_if_the_counts_follow():
@@ -150,12 +151,6 @@ def test_go_counts_nothing_so_its_tests_must_all_pass_and_be_parallel():
     for change in (("PASS\nok  ", "FAIL\nFAIL"), ("=== PAUSE", "=== RUN")):
         sealed, rerun = (printed("go", names).replace(*change) for names in (NAMES[:5], NAMES))
         assert not is_same(sealed, rerun, 5)
-
-
-def test_another_runners_summary_speaks_for_no_test():
-    frame = "2 workers [3 items]\n" + "[gw0] [ 50%] {} t.py::{} \n" * 3 + "Terminated\ntest result: ok. 1 passed\n"
-    sealed = frame.format("PASSED", "one", "PASSED", "two", "PASSED", "six")
-    assert not is_same(sealed, frame.format("PASSED", "two", "FAILED", "one", "PASSED", "six"), 4)
 
 
 def test_a_build_that_says_how_far_it_came_may_end_with_any_target():

@@ -1,5 +1,6 @@
 """Excuses what the machine chooses for a run: temporary names, memory addresses and ports."""
 
+import math
 import re
 from functools import partial
 
@@ -73,10 +74,12 @@ def _are_made_up_names(renaming: Renaming, old: bytes, new: bytes) -> bool:
 
 def _are_addresses(renaming: Renaming, old: bytes, new: bytes) -> bool:
     numbers = int(old), int(new)
-    # Memory is given out at multiples of 16. Two multiples of 512 or of 1,000 are more likely sizes or rounded totals.
-    if any(number % 16 for number in numbers) or any(
-        numbers[0] % unit == numbers[1] % unit == 0 for unit in (512, 1000)
-    ):
+    divisor = math.gcd(*numbers)
+    # Memory is given out at multiples of 16.
+    if divisor % 16:
+        return False
+    # These are more likely sizes or rounded totals.
+    if divisor % 512 == 0 or divisor % 1000 == 0:
         return False
     return all(re.fullmatch(_MEMORY_ADDRESS, b"%#x" % number) for number in numbers) and renaming(old, new)
 
