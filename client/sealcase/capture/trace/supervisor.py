@@ -29,11 +29,11 @@ from sealcase.capture.trace.trace import MAX_BIRTHS, Trace
 from sealcase.host.ptrace import leak_checks, relayed, seccomp, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule
+from sealcase.host.ptrace.stand_ins import StandIns
 from sealcase.host.ptrace.syscalls import X32_BIT, Architecture
 
 if TYPE_CHECKING:
     from sealcase.capture.trace.socket_calls import SocketCalls
-    from sealcase.host.ptrace.relay import Relay
 
 _EXCEPTIONS = (
     # The C library spells fstat this way. It says nothing that the open didn't.
@@ -82,10 +82,8 @@ class Supervisor:
         self.is_nested = relayed.greet() is not None
         """Whether we are traced ourselves, by a tracer that relays the command's stops to us."""
         self._thread_type = RelayedThread if self.is_nested else Thread
-        self._relay: Relay | None = None
-        """It is made when a nested run first asks for it."""
-        self._leak_checks = leak_checks.LeakChecks(architecture)
-        self._pack_log = settings.pack_log
+        pack_log = assignment_for(settings.pack_log) if settings.pack_log else b""
+        self._stand_ins = StandIns(architecture, self._handle, pack_log)
         self._architecture = architecture
         self._environ = settings.environ
         self.proxy_line = settings.proxy_line
@@ -123,7 +121,6 @@ class Supervisor:
             self._handlers_by_name |= OutputCalls(self._runners).handlers()
             self._exceptions += OUTPUT_RULES
         numbers = architecture.numbers
-        self._ptrace_number = numbers["ptrace"]
         self._handlers = {numbers[call]: each for call, each in self._handlers_by_name.items() if call in numbers}
 
     def filter(self) -> bytes:
@@ -149,10 +146,6 @@ class Supervisor:
         """Returns when the last thread has ended."""
         wait = relayed.wait if self.is_nested else _wait
         while True:
-            while self._leak_checks.released:
-                self._relay_or_handle(*self._leak_checks.released.popleft())
-            while self._relay and self._relay.released:
-                self._handle(*self._relay.released.popleft())
             try:
                 tid, status = wait()
             except ChildProcessError:
@@ -161,32 +154,19 @@ class Supervisor:
                 self._runners.on_end(tid, status)
                 self._timeline.on_end(tid, status)
                 self._on_end(tid)
-                self._leak_checks.on_end(tid)
-                if self._relay:
-                    self._relay.on_end(tid, status)
+                self._stand_ins.on_end(tid, status)
                 continue
             thread = self._threads.get(tid)
             if thread is None:
                 thread = self._adopt(tid)
                 self._born_early.add(tid)
-            if not (self._may_be_leak_check() and self._leak_checks.holds(thread, status)):
-                self._relay_or_handle(thread, status)
-
-    def _may_be_leak_check(self) -> bool:
-        """Asking costs time at each stop, so `_on_clone` sees a check begin wherever it is the first to see a call."""
-        # The outermost tracer serves the checks of all the runs inside it.
-        if self.is_nested:
-            return False
-        return self._leak_checks.is_busy or self._relay is not None or not self.is_following
+            self._stand_ins.on_stop(thread, status)
 
     def _on_clone(self, thread: Thread, arguments: Arguments) -> None:
         """A child that no tracer may follow is started in order to trace its parent."""
-        if arguments[0] & leak_checks.CLONE_UNTRACED and not self._leak_checks.starts_helper(thread, arguments[0]):
+        is_served = arguments[0] == leak_checks.HELPER_FLAGS and not self.is_nested
+        if arguments[0] & leak_checks.CLONE_UNTRACED and not is_served:
             self._processes.needs_ptrace(thread)
-
-    def _relay_or_handle(self, thread: tracee.Tracee, status: int) -> None:
-        if not (self._relay and self._relay.holds(thread, status)):
-            self._handle(thread, status)
 
     def _handle(self, thread: tracee.Tracee, status: int) -> None:
         # It may have been killed, and its end is then still to be reported.
@@ -202,9 +182,9 @@ class Supervisor:
         try:
             if not self.is_following:
                 thread.on_return = thread.on_call = None
-                # A nested run may outlive ours.
+                # A nested run or a leak check may outlive our run.
                 if event == tracee.SECCOMP:
-                    self._serve_nested_run(thread, thread.syscall())
+                    self._read_call(thread)
                 elif event == tracee.EXEC:
                     thread.close()
             elif event == tracee.SECCOMP:
@@ -226,27 +206,21 @@ class Supervisor:
         thread.go_on()
 
     def _on_call(self, thread: Thread) -> None:
-        audit_code, number, arguments = call = thread.syscall()
+        audit_code, number, arguments = self._read_call(thread)
         if number == tracee.SKIPPED:
             return
-        if number == self._ptrace_number:
-            self._serve_nested_run(thread, call)
         if audit_code != self._architecture.audit_code or number & X32_BIT:
             self._processes.note_unobserved(thread, "it is built for another processor, such as a 32-bit one")
         # A filter of the command's own may ask for a tracer too.
         elif number in self._handlers:
             self._handlers[number](thread, arguments)
 
-    def _serve_nested_run(self, thread: Thread, call: tracee.Syscall) -> None:
-        """Answers the call if it is a request to the relay. The outermost tracer serves all the runs inside it."""
-        is_ptrace = (call.audit_code, call.number) == (self._architecture.audit_code, self._ptrace_number)
-        if not is_ptrace or self.is_nested or not relayed.is_request(call.arguments[0]):
-            return
-        if self._relay is None:
-            from sealcase.host.ptrace.relay import Relay
-
-            self._relay = Relay(assignment_for(self._pack_log) if self._pack_log else b"")
-        self._relay.serve(thread, call.arguments)
+    def _read_call(self, thread: Thread) -> tracee.Syscall:
+        call = thread.syscall()
+        # The outermost tracer serves all the runs inside it.
+        if not self.is_nested:
+            self._stand_ins.on_call(thread, call)
+        return call
 
     def _on_step(self, thread: Thread) -> None:
         result = thread.result()

@@ -22,7 +22,7 @@ from sealcase.host.ptrace.tracee import Tracee, as_int
 
 CLONE_UNTRACED = 0x00800000
 # With CLONE_VM, CLONE_FS and CLONE_FILES.
-_HELPER_FLAGS = CLONE_UNTRACED | 0x700
+HELPER_FLAGS = CLONE_UNTRACED | 0x700
 
 # From `linux/ptrace.h`.
 _KILL = 8
@@ -32,7 +32,7 @@ _DETACH = 17
 _REQUESTS = (_KILL, _GET_REGISTERS, _ATTACH, _DETACH, tracee.GET_REGISTER_SET)
 
 RULES = (
-    Rule("clone", TRACE, Condition(0, _HELPER_FLAGS)),
+    Rule("clone", TRACE, Condition(0, HELPER_FLAGS)),
     Rule("wait4", TRACE, Condition(2, tracee.WAIT_ALL)),
     *(Rule("ptrace", TRACE, Condition(0, request)) for request in _REQUESTS),
 )
@@ -79,16 +79,14 @@ class LeakChecks:
 
     @property
     def is_busy(self) -> bool:
-        """While it is not, a tracer may spare it all stops, and call `starts_helper` at each `clone`."""
+        """While it is not, a tracer may spare it all stops, and call `before_clone` at each `clone`."""
         return bool(self._checks or self._starting_helpers)
 
-    def starts_helper(self, parent: Tracee, flags: int) -> bool:
-        """Takes a coming `clone`. If that is a helper's, it is changed so that we can follow."""
-        if flags != _HELPER_FLAGS:
-            return False
-        parent.set_argument(0, _HELPER_FLAGS & ~CLONE_UNTRACED)
-        self._starting_helpers.add(parent.tid)
-        return True
+    def before_clone(self, parent: Tracee, flags: int) -> None:
+        """Changes the `clone` that starts a helper, so that we can follow."""
+        if flags == HELPER_FLAGS:
+            parent.set_argument(0, HELPER_FLAGS & ~CLONE_UNTRACED)
+            self._starting_helpers.add(parent.tid)
 
     def holds(self, thread: Tracee, status: int) -> bool:
         """Takes each stop. If it returns True, the stop is not to be handled until it is among the `released`."""
@@ -118,7 +116,7 @@ class LeakChecks:
             return False
         check = self._checks.get(thread.tid)
         if call == "clone":
-            self.starts_helper(thread, arguments[0])
+            self.before_clone(thread, arguments[0])
         elif check and call == "wait4" and as_int(arguments[0]) in check.stopped:
             thread.write(arguments[1], _STOPPED_BY_ATTACH)
             thread.skip_call(as_int(arguments[0]))
@@ -135,7 +133,7 @@ class LeakChecks:
         if event == tracee.CLONE:
             ((pid,),) = labelled_numbers(parent.tid, "status", b"Tgid")
             self._checks[parent.event_message()] = _Check(pid)
-            parent.set_argument(0, _HELPER_FLAGS)
+            parent.set_argument(0, HELPER_FLAGS)
 
     def _forget_process(self, pid: int) -> None:
         """After an exec or an end, on either side, a helper no longer shares the process's memory."""
@@ -197,7 +195,11 @@ def _living_thread(pid: int, known_as: int) -> int:
     """Returns our id of one of a process's threads, given its id in that process's namespace."""
     for tid in map(int, os.listdir(f"/proc/{pid}/task")):
         with suppress(FileNotFoundError, ProcessLookupError):
-            # A first thread that has ended stays listed until the last has, and would never stop.
-            if namespace_ids(tid)[-1] == known_as and b"\nState:\tZ" not in Path(f"/proc/{tid}/status").read_bytes():
+            if namespace_ids(tid)[-1] == known_as and not _has_ended(tid):
                 return tid
     raise OSError(errno.EPERM, "")
+
+
+def _has_ended(tid: int) -> bool:
+    """A first thread that has ended stays listed until the last has, and would never stop."""
+    return b"\nState:\tZ" in Path(f"/proc/{tid}/status").read_bytes()

@@ -36,8 +36,7 @@ class Uncut:
     @cached_property
     def found(self) -> list[Runner]:
         """Returns its runners. The lines by which those are known may have been cut off."""
-        found = runners.runners_in([self._text])
-        return found if self._in_parallel else runners.without_steps(found)
+        return runners.runners_in([self._text], in_parallel=self._in_parallel)
 
 
 class _Window(NamedTuple):

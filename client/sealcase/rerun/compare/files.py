@@ -151,9 +151,7 @@ class FileComparer:
             return self._as_documents(name, *documents, excuses, depth)
         found = self._as_text(first, second, is_log)
         if found.mismatches and (is_log or _MAY_HOLD_TEST_OUTPUT.search(name)):
-            own = runners.runners_in(first(), is_log=is_log)
-            if not self._in_parallel:
-                own = runners.without_steps(own)
+            own = runners.runners_in(first(), is_log=is_log, in_parallel=self._in_parallel)
             if own:
                 found = self._as_test_output(first, second, own, is_log) or found
             if found.mismatches and (is_log or own) and self._uncut:

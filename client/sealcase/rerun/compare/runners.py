@@ -306,8 +306,11 @@ RUNNERS = {
 """In the order in which they are applied. One output may hold that of several."""
 
 
-def runners_in(pieces: Iterable[bytes], *, is_log: bool = True) -> list[Runner]:
-    """Returns the runners whose output a text holds. It takes more to make a log of another file."""
+def runners_in(pieces: Iterable[bytes], *, is_log: bool = True, in_parallel: bool = False) -> list[Runner]:
+    """Returns the runners whose output a text holds. It takes more to make a log of another file.
+
+    Unless the run built in parallel, they know no steps: output then belongs to the step before it.
+    """
     hinted: set[str] = set()
     signed: set[str] = set()
     held = b""
@@ -323,7 +326,11 @@ def runners_in(pieces: Iterable[bytes], *, is_log: bool = True) -> list[Runner]:
             if re.search(b"\n(?:%b)" % sign, lines, re.MULTILINE):
                 signed.add(name)
     found = [runner for name, runner in RUNNERS.items() if name in signed]
-    return found if is_log or not all(runner.is_only_in_logs for runner in found) else []
+    if not is_log and all(runner.is_only_in_logs for runner in found):
+        return []
+    if in_parallel:
+        return found
+    return [runner._replace(step=NOTHING) for runner in found if runner.entries or runner.step == NOTHING]
 
 
 def has_summary(lines: Iterable[bytes], runner: Runner) -> bool:
@@ -334,11 +341,6 @@ def after_letters(lines: Sequence[bytes], runner: Runner) -> Sequence[bytes]:
     """Returns the lines that follow the last one with a letter for each test."""
     numbers = [number for number, line in enumerate(lines) if re.fullmatch(runner.letters, line)]
     return lines[max(numbers, default=-1) + 1 :]
-
-
-def without_steps(runners: Iterable[Runner]) -> list[Runner]:
-    """Returns the runners for a serial build, in which output belongs to the step before it."""
-    return [runner._replace(step=NOTHING) for runner in runners if runner.entries or runner.step == NOTHING]
 
 
 def named_outcomes(text: bytes, runners: Iterable[Runner]) -> list[bytes]:

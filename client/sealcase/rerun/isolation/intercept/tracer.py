@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from sealcase.host.ptrace import relayed
-from sealcase.host.ptrace.leak_checks import LeakChecks
 from sealcase.host.ptrace.probe import trace_one_call
-from sealcase.host.ptrace.relay import Relay
+from sealcase.host.ptrace.stand_ins import StandIns
 from sealcase.host.ptrace.syscalls import Architecture, native_architecture
 from sealcase.host.ptrace.tracee import EXEC, SECCOMP, SIGNAL, SYSCALL, WAIT_ALL, Tracee, stop_event
 from sealcase.rerun.isolation.intercept.choice import choose_handlers
@@ -31,10 +30,8 @@ class Tracer:
         for handler in handlers:
             for call in {rule.call for rule in handler.rules} & architecture.numbers.keys():
                 self._by_number.setdefault(architecture.numbers[call], []).append((call, handler))
-        self._ptrace_number = architecture.numbers["ptrace"]
-        self._relay = Relay()
-        """Serves a `sealcase run` in the sandbox, which was traced when it was sealed and must be again."""
-        self._leak_checks = LeakChecks(architecture)
+        self._stand_ins = StandIns(architecture, self._on_stop)
+        """They also serve a `sealcase run` in the sandbox, which was traced when it was sealed and must be again."""
         self._tracees: dict[int, Tracee] = {}
         self._after_call: dict[int, list[AfterCall]] = {}
         self._watchers: dict[int, Watcher] = {}
@@ -45,21 +42,10 @@ class Tracer:
             while True:
                 tid, status = os.waitpid(-1, WAIT_ALL)
                 if os.WIFSTOPPED(status):
-                    tracee = self._tracees.setdefault(tid, Tracee(tid))
-                    if not self._leak_checks.holds(tracee, status):
-                        self._relay_or_handle(tracee, status)
+                    self._stand_ins.on_stop(self._tracees.setdefault(tid, Tracee(tid)), status)
                 else:
                     self._forget(tid)
-                    self._leak_checks.on_end(tid)
-                    self._relay.on_end(tid, status)
-                while self._leak_checks.released:
-                    self._relay_or_handle(*self._leak_checks.released.popleft())
-                while self._relay.released:
-                    self._on_stop(*self._relay.released.popleft())
-
-    def _relay_or_handle(self, tracee: Tracee, status: int) -> None:
-        if not self._relay.holds(tracee, status):
-            self._on_stop(tracee, status)
+                    self._stand_ins.on_end(tid, status)
 
     def _on_stop(self, tracee: Tracee, status: int) -> None:
         event = stop_event(status)
@@ -78,8 +64,7 @@ class Tracer:
 
     def _before_call(self, tracee: Tracee) -> None:
         syscall = tracee.syscall()
-        if syscall.number == self._ptrace_number and relayed.is_request(syscall.arguments[0]):
-            self._relay.serve(tracee, syscall.arguments)
+        self._stand_ins.on_call(tracee, syscall)
         # The command may add a filter of its own that stops other calls.
         for call, handler in self._by_number.get(syscall.number, ()):
             self._wait_for_return(tracee, handler.before_call(tracee, call, syscall.arguments))
