@@ -13,7 +13,7 @@ from sealcase.config import CaptureLimits
 from sealcase.errors import UsageError
 from sealcase.format.paths import is_within
 from sealcase.format.places import AGENT_FOLDERS, matcher
-from sealcase.format.predicate import Comparison, Context, Tolerance
+from sealcase.format.predicate import MAX_GROUPS, Comparison, Context, Tolerance
 from sealcase.format.text import from_os, to_os
 from sealcase.host.cpuid import describe_processor
 from sealcase.host.hardware import Cores, count_cores, memory_bytes, processor_name
@@ -84,6 +84,7 @@ def current_context(environ: Mapping[str, str]) -> Context:
         user=from_os(user),
         uid=os.getuid(),
         gid=os.getgid(),
+        groups=tuple(os.getgroups()[:MAX_GROUPS]),
         umask=umask,
         os=system.sysname.lower(),
         arch=system.machine,

@@ -16,13 +16,6 @@ FILES_FOLDER = "files/"
 """Holds the files of `is_history_file` that the run read, under their names within `.git`."""
 EXTRA_FILES = ("info/exclude", "info/attributes", "info/sparse-checkout", "MERGE_HEAD", "CHERRY_PICK_HEAD")
 
-# No setting here can make git run a program or reveal a credential.
-_SAFE_SETTING = (
-    r"core\.(?:filemode|autocrlf|eol|safecrlf|ignorecase|symlinks|quotepath|abbrev|whitespace|excludesfile"
-    r"|sparsecheckout|sparsecheckoutcone|precomposeunicode)|user\.(?:name|email)|status\.\w+"
-    r"|diff\.(?:renames|algorithm|noprefix|context|mnemonicprefix|ignoresubmodules)"
-    r"|(?:remote\.[\w./-]+\.(?:url|fetch)|branch\.[\w./-]+\.(?:remote|merge)|submodule\.[\w./-]+\.(?:url|active))"
-)
 _HISTORY_FILE = (
     r"logs/(?:HEAD|refs/.+)|ORIG_HEAD|FETCH_HEAD|description"
     r"|objects/info/(?:commit-graph|commit-graphs/(?:commit-graph-chain|graph-[0-9a-f]+\.graph))"
@@ -87,10 +80,6 @@ class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assume_unchanged: tuple[str, ...] = ()
     files: dict[str, str]
     """The text of those `EXTRA_FILES` that exist."""
-
-
-def is_safe_setting(key: str) -> bool:
-    return re.fullmatch(_SAFE_SETTING, key) is not None
 
 
 def object_path(oid: str, kind: str) -> str:

@@ -67,6 +67,9 @@ class Terminal(Struct, frozen=True):
     streams: tuple[str, ...] = ("stdout", "stderr")
 
 
+MAX_GROUPS = 1024
+
+
 class Context(Struct, frozen=True, kw_only=True):
     """Says where and as whom the command ran."""
 
@@ -77,6 +80,8 @@ class Context(Struct, frozen=True, kw_only=True):
     user: str
     uid: Annotated[int, Meta(ge=0, lt=2**32 - 1)] = 1000
     gid: Annotated[int, Meta(ge=0, lt=2**32 - 1)] = 1000
+    groups: Annotated[tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...], Meta(max_length=MAX_GROUPS)] | None = None
+    """The user's further groups."""
     umask: Mode
     os: str
     arch: str

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Upstream, Worktree, is_safe_setting
+from sealcase.format.git_settings import is_setting_for_reruns
+from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Upstream, Worktree
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.host.files import read_portable_text
 from sealcase.workspace.git_command import GitError, read_records, start_git
@@ -66,7 +67,7 @@ class Repo:
             "ignored": "ls-files -z --others --ignored --exclude-standard --directory".split(),
             "layout": "rev-parse --absolute-git-dir --git-common-dir --show-object-format".split(),
             "status": "status --porcelain=v2 -z --branch -uno --no-renames --ignore-submodules=dirty".split(),
-            "config": "config --local --includes --list -z".split(),
+            "config": "config --show-scope --list -z".split(),
             "refs": ["for-each-ref", "--format=%(refname) %(objectname) %(*objectname) %(symref)"],
         }
         self._running = {name: start_git(folder, *arguments) for name, arguments in commands.items()}
@@ -83,7 +84,7 @@ class Repo:
     def read_state(self) -> None:
         """Sets `config`, `git_folders`, `head`, `branch`, `shallow`, `all_refs`, `symbolic_refs` and `refs`."""
         try:
-            self.config = _pairs(self._answer("config", may_fail=True), "\n")
+            self.config = _own_settings(self._answer("config", may_fail=True))
             refs = [line.split(" ") for line in self._answer("refs", "\n", may_fail=True)]
             self._status = self._answer("status")
             git_folder, common_folder, self._object_format = self._answer("layout", "\n")
@@ -163,7 +164,7 @@ class Repo:
         shallow = self.shallow
         if self.head and not self.history:
             shallow = (self.head,)
-        settings = [(key, _without_credentials(value)) for key, value in self.config if is_safe_setting(key)]
+        settings = [(key, _without_credentials(value)) for key, value in self.config if is_setting_for_reruns(key)]
         flagged = {path: flag for path, flag in self.tracked.items() if flag != "H"}
         texts = {name: self._read_git_file(name) for name in EXTRA_FILES}
         return GitState(
@@ -209,6 +210,14 @@ class Repo:
 def _pairs(records: Iterable[str], separator: str) -> list[tuple[str, str]]:
     """Splits each record at its first separator."""
     return [record.partition(separator)[::2] for record in records]
+
+
+def _own_settings(records: list[str]) -> list[tuple[str, str]]:
+    """Returns those of the repository and of its worktree. Each setting follows the name of its scope."""
+    scoped = zip(records[::2], records[1::2], strict=False)
+    own = (setting for scope, setting in scoped if scope in ("local", "worktree"))
+    # A name without a value means true.
+    return _pairs((setting if "\n" in setting else f"{setting}\ntrue" for setting in own), "\n")
 
 
 def _without_credentials(value: str) -> str:

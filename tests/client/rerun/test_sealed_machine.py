@@ -123,6 +123,17 @@ def test_the_kernel_has_its_sealed_name(desk):
         assert desk.rerun(elsewhere, system=system).verdict == "reproduced"
 
 
+@pytest.mark.parametrize("groups", [(), (27, 999)])
+def test_the_user_has_the_sealed_groups_except_in_a_witness(desk, groups):
+    assert desk.seal("true").predicate.context.groups == tuple(os.getgroups())
+    seal = desk.seal("python -c 'import os'")
+    script = f"python -c 'import os, sys; sys.exit(tuple(os.getgroups()) != {groups})'"
+    elsewhere = edited(seal, entry_command=("sh", "-c", script), context={"groups": groups})
+    assert desk.rerun(elsewhere).verdict == "reproduced"
+    assert desk.rerun(edited(elsewhere, context={"groups": (5,)})).verdict == "failed"
+    assert seal_to_witness(elsewhere, None).predicate.context.groups is None
+
+
 def test_a_kernels_name_that_is_too_long_is_cut(desk):
     seal = desk.seal(f'test "$(uname -rvm)" = "{"5" * 64} {"v" * 64} {os.uname().machine}"', exits=1)
     elsewhere = edited(seal, receipt={"exit_code": 0}, context={"kernel": ("5" * 200, "v" * 200)})

@@ -50,7 +50,7 @@ def store_repositories(
         if repo.folder in others:
             stored = _with_history(stored, others.pop(repo.folder), snapshot, intake, gaps)
         used = bool(observation.may_have_used(repo.markers))
-        yield Repository(name, stored.store_tree(intake), repo.history, used)
+        yield Repository(name, stored.store_tree(intake, used=used), repo.history, used)
     for folder, reads in others.items():
         bare = RepoSnapshot(_bare_state(reads), {})
         stored = _with_history(reads.at_head or bare, reads, snapshot, intake, gaps)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from sealcase.capture.intake import Intake
+from sealcase.format.git_settings import is_safe_setting
 from sealcase.format.git_state import STATE_FILE, GitState, object_path
 from sealcase.format.tree import FILE, Entry
 from sealcase.workspace.git import Repo
@@ -20,12 +21,15 @@ class RepoSnapshot(msgspec.Struct, frozen=True):
     state: GitState
     objects: dict[str, Entry]
 
-    def store_tree(self, intake: Intake) -> str:
-        """Stores the state with its secrets masked, and returns the digest of the repository's tree."""
+    def store_tree(self, intake: Intake, *, used: bool = True) -> str:
+        """Stores the state with its secrets masked, and returns the digest of the repository's tree.
+
+        Aliases and other commands are kept only if the run `used` the repository.
+        """
         mask = intake.scanner.mask_text
         masked = msgspec.structs.replace(
             self.state,
-            config=tuple((key, mask(value)) for key, value in self.state.config),
+            config=tuple((key, mask(value)) for key, value in self.state.config if used or is_safe_setting(key)),
             files={name: mask(text) for name, text in self.state.files.items()},
         )
         # A branch or a staged path may spell out a secret too.

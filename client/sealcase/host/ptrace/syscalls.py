@@ -38,6 +38,7 @@ _NUMBERS = {
     "futimesat": (261, None),
     "getdents": (78, None),
     "getdents64": (217, 61),
+    "getgroups": (115, 158),
     "gettimeofday": (96, 169),
     "getxattr": (191, 8),
     "inotify_add_watch": (254, 27),

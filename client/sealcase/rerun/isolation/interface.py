@@ -108,7 +108,15 @@ class Isolation(ABC):
         for folder in (run.context.root, run.context.cwd, run.context.home, *run.places.temp_folders):
             if not self.is_taken(folder):
                 self.writer.make_folder(folder)
-        restore_machine(run, self.writer, source, self.is_taken, at_own_paths=not self.sees_top)
+        restore_machine(
+            run,
+            self.writer,
+            source,
+            self.is_taken,
+            at_own_paths=not self.sees_top,
+            on_todays_clock=self.wanted_clock is None,
+            for_witness=self.options.witness,
+        )
         for environment in self.environments:
             if environment.sealed is None:
                 for path in environments_named(run):

@@ -15,6 +15,8 @@ from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.rerun.sealed_run import SealedRun
 from sealcase.workspace.scan import walk
 
+_NO_GROUP = 65534
+
 
 def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: ShownHardware, uncut: Path) -> View:
     """Call it once every file is restored.
@@ -43,6 +45,7 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: Show
         cpuid=dict(hardware.answers),
         memory_bytes=hardware.memory_bytes or 0,
         kernel=_other_kernel(run.context),
+        groups=_other_groups(run.context),
         uncut_folder=bytes(uncut) if _used_tail(run) else b"",
     )
 
@@ -59,6 +62,12 @@ def _other_kernel(context: Context) -> tuple[bytes, ...]:
     if context.os != "linux" or not context.kernel or context.kernel == (ours.release, ours.version):
         return ()
     return tuple(map(to_bytes, context.kernel))
+
+
+def _other_groups(context: Context) -> tuple[int, ...] | None:
+    """Returns the sealed user's further groups, unless a sandbox shows just those."""
+    shown = tuple(context.gid if group == os.getgid() else _NO_GROUP for group in os.getgroups())
+    return None if context.groups == shown else context.groups
 
 
 def _hidden(paths: Iterable[str], writer: TreeWriter) -> Hidden:

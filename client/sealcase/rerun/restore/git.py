@@ -8,10 +8,12 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from sealcase.errors import FormatError
+from sealcase.format.git_settings import is_safe_setting, is_setting_for_reruns
 from sealcase.format.git_state import (
     EXTRA_FILES,
     FILES_FOLDER,
@@ -19,22 +21,39 @@ from sealcase.format.git_state import (
     GitState,
     first_reference,
     is_history_file,
-    is_safe_setting,
     object_path,
     tree_entries,
 )
 from sealcase.format.text import from_bytes, to_bytes
 from sealcase.format.tree import FILE, LINK, MAX_FILES, Entry
 from sealcase.rerun.restore import git_files
-from sealcase.rerun.restore.git_files import Hollow, Staged, object_id
+from sealcase.rerun.restore.git_config import config_text, sealed_settings
+from sealcase.rerun.restore.git_files import Hollow, Owner, Staged, object_id
 from sealcase.rerun.restore.git_layout import Layout, lay_out
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.store.source import BlobSource, gather
 
 _TREE_MODE = 0o40000
+_SUBMODULE_MODE = 0o160000
 _MAX_BLOB_BYTES = 64 << 20
 _MAX_GRAPH_BYTES = 256 << 20
 _REF = re.compile(r"refs/[^\0- ~^:?*\[\\\x7f]+")
+
+
+class ForRerun(NamedTuple):
+    """Says what a rerun needs of its repositories. A person's restored workspace gets no stand-ins and no commands."""
+
+    seen_in_git: Collection[str]
+    """The paths that the run came by in `.git` folders."""
+    is_free: Callable[[str], bool]
+    """A linked worktree gets its sealed layout if this allows the folder that it shares with the main one.
+
+    Otherwise it is made a repository of its own.
+    """
+    owner: Owner | None
+    """Whose the files will seem to be, if git will otherwise see them just as we do."""
+    with_commands: bool
+    """Whether git gets the settings that can make it run a program."""
 
 
 def restore_repository(
@@ -43,16 +62,10 @@ def restore_repository(
     tree: str,
     files: Mapping[str, Entry],
     source: BlobSource,
-    *,
-    stand_ins_allowed: bool,
-    seen_in_git: Collection[str] = (),
-    is_free: Callable[[str], bool] = lambda _: False,
+    rerun: ForRerun | None = None,
 ) -> None:
-    """Writes `folder/.git` from the sealed `tree`. `files` holds the entries already written, with their times set.
-
-    `seen_in_git` holds the paths that the run came by in such folders. A linked worktree gets its sealed layout
-    if `is_free` allows the folder that it shares with the main one, and is otherwise made a repository of its own.
-    """
+    """Writes `folder/.git` from the sealed `tree`. `files` holds the entries already written, with their times set."""
+    seen_in_git, is_free, owner, with_commands = rerun or ForRerun((), lambda _: False, None, with_commands=False)
     listing = source.listing(tree)
     try:
         state = msgspec.json.decode(source.read(listing[STATE_FILE].ref), type=GitState)
@@ -71,10 +84,12 @@ def restore_repository(
     layout = lay_out(writer, folder, state.worktree, is_free)
     stand_ins = _StandIns(state.object_format)
     hollow = []
-    if stand_ins_allowed:
+    if rerun:
         stand_ins.add_upstream(state)
         hollow = _write_history_files(writer, layout, listing, source)
         hollow += [Hollow(bytes.fromhex(oid), "blob", size) for oid, size in state.blob_sizes.items()]
+        # Before a commit, git asks whether each blob of the index is there, also outside a sparse checkout.
+        hollow += [Hollow(staged.oid, "blob", 1) for staged in index if staged.mode != _SUBMODULE_MODE]
     elif state.partial:
         state = _cut_at_head(state, listing, source)
     refs = sorted((name, oid) for name, oid in (state.refs | stand_ins.refs).items() if _REF.fullmatch(name))
@@ -83,7 +98,6 @@ def restore_repository(
         head = f"ref: {state.branch}"
     texts = {
         "HEAD": f"{head}\n",
-        "config": _config(state),
         "packed-refs": "".join(f"{oid} {name}\n" for name, oid in refs),
         # With a graft, HEAD has stand-ins for parents, which git would ignore if it were listed here.
         "shallow": "".join(f"{oid}\n" for oid in state.shallow if not stand_ins.graft),
@@ -104,8 +118,18 @@ def restore_repository(
     pack_folder = Path(writer.make_folder(layout.path("objects/pack")))
     # Compressing takes time, but without it `grep -r` would find every file's text here.
     level = 1 if layout.path("HEAD") in seen_in_git else 0
-    git_files.write_pack(pack_folder, state.object_format, objects, hollow, level)
-    writer.write_file(layout.path("index"), [git_files.encode_index(state.object_format, index)])
+    count = git_files.write_pack(pack_folder, state.object_format, objects, hollow, level)
+    writer.write_file(layout.path("index"), [git_files.encode_index(state.object_format, index, owner or (0, 0))])
+
+    settings = list(sealed_settings(state, is_setting_for_reruns if with_commands else is_safe_setting, count))
+    if owner is None:
+        settings += [("core.checkstat", "minimal"), ("core.trustctime", "false")]
+    # A stand-in for this file holds only zeros.
+    if layout.path("objects/pack/multi-pack-index") in seen_in_git:
+        settings.append(("core.multipackindex", "false"))
+    if stand_ins.graft:
+        settings.append(("advice.graftfiledeprecated", "false"))
+    writer.write_file(layout.path("config"), [to_bytes(config_text(settings))])
 
 
 def _write_history_files(
@@ -249,28 +273,3 @@ def _file_blobs(
             if b"\r\n" in data and b"\0" not in data:
                 # Git may hold it with its line endings converted.
                 yield "blob", data.replace(b"\r\n", b"\n")
-
-
-def _config(state: GitState) -> str:
-    """Returns the text of `.git/config`."""
-    settings = [("core.repositoryformatversion", "0")]
-    if state.object_format == "sha256":
-        settings = [("core.repositoryformatversion", "1"), ("extensions.objectformat", "sha256")]
-    settings += [
-        *((key, value) for key, value in state.config if is_safe_setting(key)),
-        # Only a file's size and mtime survive a restore, so git must go by those.
-        ("core.checkstat", "minimal"),
-        ("core.trustctime", "false"),
-        ("core.multipackindex", "false"),
-        ("advice.graftfiledeprecated", "false"),
-    ]
-    lines = []
-    for key, value in settings:
-        section, _, rest = key.partition(".")
-        subsection, _, name = rest.rpartition(".")
-        if subsection:
-            section += f' "{subsection}"'
-        one_line = re.sub("[\0-\x1f\ufffd]", " ", value)
-        quoted = re.sub(r'["\\]', r"\\\g<0>", one_line)
-        lines.append(f'[{section}]\n\t{name} = "{quoted}"\n')
-    return "".join(lines)

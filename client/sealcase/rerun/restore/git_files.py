@@ -21,6 +21,9 @@ _EXTENDED = 0x4000
 SKIP_WORKTREE = 0x4000
 INTENT_TO_ADD = 0x2000
 
+Owner = tuple[int, int]
+"""The ids of a user and a group."""
+
 
 class Staged(NamedTuple):
     """Holds one entry of git's index."""
@@ -63,10 +66,10 @@ class Hollow(NamedTuple):
 
 def write_pack(
     folder: Path, algorithm: str, objects: Iterable[tuple[str, bytes]], hollow: Iterable[Hollow] = (), level: int = 0
-) -> None:
+) -> int:
     """Writes objects, each given as its type and bytes, as one pack. Past 2 GiB, the rest is left out.
 
-    Those of `hollow` that are not among the objects follow them. `level` is zlib's.
+    Those of `hollow` that are not among the objects follow them. `level` is zlib's. Returns how many it wrote.
     """
     crcs = {}
     offsets = {}
@@ -91,6 +94,7 @@ def write_pack(
     numbers = struct.pack(f">{2 * len(ids)}I", *map(crcs.get, ids), *map(offsets.get, ids))
     index = b"\xfftOc" + struct.pack(">257I", 2, *accumulate(counts)) + b"".join(ids) + numbers + checksum
     (folder / "pack-sealed.idx").write_bytes(_with_checksum(algorithm, index))
+    return len(ids)
 
 
 def _pack_entries(algorithm: str, objects: Iterable[tuple[str, bytes]], level: int) -> Iterator[tuple[bytes, bytes]]:
@@ -99,18 +103,13 @@ def _pack_entries(algorithm: str, objects: Iterable[tuple[str, bytes]], level: i
             yield object_id(algorithm, kind, data), _entry_header(_TYPES[kind], len(data)) + zlib.compress(data, level)
 
 
-def encode_index(algorithm: str, entries: Iterable[Staged]) -> bytes:
+def encode_index(algorithm: str, entries: Iterable[Staged], owner: Owner) -> bytes:
     """Returns the bytes of `.git/index`."""
     records = []
     version = 2
     for entry in sorted(entries, key=lambda entry: (entry.path, entry.stage)):
-        seconds = nanoseconds = size = 0
-        if entry.status:
-            seconds, nanoseconds = divmod(entry.status.st_mtime_ns, 10**9)
-            size = entry.status.st_size
         flags = entry.flags | entry.stage << 12 | min(len(entry.path), 0xFFF)
-        # The zeros are the ctime, device, inode, user and group, which the restored settings have git pass over.
-        record = struct.pack(">10I", 0, 0, seconds % 2**32, nanoseconds, 0, 0, entry.mode, 0, 0, size % 2**32)
+        record = struct.pack(">10I", *(number % 2**32 for number in _status_fields(entry, owner)))
         record += entry.oid
         if entry.extended_flags:
             version = 3
@@ -120,6 +119,15 @@ def encode_index(algorithm: str, entries: Iterable[Staged]) -> bytes:
         record += entry.path
         records.append(record + bytes(8 - len(record) % 8))
     return _with_checksum(algorithm, struct.pack(">4sII", b"DIRC", version, len(records)) + b"".join(records))
+
+
+def _status_fields(entry: Staged, owner: Owner) -> tuple[int, ...]:
+    """By these, git tells that a file is unchanged without reading it."""
+    status = entry.status
+    if status is None:
+        return (0, 0, 0, 0, 0, 0, entry.mode, 0, 0, 0)
+    times = (*divmod(status.st_ctime_ns, 10**9), *divmod(status.st_mtime_ns, 10**9))
+    return (*times, status.st_dev, status.st_ino, entry.mode, *owner, status.st_size)
 
 
 def _entry_header(kind: int, size: int) -> bytes:

@@ -3,6 +3,7 @@
 from sealcase.host.ptrace.syscalls import Architecture
 from sealcase.rerun.isolation.intercept.affinity import SealedAffinity
 from sealcase.rerun.isolation.intercept.clock import SealedClock
+from sealcase.rerun.isolation.intercept.groups import SealedGroups
 from sealcase.rerun.isolation.intercept.handler import Handler
 from sealcase.rerun.isolation.intercept.kernel_name import SealedKernelName
 from sealcase.rerun.isolation.intercept.listings import SealedListings
@@ -26,6 +27,8 @@ def choose_handlers(view: View, set_back_ns: int, restored_ns: int, architecture
         handlers.append(SealedMemory(view.memory_bytes))
     if view.kernel:
         handlers.append(SealedKernelName(*view.kernel))
+    if view.groups is not None:
+        handlers.append(SealedGroups(view.groups))
     if view.uncut_folder:
         handlers.append(TailInputs(view.uncut_folder, architecture))
     if set_back_ns:

@@ -42,6 +42,8 @@ class View(NamedTuple):
     """How much to show, if not this machine's."""
     kernel: tuple[bytes, ...] = ()
     """The release and the version to show, if not this machine's."""
+    groups: tuple[int, ...] | None = None
+    """The user's further groups, if the sandbox would show others."""
     uncut_folder: bytes = b""
     """Where to keep what `tail` is given, if the run used it."""
 

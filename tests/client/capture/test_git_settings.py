@@ -1,0 +1,77 @@
+"""A rerun's git has the repository's own settings, and nobody else gets those that run a program."""
+
+import pytest
+
+from sealcase.rerun.witness import seal_to_witness
+from tests.client.capture.test_git_history import HISTORY, reproduces
+from tests.client.desk import every_stored_byte
+from tests.client.rerun.test_sealed_clock import passed_in_2021
+
+pytestmark = pytest.mark.needs("git")
+
+HOOK = """
+mkdir hooks; printf '#!/bin/sh\\necho checked\\n' > hooks/pre-commit; chmod +x hooks/pre-commit
+git config core.hooksPath hooks
+"""
+FILTER = """
+git config filter.upper.clean 'tr a-z A-Z'; git config filter.upper.smudge 'tr A-Z a-z'
+echo 'notes filter=upper' > .gitattributes; git add --renormalize .; git add -A; git commit -qm filtered
+"""
+USES = {
+    "hook": (HOOK, "git commit --allow-empty -m next 2>&1"),
+    "filter": (FILTER, "echo more >> notes; git diff"),
+    "alias": ("""git config alias.last '!git log -1 --format="%s; #%an" | tr " " "\\t"'""", "git last"),
+    "format": ("git config log.date short; git config format.pretty '%ad %s'", "git log -n 2"),
+    "no value": ("printf '[status]\\n\\tshort\\n' >> .git/config; echo x > notes", "git status"),
+    "included": ("git config -f more alias.two 'log -2'; git config include.path ../more", "git two"),
+    "sparse": ("git sparse-checkout set docs", "git status; git sparse-checkout list; git commit --allow-empty -m x"),
+    "listed": (
+        "git remote add origin https://example.com/a.git; git config pull.rebase true; git config core.editor 'vi -n'",
+        "git config --list; cat .git/config",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", USES)
+def test_a_setting_of_the_repository_acts_in_a_rerun(desk, name):
+    setup, script = USES[name]
+    desk.sh(HISTORY + setup)
+    reproduces(desk, script)
+
+
+def test_git_finds_restored_files_unchanged_without_reading_them(desk):
+    desk.sh(HISTORY)
+    reproduces(desk, "git diff-index --exit-code HEAD")
+
+
+@pytest.mark.usefixtures("tracer_and_sandbox")
+def test_it_does_so_on_the_sealed_date_too(desk):
+    desk.sh(HISTORY)
+    seal = passed_in_2021(desk, 'git diff-index --exit-code HEAD && test "$(date +%Y)" = 2021')
+    assert desk.rerun(seal, diagnose=True).verdict == "reproduced"
+
+
+def test_no_command_of_the_repository_reaches_a_witness_or_a_restored_workspace(desk):
+    desk.sh(HISTORY + "git config alias.check '!true'; git config core.hooksPath src")
+    seal = reproduces(desk, "git check")
+    assert desk.rerun(seal_to_witness(seal, None), system="host", witness=True).verdict == "failed"
+    desk.sealcase("restore", "last", str(desk.folder / "restored"))
+    restored = desk.sh("git -C ../restored config --local --list")
+    assert "core.filemode" in restored
+    assert "alias" not in restored
+    assert "hookspath" not in restored
+
+
+def test_settings_that_may_hold_a_credential_are_not_sealed(desk):
+    keys = ("credential.helper", "http.extraHeader", "core.sshCommand", "sendemail.smtpPass", "forge.login")
+    desk.sh(HISTORY + "".join(f"git config {key} quietword\n" for key in keys))
+    desk.sh("git config url.https://quietword@example.com/.insteadOf https://example.com/")
+    desk.sh("git config branch.main.pushRemote https://quietword@example.com/a.git")
+    reproduces(desk, "git status")
+    assert b"quietword" not in every_stored_byte(desk.store)
+
+
+def test_an_alias_is_not_sealed_with_a_run_that_used_no_git(desk):
+    desk.sh(HISTORY + "git config alias.hello '!echo quietword'")
+    reproduces(desk, "cat notes")
+    assert b"quietword" not in every_stored_byte(desk.store)

@@ -1,0 +1,17 @@
+import pytest
+
+from sealcase.format.places import is_tool_cache
+
+
+@pytest.mark.parametrize(
+    ("path", "is_cache"),
+    [
+        ("/home/dev/targets/.rustc_info.json", True),
+        ("/home/dev/targets/debug/incremental/app-0101kvhqeyfqh/s-1.lock", True),
+        ("out/release/.fingerprint/app-1f/dep-lib", True),
+        ("out/release/app", False),
+        ("release/incremental/monday.tar", False),
+    ],
+)
+def test_cargos_caches_are_known_in_a_folder_of_any_name(path, is_cache):
+    assert is_tool_cache(path) == is_cache
