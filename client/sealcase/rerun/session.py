@@ -87,8 +87,8 @@ class RerunSession:
         self._progress("Restoring the files")
         folder = self._folder / uuid.uuid4().hex[:8]
         isolation = self.isolation(folder / "root", self.run, self._environments, self.options)
-        isolation.restore(self.source)
         isolation.wanted_clock = clock
+        isolation.restore(self.source)
         isolation.shown_hardware = self.shown_hardware
         self._progress("Running on the sealed date" if clock and clock == self.run.seal.started else "Running")
         return Attempt(folder, isolation, self.source)
@@ -151,6 +151,7 @@ class RerunSession:
             built_in_parallel=seal.predicate.built_in_parallel,
             utc_offsets=self.run.context.utc_offsets,
             zones=zones_of(self.run),
+            terminal=self.run.context.terminal,
         )
         return Comparer(first, second, seal.predicate.comparison, self.run.places, scope)
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.paths import absolute_path
 from sealcase.format.places import Places, glob_matcher
-from sealcase.format.predicate import Artifact, Comparison
+from sealcase.format.predicate import Artifact, Comparison, Terminal
 from sealcase.format.report import Output
 from sealcase.format.text import TERMINAL_CODES, from_bytes
 from sealcase.rerun.compare import runners
@@ -23,6 +23,7 @@ from sealcase.rerun.compare.excuses.window import window_of
 from sealcase.rerun.compare.files import FileComparer, Finding, Mismatch, held
 from sealcase.rerun.compare.own_rules import tolerances_for
 from sealcase.rerun.compare.printed_files import printed_files
+from sealcase.rerun.compare.screen import as_left_on_screen
 from sealcase.rerun.result import Result
 from sealcase.store.pack import read_head
 
@@ -67,6 +68,8 @@ class Scope(Struct, frozen=True, kw_only=True):
     """Those of the sealed machine's time zone, if the seal states them."""
     zones: tuple[str, ...] = ()
     """Further time zones that the run used, by name."""
+    terminal: Terminal | None = None
+    """The one that both runs printed to."""
 
 
 class Differences(Struct, kw_only=True):
@@ -96,8 +99,11 @@ class Differences(Struct, kw_only=True):
     @property
     def found(self) -> bool:
         """Tells whether anything differs. Exit codes are the caller's to compare."""
-        in_streams = self.stdout == "changed" or self.last_lines
-        return bool(self.differing_outputs or in_streams or self.tests or self.other_tests)
+        return bool(self.differing_outputs or self.in_streams or self.tests)
+
+    @property
+    def in_streams(self) -> bool:
+        return bool(self.stdout == "changed" or self.last_lines or self.other_tests)
 
 
 class Comparer:
@@ -122,11 +128,13 @@ class Comparer:
         self._found = Differences()
 
     def differences(self) -> Differences:
-        found = self._found
         if not self._scope.listed_only:
-            found.tests = self._first.tests != self._second.tests
-            self._compare_stdout()
-            self._compare_stderr()
+            self._compare_streams()
+            if self._found.in_streams and self._keep_only_the_screens():
+                self._found = Differences(masked={"terminal"})
+                self._compare_streams()
+            self._found.tests = self._first.tests != self._second.tests
+        found = self._found
         found.outputs = list(self._outputs())
         found.not_compared += sorted(self._second.caches)
         if len(found.not_compared) > _MAX_NOT_COMPARED:
@@ -223,6 +231,21 @@ class Comparer:
         self._found.rules |= finding.rules
         if finding.has_uncounted:
             self._found.not_compared.append(name)
+
+    def _compare_streams(self) -> None:
+        self._compare_stdout()
+        self._compare_stderr()
+
+    def _keep_only_the_screens(self) -> bool:
+        """Takes out of the streams what they drew over on a terminal. Returns whether either may have done that."""
+        if self._scope.terminal is None or self._rules.exact:
+            return False
+        first = as_left_on_screen(self._first, self._scope.terminal)
+        second = as_left_on_screen(self._second, self._scope.terminal)
+        is_redrawn = first is not self._first or second is not self._second
+        self._first = first
+        self._second = second
+        return is_redrawn
 
     def _compare_stdout(self) -> None:
         found = self._found

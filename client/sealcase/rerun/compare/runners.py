@@ -71,6 +71,11 @@ def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
 _BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
+LAST_STEP_SHOWN = re.compile(
+    rf"\A(?P<tag>\[(?P<steps>\d+)/(?P=steps)\](?= {_BUILD_STEP.decode()})"
+    r"|(?P<tests>\d+)/(?P=tests) Test(?= +#\d+: \S+$)).*"
+)
+"""On a terminal, Ninja and CTest draw each step over the one before. The one that is left merely finished last."""
 # As make echoes a recipe, and as Automake's and the kernel's quiet rules shorten it.
 _COMPILER = rb"(?:libtool: \w+: +|ccache )?(?:\S*[/-])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|gfortran|nvcc)(?:-[\d.]+)? "
 _SOURCE = rb"\S+\.c(?:c|pp|xx)?(?: |$)"
@@ -83,6 +88,7 @@ _LINKING = (
 )
 _PYTEST_SUMMARY = rb"(?:=+ )?\d+ (?:passed|failed|skipped|errors?|xfailed)\b.{0,200} in [\d.]+ ?s"
 _GO_TEST = Entry(rb"(?:=== LOG| *--- (?:PASS|FAIL|SKIP):) (\S+)", rb"    ")
+_MESON_TEST = rb" (\S.{0,200}?) +(OK|FAIL|SKIP|ERROR|TIMEOUT|EXPECTEDFAIL|UNEXPECTEDPASS) +\d+\.\d\ds\b"
 _UNITTEST_NAME = rb"\w+ \([\w.]+\)"
 
 RUNNERS = {
@@ -224,6 +230,14 @@ RUNNERS = {
         entries=(Entry(rb"Test +#\d+: (\S+)"),),
         outcome=rb" *\d+/\d+ Test +#\d+: (\S+) \.*[ *]+([A-Za-z]+)",
     ),
+    "meson": Runner(
+        hints=(b"\nOk: ",),
+        sign=rb"Ok: +\d+ *\n(?:Expected )?Fail: ",
+        summary=rb"Ok: +\d+",
+        tags=rb"^ *\d+/\d+(?=" + _MESON_TEST + rb")",
+        entries=(Entry(_MESON_TEST),),
+        outcome=rb" *\d+/\d+" + _MESON_TEST,
+    ),
     "surefire": Runner(
         hints=(b"Tests run: ",),
         sign=rb"(?:\[\w+\] )?Tests run: \d+, Failures: ",
@@ -283,7 +297,7 @@ RUNNERS = {
     ),
     # These run a build's steps side by side, and print a line for each.
     "ninja": Runner(
-        hints=(b"[1/",),
+        hints=(b"] Building ", b"] Compiling ", b"] Linking ", b"] Generating "),
         sign=rb"\[\d+/\d+\] " + _BUILD_STEP,
         tags=rb"^\[\d+/\d+\](?= " + _BUILD_STEP + rb")",
         entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),

@@ -51,7 +51,11 @@ def diff_seals(first: Seal, second: Seal, source: BlobSource) -> SealDiff:
         compared = [structs.replace(result, stdout=None, stderr=None, tests=()) for result in results]
     old, new = compared
     # No project's rules apply: whoever asks what differs wants to see it.
-    scope = Scope(built_in_parallel=all(run.seal.predicate.built_in_parallel for run in runs))
+    terminal, other_terminal = (run.context.terminal for run in runs)
+    scope = Scope(
+        built_in_parallel=all(run.seal.predicate.built_in_parallel for run in runs),
+        terminal=terminal if terminal == other_terminal else None,
+    )
     found = Comparer(old, new, Comparison(), runs[0].places, scope).differences()
     outcome = list(_outcome(old, new, found))
     environments = [_environment(first, second), _environment(second, first)]

@@ -56,6 +56,7 @@ OUTPUTS = {
         "    Start 1: a\n1/2 Test #1: one ....   Passed    0.03 sec\n",
         "2/2 Test #2: two ....   Passed    0.05 sec\n",
     ),
+    "meson": ("{}{}\nOk:   1\nFail: 0\n", "1/2 app:unit / one  OK    0.71s\n", "2/2 two  SKIP  0.02s\n"),
     "surefire": (
         "{}{}[INFO] Results:\n",
         "[INFO] Running one\n[INFO] Tests run: 1, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.1 s -- in one\n",

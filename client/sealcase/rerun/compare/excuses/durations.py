@@ -66,7 +66,8 @@ _TOX_TIME = rb"\(\d{1,6}\.\d\d=setup\[[\d.]{1,9}\](?:\+cmd\[[\d.,]{1,999}\])? se
 
 _TENTHS = rb"(\.\d)\d*+(?! ?(?:min|h|d))"
 _AMOUNT = re.compile(rb"(" + _NUMBER + rb") ?((?:wallclock )?[^\d\s),]*)")
-_THOUSANDS = re.compile(rb",(?=\d{3}(?!\d))")
+# In many languages a comma is the decimal mark. It must be one after a lone zero, and in the seconds of `1m2,345s`.
+_THOUSANDS = re.compile(rb"(?<!\b0)(?<!m\d)(?<!m\d\d),(?=\d{3}(?!\d))")
 
 
 def duration_excuses(first: Window, second: Window) -> list[Excuse]:
@@ -106,9 +107,9 @@ def _fits(seconds: Callable[[bytes], float], window: Window, token: bytes) -> bo
 
 def _span_seconds(token: bytes) -> float:
     total = 0.0
-    for number, unit in _AMOUNT.findall(token):
+    for number, unit in _AMOUNT.findall(_THOUSANDS.sub(b"", token)):
         seconds = _unit_seconds(unit)
-        total += float(_THOUSANDS.sub(b"", number).replace(b",", b".")) * seconds
+        total += float(number.replace(b",", b".")) * seconds
         # A count of whole seconds goes up by one whenever the clock ticks, however short the span.
         if seconds == 1 and number.isdigit():
             total -= 1
