@@ -22,7 +22,7 @@ from uv import find_uv_bin
 from benchmarks import clocks
 from benchmarks.containers import CLIENT, Container, install_client
 from benchmarks.emulator import Hardware, VirtualMachine
-from benchmarks.machines import Machine, Task
+from benchmarks.machines import Machine, Task, TaskError
 from benchmarks.roots import DEVELOPER_HOME, SYSTEM_PATH, WORKER_HOME, WORKER_UID
 from sealcase.format.report import Cause, Report
 
@@ -79,7 +79,10 @@ class DeveloperMachine(Machine):
         return self._run(["date", "+%F"]).stdout.strip()
 
     def _run(self, command: list[str]) -> subprocess.CompletedProcess[str]:
-        return self._container.run(command, _DEVELOPER_VARIABLES, _WORKSPACE, self._downloads)
+        try:
+            return self._container.run(command, _DEVELOPER_VARIABLES, _WORKSPACE, self._downloads)
+        except subprocess.TimeoutExpired as error:
+            raise TaskError(f"{command[-1]}\nwas stopped after {error.timeout:.0f} seconds") from None
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The tasks in `tasks/*.toml`, and the machines on which they are sealed."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ _INDEX_SETTINGS = ("SSL_CERT_", "PIP_", "UV_", "NODE_EXTRA_CA", "npm_config_", "
 _GIT_SETTINGS = "[user]\nname = Agent\nemail = agent@example.com\n[init]\ndefaultBranch = main\n"
 GROUPS_FOR_ROOTS = (
     *("public", "public_more", "workaday", "workaday_more", "ecosystems", "container"),
-    *("agent_work", "agent_work_more"),
+    *("agent_work", "agent_work_more", "set_ups", "terminals", "both_streams"),
     *("dates", "dates_more", "machines", "processors", "cut_short", "unsound"),
 )
 
@@ -48,6 +49,8 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """With this, the workspace gets a `.venv`."""
     activate: bool = True
     run: str
+    terminal: bool = False
+    """Whether `run` is typed on one."""
     exit: int = 0
     cause: str | None = None
     needs: list[str] = []
@@ -106,13 +109,13 @@ class Machine(ABC):
     """Where a task is set up and sealed. `workspace` is its folder, as this process sees it."""
 
     def __init__(self, task: Task, workspace: Path, home: Path) -> None:
-        self.task, self.workspace = task, workspace
+        self.task, self.workspace, self.home = task, workspace, home
         workspace.mkdir(parents=True, exist_ok=True)
         home.mkdir(parents=True, exist_ok=True)
-        (home / ".gitconfig").write_text(_GIT_SETTINGS)
 
     def build(self) -> None:
         task = self.task
+        (self.home / ".gitconfig").write_text(_GIT_SETTINGS)
         for name, text in task.files.items():
             (self.workspace / name).parent.mkdir(parents=True, exist_ok=True)
             (self.workspace / name).write_text(text)
@@ -124,7 +127,8 @@ class Machine(ABC):
 
     def seal(self) -> str:
         """Run the task, and return what it said on standard error."""
-        return self.shell(self.task.run, expected=self.task.exit)
+        script = _on_a_terminal(self.task.run) if self.task.terminal else self.task.run
+        return self.shell(script, expected=self.task.exit)
 
     def shell(self, script: str, expected: int = 0) -> str:
         if self.task.activate and (self.workspace / ".venv/bin/activate").exists():
@@ -137,6 +141,13 @@ class Machine(ABC):
     @abstractmethod
     def _run(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         """Run a command in the workspace."""
+
+
+def _on_a_terminal(script: str) -> str:
+    """A shell line that runs a script on a pseudo-terminal, whose output goes to standard error."""
+    spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
+    sized = f"stty rows 30 cols 100; {script}"
+    return f"TERM=xterm-256color $BASE_PYTHON -c {shlex.quote(spawn)} bash -ec {shlex.quote(sized)} >&2"
 
 
 def _unpacking(task: Task) -> str:
