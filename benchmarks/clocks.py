@@ -17,7 +17,7 @@ def write_zone(path: Path, midnight: int) -> None:
     # Java takes offsets of at most 18 hours, so stay within 12.
     offset = (_DAY // 2 - midnight) % _DAY - _DAY // 2
     sign = "-" if offset < 0 else ""
-    rule = f"Zone {path.name} {sign}{time.strftime('%H:%M:%S', time.gmtime(abs(offset)))} - LOCAL\n"
+    rule = f"Zone {path.name} {sign}{time.strftime('%H:%M:%S', time.gmtime(abs(offset)))} - %z\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     command = ["zic", "-b", "fat", "-d", str(path.parent), "-"]

@@ -7,6 +7,7 @@ from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
+from sealcase.rerun.compare.excuses.meters import meter_excuses
 from sealcase.rerun.compare.excuses.packing import packing_excuses
 from sealcase.rerun.compare.excuses.process_ids import labelled_id_excuse, process_id_excuses
 from sealcase.rerun.compare.excuses.timestamps import is_header_time, timestamp_excuses
@@ -53,6 +54,7 @@ class Excuses:
         """Returns those for what a run printed, to a stream or into a log."""
         return [
             *machine.terminal_excuses(),
+            *meter_excuses(),
             *self._for_times_and_ids,
             *duration_excuses(self._first, self._second),
             labelled_id_excuse(*(result.process_id_range for result in self._results)),

@@ -6,13 +6,14 @@ from functools import partial
 
 from sealcase.format.places import Places
 from sealcase.format.text import TERMINAL_CODES, from_bytes
+from sealcase.rerun.compare.excuses.meters import CURLS_FRAME
 from sealcase.rerun.compare.excuses.temporary_names import are_chosen_names, are_temporary, path_pattern
 from sealcase.rerun.compare.excuses.tokens import Dropped, Excuse, Facing, Renaming
 
 # No token may hold the end of a line.
 _TERMINAL_CODES = TERMINAL_CODES.pattern.replace(b"[^", rb"[^\n")
 # A frame of a progress bar that the next one draws over. How many there are depends on the machine's speed.
-_OVERDRAWN = rb"\r[^\r\n]{0,200}?(?:\d%|it/s)[^\r\n]{0,400}(?=\r[^\r\n])"
+_OVERDRAWN = rb"(?:\r[^\r\n]{0,200}?(?:\d%|it/s)[^\r\n]{0,400}|" + CURLS_FRAME + rb")(?=\r[^\r\n])"
 _MEMORY_ADDRESS = (
     # As Python shows an object, or else of 48 bits. A shorter number after "at" may be an offset in a file.
     rb"0x(?:(?<= at 0x)(?:[0-9a-fA-F]{6,16}(?=>|, file |; (?:to|dead)| to \w+ at 0x)|[1-9a-f][0-9a-f]{11})"
@@ -25,6 +26,8 @@ _INODE = rb"^Device: \w+[,/]\w+\tInode: \d+"
 # Python prints these addresses, of a mock and of a thread, in decimal.
 _MOCK_ID = rb"Mock(?: (?:name|spec|spec_set)='[^'\n]{0,500}'){0,2} id='\d{9,16}'>"
 _THREAD_ID = rb", (?:started|stopped)(?: daemon)? \d{12,16}\)>"
+# Java numbers its own threads too, and starts more of those on more cores.
+_JAVA_THREAD = rb"Thread\[#\d{1,9}(?=[,\]])"
 # In Go's stack traces. Each processor takes its numbers from a batch of its own.
 _GOROUTINE_ID = rb"^goroutine \d{1,9}(?= \[.{1,200}\]:$)|^created by \S{1,500} in goroutine \d{1,9}$"
 # In the reports of Go's race detector.
@@ -43,6 +46,8 @@ _LOOPBACK_PORT = (
 _FIRST_CHOSEN_PORT = 32768
 # As `mktemp` and Python's `tempfile` make them, in any folder.
 _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]{10})(?![\w-])"
+# Werkzeug works it out from the ids of the machine.
+_DEBUGGER_PIN = rb"\* Debugger PIN: \d{3}-\d{3}-\d{3}$"
 # pip's hash of a wheel that it just built follows from the times in that. A wheel that is kept is compared itself.
 _BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
 
@@ -59,11 +64,13 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("address", _DECIMAL_ADDRESS, partial(_are_addresses, Renaming())),
         Facing("address", _MOCK_ID, _differ_in_the_last_word),
         Facing("address", _THREAD_ID, _differ_in_the_last_word),
+        Facing("address", _JAVA_THREAD, Renaming()),
         Facing("address", _GOROUTINE_ID, _differ_in_the_last_word),
         Facing("address", _RACING_GOROUTINE, _differ_in_the_last_word),
         Facing("address", _JAVA_OBJECT, partial(_are_of_one_class, Renaming())),
         Facing("address", _INODE, Renaming()),
         Facing("address", _LOOPBACK_PORT, _are_chosen_ports),
+        Facing("id", _DEBUGGER_PIN, lambda old, new: True),
         Facing("container", _BUILT_WHEEL, lambda old, new: old[:-64] == new[:-64]),
     ]
 

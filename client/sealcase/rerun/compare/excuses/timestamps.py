@@ -13,6 +13,8 @@ from sealcase.rerun.compare.excuses.zone_names import ZONE_NAME, offsets_named
 _MONTHS = b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _WEEKDAYS = b"Mon Tue Wed Thu Fri Sat Sun".split()
 _MONTH = rb"[ADFJMNOS][a-z]{2}(?<=\b(?:%b))(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?" % b"|".join(_MONTHS)
+# As TeX and Oracle write it. Such a word counts only between a day and a year.
+_MONTH_IN_CAPITALS = rb"(?:%b)(?=[ -]2\d{3})" % b"|".join(_MONTHS).upper()
 _WEEKDAY = rb"[FMSTW][a-z]{2}(?<=\b(?:%b))(?:day|sday|nesday|rsday|urday)?" % b"|".join(_WEEKDAYS)
 DATE_WORDS = _MONTH + b"|" + _WEEKDAY
 
@@ -47,7 +49,7 @@ _YEAR_LAST = (
 )
 _AFTER_NAMED_DATE = _THEN_TIME + rb"(?: 2\d{3})?" + _END
 _MONTH_FIRST = _MONTH + rb"\.? {1,2}" + _DAY + rb"(?:,? \d{4})?" + _AFTER_NAMED_DATE
-_DAY_FIRST = _DAY + rb"[ /-]" + _MONTH + rb"(?:,?[ /-]\d{4})?" + _AFTER_NAMED_DATE
+_DAY_FIRST = _DAY + rb"[ /-](?:" + _MONTH + rb"|" + _MONTH_IN_CAPITALS + rb")(?:,?[ /-]\d{4})?" + _AFTER_NAMED_DATE
 _WEEKDAY_FIRST = _WEEKDAY + rb",? {1,2}(?:" + _MONTH_FIRST + rb"|" + _DAY_FIRST + rb")"
 # A time that follows a date stands or falls with that date.
 _AFTER_NO_DATE = rb"(?<![-/.]\d\d[ T_]\d)(?<![-/. ]\d{4} \d)(?<!\d{4}, \d)(?<![A-Z][a-z]{2} [ \d]\d \d)"
@@ -130,7 +132,7 @@ def _shows(window: Window, token: bytes) -> bool:
     clock = _TIME_PARTS.search(token)
     rest = token.replace(clock[0], b" ") if clock else token
     numbers = [int(digits) for digits in re.findall(rb"\d+", rest)]
-    words = [word[:3] for word in re.findall(DATE_WORDS, rest)]
+    words = [word[:3] for word in re.findall(DATE_WORDS, rest.title())]
     return _is_within(window, _Reading(numbers, words, clock.groups() if clock else ()), 1)
 
 
