@@ -9,7 +9,8 @@ import re
 _SUBSECTION = r"[\w./@+-]+"
 _SAFE = (
     r"core\.(?:filemode|logallrefupdates|autocrlf|eol|safecrlf|ignorecase|symlinks|quotepath|abbrev|whitespace"
-    r"|excludesfile|sparsecheckout|sparsecheckoutcone|precomposeunicode)|user\.(?:name|email)|status\.\w+"
+    r"|excludesfile|sparsecheckout|sparsecheckoutcone|precomposeunicode|trustctime|checkstat)"
+    r"|user\.(?:name|email)|status\.\w+"
     r"|diff\.(?:renames|algorithm|noprefix|context|mnemonicprefix|ignoresubmodules)"
     rf"|remote\.{_SUBSECTION}\.(?:url|fetch)|branch\.{_SUBSECTION}\.(?:remote|merge)"
     rf"|submodule\.{_SUBSECTION}\.(?:url|active)"

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sealcase.format.git_settings import is_setting_for_reruns
 from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Upstream, Worktree
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.host.files import read_portable_text
 from sealcase.workspace.git_command import GitError, read_records, start_git
+from sealcase.workspace.git_config import settings_in, settings_to_seal
 
 # The modes that git gives to a path that is absent, and to a submodule. Neither has a blob.
 _MODES_WITHOUT_BLOB = (0, 0o160000)
@@ -67,7 +67,7 @@ class Repo:
             "ignored": "ls-files -z --others --ignored --exclude-standard --directory".split(),
             "layout": "rev-parse --absolute-git-dir --git-common-dir --show-object-format".split(),
             "status": "status --porcelain=v2 -z --branch -uno --no-renames --ignore-submodules=dirty".split(),
-            "config": "config --show-scope --list -z".split(),
+            "config": "config --local --includes --list -z".split(),
             "refs": ["for-each-ref", "--format=%(refname) %(objectname) %(*objectname) %(symref)"],
         }
         self._running = {name: start_git(folder, *arguments) for name, arguments in commands.items()}
@@ -84,7 +84,10 @@ class Repo:
     def read_state(self) -> None:
         """Sets `config`, `git_folders`, `head`, `branch`, `shallow`, `all_refs`, `symbolic_refs` and `refs`."""
         try:
-            self.config = _own_settings(self._answer("config", may_fail=True))
+            self.config = settings_in(self._answer("config", may_fail=True))
+            if ("extensions.worktreeconfig", "true") in self.config:
+                of_worktree = start_git(self.folder, *"config --worktree --includes --list -z".split())
+                self.config += settings_in(read_records(of_worktree, may_fail=True))
             refs = [line.split(" ") for line in self._answer("refs", "\n", may_fail=True)]
             self._status = self._answer("status")
             git_folder, common_folder, self._object_format = self._answer("layout", "\n")
@@ -164,7 +167,6 @@ class Repo:
         shallow = self.shallow
         if self.head and not self.history:
             shallow = (self.head,)
-        settings = [(key, _without_credentials(value)) for key, value in self.config if is_setting_for_reruns(key)]
         flagged = {path: flag for path, flag in self.tracked.items() if flag != "H"}
         texts = {name: self._read_git_file(name) for name in EXTRA_FILES}
         return GitState(
@@ -176,7 +178,7 @@ class Repo:
             worktree=self._worktree(),
             upstream=self._upstream(),
             # Git lengthens short ids as a repository grows, and the restored one is small.
-            config=(("core.abbrev", str(short_id_length)), *settings),
+            config=(("core.abbrev", str(short_id_length)), *settings_to_seal(self.config)),
             staged=tuple(changes.staged),
             dirty=tuple(changes.dirty),
             intent_to_add=tuple(changes.intent_to_add),
@@ -210,18 +212,3 @@ class Repo:
 def _pairs(records: Iterable[str], separator: str) -> list[tuple[str, str]]:
     """Splits each record at its first separator."""
     return [record.partition(separator)[::2] for record in records]
-
-
-def _own_settings(records: list[str]) -> list[tuple[str, str]]:
-    """Returns those of the repository and of its worktree. Each setting follows the name of its scope."""
-    scoped = zip(records[::2], records[1::2], strict=False)
-    own = (setting for scope, setting in scoped if scope in ("local", "worktree"))
-    # A name without a value means true.
-    return _pairs((setting if "\n" in setting else f"{setting}\ntrue" for setting in own), "\n")
-
-
-def _without_credentials(value: str) -> str:
-    """Drops what a remote's address may carry before its host or in its query: a token often stands there alone."""
-    if "://" not in value:
-        return value
-    return re.sub(r"(?<=://)(?!git@)[^/]*@", "", value).partition("?")[0]

@@ -25,6 +25,7 @@ USES = {
     "no value": ("printf '[status]\\n\\tshort\\n' >> .git/config; echo x > notes", "git status"),
     "included": ("git config -f more alias.two 'log -2'; git config include.path ../more", "git two"),
     "sparse": ("git sparse-checkout set docs", "git status; git sparse-checkout list; git commit --allow-empty -m x"),
+    "own times": ("git config core.trustctime false", "sleep 1.1; chmod 644 notes; git diff-index --exit-code HEAD"),
     "listed": (
         "git remote add origin https://example.com/a.git; git config pull.rebase true; git config core.editor 'vi -n'",
         "git config --list; cat .git/config",
@@ -68,6 +69,29 @@ def test_settings_that_may_hold_a_credential_are_not_sealed(desk):
     desk.sh("git config url.https://quietword@example.com/.insteadOf https://example.com/")
     desk.sh("git config branch.main.pushRemote https://quietword@example.com/a.git")
     reproduces(desk, "git status")
+    assert b"quietword" not in every_stored_byte(desk.store)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "openssl enc -k quietword",
+        "openssl enc -pass pass:quietword",
+        "gpg --passphrase quietword",
+        "curl -u me:quietword localhost",
+        "mysql -pquietword",
+        "curl https://example.com/hooks/quietword",
+        "sed s/@DB@/quietword/",
+        "deploy quietword7Z",
+    ],
+)
+def test_a_command_that_may_hold_a_password_is_left_out_with_the_rest_of_its_filter(desk, command):
+    desk.sh(HISTORY + "git config filter.upper.required true")
+    desk.sh(f"git config filter.upper.clean '{command}'; git config alias.go '!{command}'")
+    seal = reproduces(desk, "git rev-parse HEAD")
+    state = desk.read(desk.listing(seal.predicate.files.git[0].tree)["state.json"].ref)
+    assert b"core.filemode" in state
+    assert b"filter.upper" not in state
     assert b"quietword" not in every_stored_byte(desk.store)
 
 

@@ -167,3 +167,10 @@ def test_the_soft_limits_are_the_sealed_ones_as_far_as_the_hard_ones_allow(desk)
     for open_files, verdict in ((777, "failed"), (1 << 40, "reproduced"), (-1, "reproduced")):
         limited = edited(seal, context={"soft_limits": {"open_files": open_files, "unknown": 0}}, **changes)
         assert desk.rerun(limited).verdict == verdict
+
+
+@pytest.mark.needs("tput")
+def test_the_terminal_has_the_name_whose_description_the_run_read(desk):
+    seal = desk.seal("tput bold && tput colors", env={"TERM": "vt100"})
+    assert "TERM" not in seal.predicate.env_snapshot.env
+    assert desk.rerun(seal).verdict == "reproduced"

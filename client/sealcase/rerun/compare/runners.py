@@ -71,11 +71,6 @@ def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
 _BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
-LAST_STEP_SHOWN = re.compile(
-    rf"\A(?P<tag>\[(?P<steps>\d+)/(?P=steps)\](?= {_BUILD_STEP.decode()})"
-    r"|(?P<tests>\d+)/(?P=tests) Test(?= +#\d+: \S+$)).*"
-)
-"""On a terminal, Ninja and CTest draw each step over the one before. The one that is left merely finished last."""
 # As make echoes a recipe, and as Automake's and the kernel's quiet rules shorten it.
 _COMPILER = rb"(?:libtool: \w+: +|ccache )?(?:\S*[/-])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|gfortran|nvcc)(?:-[\d.]+)? "
 _SOURCE = rb"\S+\.c(?:c|pp|xx)?(?: |$)"

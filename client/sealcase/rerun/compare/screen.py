@@ -1,7 +1,7 @@
 """Works out what a stream left on a terminal, without the frames that were drawn over or erased.
 
 It is no full emulator, on purpose. What a program cleared from the whole screen stays, since that may be the result of
-an earlier one. So does all that precedes a code whose effect we don't follow.
+an earlier one. So does all that precedes a code whose effect we can't follow.
 """
 
 import re
@@ -13,20 +13,25 @@ from msgspec import structs
 from sealcase.format.digest import digest_of
 from sealcase.format.predicate import Terminal
 from sealcase.format.text import TERMINAL_CODES
-from sealcase.rerun.compare.runners import LAST_STEP_SHOWN
 from sealcase.rerun.result import READ_BYTES, Result
 
-_CONTROL = re.compile(f"({TERMINAL_CODES.pattern.decode()}|[\r\n\b\t])")
+_CONTROL = re.compile(f"{TERMINAL_CODES.pattern.decode()}|[\r\n\b\t\f\v\x1b]")
 _CURSOR_CODE = re.compile(r"\x1b\[(\d{0,4})([A-GJK])")
-# Colours, modes, titles, links and character sets.
-_LEAVES_TEXT_ALONE = re.compile(r"\x1b(?:\[[\d;:]*m|\[\?[\d;]*[hl]|[\]()=>].*)", re.DOTALL)
-_MAY_DRAW_OVER = re.compile(rb"[\r\x08]|\x1b(?:8|\[\d*[A-GJKu])")
-_SAVE = ("\x1b7", "\x1b[s")
-_RESTORE = ("\x1b8", "\x1b[u")
+_HIDE_CURSOR = "\x1b[?25l"
+_SHOW_CURSOR = "\x1b[?25h"
+# Colours; the modes of keys, pasting and synchronised output; titles and links; and character sets.
+_LEAVES_TEXT_ALONE = re.compile(r"\x1b(?:\[[\d;:]*m|\[\?(?:1|12|2004|2026)[hl]|[\]()=>].*)", re.DOTALL)
+_MAY_DRAW_OVER = re.compile(rb"[\r\x08]|\x1b\[\d*[A-GJK]")
+# Ninja and CTest draw each step over the one before. The one that is left merely finished last.
+_NINJAS_LAST_STEP = re.compile(
+    r"(\[(\d+)/\2\]) (?:(?:Building|Compiling) \S+ object|Linking (?:\S+ )?(?:executable|\w+ library|target)) \S+"
+)
+_CTESTS_LAST_STEP = re.compile(r"((\d+)/\2 Test) +#\d+: \S+")
 # A screen that is taken to be too small only keeps more.
 _MOST = Terminal(columns=1000, rows=200)
 _USUAL = Terminal(columns=80, rows=24)
 _TAB_WIDTH = 8
+_CHARACTERS_AT_ONCE = 4096
 
 
 class _Row:
@@ -41,11 +46,15 @@ class _Row:
         if self.goes_on or not self.is_redrawn:
             return text
         # Spaces are a way to erase, too.
-        return LAST_STEP_SHOWN.sub(r"\g<tag>", text.rstrip(" "))
+        text = text.rstrip(" ")
+        last_step = _NINJAS_LAST_STEP.fullmatch(text) or _CTESTS_LAST_STEP.fullmatch(text)
+        return last_step[1] if last_step else text
 
 
 class _Screen:
-    def __init__(self, terminal: Terminal) -> None:
+    """If it `is_shared`, another stream put lines of its own among ours, and we don't know where."""
+
+    def __init__(self, terminal: Terminal, *, is_shared: bool) -> None:
         self.settled = bytearray()
         """The text that is out of the cursor's reach."""
         self._width = min(terminal.columns or _USUAL.columns, _MOST.columns)
@@ -53,22 +62,16 @@ class _Screen:
         self._rows = [_Row()]
         self._row = 0
         self._column = 0
-        self._saved: tuple[_Row, int] | None = None
+        self._is_shared = is_shared
+        self._is_cursor_hidden = False
 
     def write(self, text: str) -> None:
-        cells = _cells(text)
-        start = 0
-        while start < len(cells):
-            if self._column >= self._width:
-                self._rows[self._row].goes_on = True
-                self._move_to(self._row + 1, 0)
-            part = cells[start : start + self._width - self._column]
-            self._put(part)
-            start += len(part)
+        for start in range(0, len(text), _CHARACTERS_AT_ONCE):
+            self._write_cells(_cells(text[start : start + _CHARACTERS_AT_ONCE]))
 
     def control(self, code: str) -> None:
         if code == "\n":
-            self._move_to(self._row + 1, 0)
+            self._new_line()
         elif code == "\r":
             self._move_to(self._row, 0)
         elif code == "\b":
@@ -77,10 +80,8 @@ class _Screen:
             self._tab()
         elif cursor := _CURSOR_CODE.fullmatch(code):
             self._follow(cursor[2], int(cursor[1] or 0))
-        elif code in _SAVE:
-            self._saved = (self._rows[self._row], self._column)
-        elif code in _RESTORE and self._saved and self._saved[0] in self._rows:
-            self._move_to(self._rows.index(self._saved[0]), self._saved[1])
+        elif code in (_HIDE_CURSOR, _SHOW_CURSOR):
+            self._is_cursor_hidden = code == _HIDE_CURSOR
         elif not _LEAVES_TEXT_ALONE.fullmatch(code):
             self.settle_all()
 
@@ -92,6 +93,23 @@ class _Screen:
         self._rows = [_Row()]
         self._row = 0
         self._column = 0
+
+    def _new_line(self) -> None:
+        self._move_to(self._row + 1, 0)
+        # A later move up may be meant for the other stream's lines. A live display, which hides the cursor, has none.
+        if self._is_shared and not self._is_cursor_hidden:
+            self._settle(self._row)
+            self._row = 0
+
+    def _write_cells(self, cells: list[str]) -> None:
+        start = 0
+        while start < len(cells):
+            if self._column >= self._width:
+                self._rows[self._row].goes_on = True
+                self._move_to(self._row + 1, 0)
+            part = cells[start : start + self._width - self._column]
+            self._put(part)
+            start += len(part)
 
     def _follow(self, letter: str, number: int) -> None:
         """Carries out a code of ECMA-48 that moves the cursor or erases."""
@@ -107,7 +125,9 @@ class _Screen:
             "F": (row - count, 0),
             "G": (row, count - 1),
         }
-        if letter in places:
+        if letter in "AF" and count > row:
+            self.settle_all()
+        elif letter in places:
             self._move_to(*places[letter])
         elif letter == "K":
             self._erase_in_row(number)
@@ -144,7 +164,8 @@ class _Screen:
     def _erase_in_row(self, mode: int) -> None:
         """Erases from the cursor on, up to the cursor, or the whole row."""
         row = self._rows[self._row]
-        row.is_redrawn = True
+        if mode or self._column < len(row.cells):
+            row.is_redrawn = True
         if mode == 1:
             row.cells[: self._column + 1] = " " * (self._column + 1)
             return
@@ -161,28 +182,28 @@ class _Screen:
 
 def as_left_on_screen(result: Result, terminal: Terminal) -> Result:
     """Returns a result in which each stream that led to the terminal holds only what it left there."""
+    digests = {"stdout": result.stdout, "stderr": result.stderr}
+    streams = {name: result.read(digest) for name, digest in digests.items() if name in terminal.streams}
     texts: dict[str, bytes] = {}
-
-    def left_of(name: str, digest: str | None) -> str | None:
-        stream = result.read(digest) if name in terminal.streams else None
-        text = _left_on_screen(stream, terminal) if stream and _MAY_DRAW_OVER.search(stream) else None
-        if text is None:
-            return digest
-        digest = digest_of(text)
-        texts[digest] = text
-        return digest
+    for name, stream in streams.items():
+        if not stream or not _MAY_DRAW_OVER.search(stream):
+            continue
+        is_shared = any(other is None or b"\n" in other for each, other in streams.items() if each != name)
+        text = _left_on_screen(stream, _Screen(terminal, is_shared=is_shared))
+        if text is not None:
+            digests[name] = digest = digest_of(text)
+            texts[digest] = text
 
     def pieces(digest: str) -> Iterator[bytes]:
         return iter([texts[digest]]) if digest in texts else result.pieces(digest)
 
-    stdout = left_of("stdout", result.stdout)
-    stderr = left_of("stderr", result.stderr)
-    return structs.replace(result, stdout=stdout, stderr=stderr, pieces=pieces) if texts else result
+    if not texts:
+        return result
+    return structs.replace(result, stdout=digests["stdout"], stderr=digests["stderr"], pieces=pieces)
 
 
-def _left_on_screen(stream: bytes, terminal: Terminal) -> bytes | None:
+def _left_on_screen(stream: bytes, screen: _Screen) -> bytes | None:
     """Returns the lines that one could scroll through afterwards, or None if they are too many."""
-    screen = _Screen(terminal)
     text = stream.decode(errors="surrogateescape")
     done = 0
     for code in _CONTROL.finditer(text):

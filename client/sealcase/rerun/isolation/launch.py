@@ -1,6 +1,7 @@
 """Works out the command line and the variables of an attempt, and finds its programs on this machine."""
 
 import os
+import re
 import shutil
 
 from sealcase.format.paths import is_within
@@ -15,6 +16,7 @@ from sealcase.rerun.sealed_run import SealedRun
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SWITCHES = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "NO_COLOR")
 """Being set is all that these say, so their sealed names are enough to restore them."""
+_TERMINFO = re.compile(r".*/\.?terminfo/\w{1,2}/([\w.+-]+)")
 
 
 def launch_for(isolation: Isolation, more_variables: dict[str, str]) -> tuple[list[str], dict[str, str]]:
@@ -75,7 +77,7 @@ def _variables(isolation: Isolation) -> dict[str, str]:
         "LOGNAME": context.user,
         "HOSTNAME": isolation.hostname,
         "SHELL": "/bin/sh",
-        "TERM": "xterm-256color" if context.terminal else "dumb",
+        "TERM": _terminal_name(isolation.run),
     }
     if isolation.system == SEALED:
         virtual = [python.prefix for python in snapshot.pythons if python.virtual]
@@ -100,6 +102,14 @@ def _variables(isolation: Isolation) -> dict[str, str]:
     if isolation.more_programs:
         variables["PATH"] = f"{variables.get('PATH', SYSTEM_PATH)}:{isolation.more_programs}"
     return variables
+
+
+def _terminal_name(run: SealedRun) -> str:
+    """`TERM` is not sealed. But `tput` and curses need its description, and a seal holds only those that were read."""
+    described = (_TERMINFO.fullmatch(path) for path in run.read or () if "terminfo/" in path)
+    names = sorted(match[1] for match in described if match)
+    usual = "xterm-256color" if run.context.terminal else "dumb"
+    return names[0] if names and usual not in names else usual
 
 
 def _search_path(isolation: Isolation, sealed_path: str) -> str:

@@ -45,7 +45,8 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: Show
         cpuid=dict(hardware.answers),
         memory_bytes=hardware.memory_bytes or 0,
         kernel=_other_kernel(run.context),
-        groups=_other_groups(run.context),
+        # In a user namespace of the run's own, it had other groups again.
+        groups=None if run.seal.predicate.made_user_namespace else _other_groups(run.context),
         uncut_folder=bytes(uncut) if _used_tail(run) else b"",
     )
 

@@ -59,8 +59,9 @@ def restore_machine(
 
     # A sandbox gives every file to the sealed user. On another clock, their ctimes are not those that we see.
     owner = (run.context.uid, run.context.gid) if at_own_paths and on_todays_clock else None
-    # An alias, a hook or a filter would be a program that only the agent vouches for.
-    rerun = ForRerun(in_git, is_free, owner, with_commands=not for_witness)
+    # An alias, a hook or a filter would be a program that only the agent vouches for. Any rerun of a seal of format 1
+    # may count as its witness.
+    rerun = ForRerun(in_git, is_free, owner, with_commands=not for_witness and run.seal.predicate.format > 1)
     for folder, tree in repositories.items():
         restore_repository(writer, folder, tree, written, source, rerun)
     # Where the repository that we wrote has a file, that one counts.

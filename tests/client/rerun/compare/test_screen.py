@@ -9,7 +9,7 @@ from sealcase.format.predicate import Terminal
 from sealcase.rerun.compare.results import Scope
 from tests.client.rerun.compare.made_up import compare, excused, result
 
-ON_A_TERMINAL = Scope(terminal=Terminal(columns=20, rows=5), built_in_parallel=True)
+ON_A_TERMINAL = Scope(terminal=Terminal(columns=20, rows=5))
 UP = "\x1b[1A"
 ERASE = "\x1b[2K"
 HOME = "\x1b[H"
@@ -29,7 +29,6 @@ def on_a_terminal(first, second, **rules):
         "{}\b",
         "one {}\ntwo\n" + (UP + ERASE) * 2,
         "one {}\ntwo\n\x1b[2F\x1b[J",
-        "\x1b7one {}\ntwo\x1b8\x1b[0J",
         "\x1b[?25l\x1b[32m⠋\x1b[0m {}\r" + ERASE + "\x1b[?25h",
         # Each of these takes two rows.
         "a line that is too long {}\n" + (UP + ERASE) * 2,
@@ -56,11 +55,19 @@ def test_frames_are_excused_but_not_the_lines_around_them(frame):
         "loss 0.{}\r",
         "total: {}\rok\n",
         "[3/3] loss 1\r[3/3] loss {}\n",
+        "[2/2] Generating report\r[2/2] Generating report: {} rows failed\n",
+        "[2/2] Linking\r[2/2] Linking records: {}\n",
         # `clear`, a full-screen program, and codes that we don't follow.
         "total {}\n" + HOME + "\x1b[2J\x1b[3Jnext one\r\n",
         "total {}\n" + HOME + "\x1b[Jnext one\n",
         "total {}\n\x1b[1;1Hnext one\r\n",
         "total {}\n\x1b[1L" + UP + ERASE,
+        "\x1b7total {}\nmore\n\x1b8\x1b[Jdone\n",
+        "total {}\n\x1b[?1049h\x1b[1A\x1b[Jmenu\x1b[?1049l",
+        "total {}\f\rnext page\n",
+        "total {}\x1bE\rnext page\n",
+        # This is meant for a line that the stream didn't print.
+        "total {}" + UP + ERASE,
         # It has scrolled out of reach.
         "total {}\n" + "more\n" * 4 + "\x1b[99A\x1b[J",
         # The cursor is in the second row of this line.
@@ -79,6 +86,17 @@ def test_a_time_that_the_edge_of_the_screen_cuts_is_still_excused():
 def test_a_stream_that_was_redirected_keeps_its_frames():
     scope = Scope(terminal=Terminal(80, 24, streams=("stderr",)))
     assert excused("1\rdone\n", "2\rdone\n", scope=scope) is None
+
+
+def test_beside_the_lines_of_the_other_stream_only_a_live_display_may_erase_a_line():
+    def is_same(printed):
+        first, second = (result(stdout=printed.format(number), stderr="cleaning up\n") for number in (1, 2))
+        return not compare(first, second, scope=ON_A_TERMINAL).found
+
+    assert not is_same("total {}\n" + UP + ERASE + "done\n")
+    assert not is_same("total {}\n\x1b[?25l" + UP + ERASE + "done\n")
+    assert is_same("\x1b[?25lfile {}\n" + UP + ERASE + "done\n\x1b[?25h")
+    assert is_same("file {}\r" + ERASE + "done\n")
 
 
 def test_a_spinner_is_not_the_last_word_of_a_failure():
