@@ -174,3 +174,12 @@ def test_the_terminal_has_the_name_whose_description_the_run_read(desk):
     seal = desk.seal("tput bold && tput colors", env={"TERM": "vt100"})
     assert "TERM" not in seal.predicate.env_snapshot.env
     assert desk.rerun(seal).verdict == "reproduced"
+
+
+@pytest.mark.needs("flock")
+@pytest.mark.parametrize("shell", ["/bin/bash", "/bin/sh"])
+def test_a_program_that_starts_the_users_shell_finds_the_one_that_it_did(desk, shell):
+    seal = desk.seal("flock lock -c 'echo ${BASH_VERSION-none}'", env={"SHELL": shell})
+    assert "SHELL" not in seal.predicate.env_snapshot.env
+    for system in ("sealed", "host"):
+        assert desk.rerun(seal, system=system).verdict == "reproduced"

@@ -16,6 +16,8 @@ from sealcase.rerun.sealed_run import SealedRun
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SWITCHES = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "NO_COLOR")
 """Being set is all that these say, so their sealed names are enough to restore them."""
+# Scripts run in Bash whatever the user's shell is, so it says the least.
+_SHELLS = ("fish", "zsh", "bash")
 _TERMINFO = re.compile(r".*/\.?terminfo/\w{1,2}/([\w.+-]+)")
 
 
@@ -76,7 +78,7 @@ def _variables(isolation: Isolation) -> dict[str, str]:
         "USER": context.user,
         "LOGNAME": context.user,
         "HOSTNAME": isolation.hostname,
-        "SHELL": "/bin/sh",
+        "SHELL": _shell(isolation.run),
         "TERM": _terminal_name(isolation.run),
     }
     if isolation.system == SEALED:
@@ -102,6 +104,16 @@ def _variables(isolation: Isolation) -> dict[str, str]:
     if isolation.more_programs:
         variables["PATH"] = f"{variables.get('PATH', SYSTEM_PATH)}:{isolation.more_programs}"
     return variables
+
+
+def _shell(run: SealedRun) -> str:
+    """`SHELL` is not sealed. But `flock -c` and others start it, so it must be one that the seal holds."""
+    used = {tool.path for tool in run.seal.predicate.env_snapshot.system if tool.program}
+    for name in _SHELLS:
+        if used & {f"/bin/{name}", f"/usr/bin/{name}"}:
+            # Where /bin is only a link, a seal has it only if the run went through it.
+            return f"/bin/{name}" if "/bin" in run.entries else f"/usr/bin/{name}"
+    return "/bin/sh"
 
 
 def _terminal_name(run: SealedRun) -> str:
