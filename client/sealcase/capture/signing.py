@@ -62,6 +62,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         process_ids=tuple(each for each in run.observation.process_ids if mask(each.prefix) == each.prefix),
         process_id_range=run.observation.process_id_range,
         capture=run.observation.method,
+        gave_files_away=run.observation.gave_files_away,
         bound_low_port=run.observation.bound_low_port,
         built_in_parallel=run.observation.built_in_parallel,
         made_user_namespace=run.observation.made_user_namespace,

@@ -370,6 +370,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     process_id_range: tuple[int, int] | None = None
     """The first and the last id that its processes can have had. If ids started over, the last is the lower."""
     capture: str | None = None
+    gave_files_away: bool = False
+    """Whether root gave a file to another user or group, as `tar` does."""
     bound_low_port: bool = False
     """Whether the run listened on a port below 1024."""
     built_in_parallel: bool = False

@@ -111,6 +111,32 @@ def test_root_may_change_a_files_owner(desk, system):
     assert desk.rerun(desk.seal("tar -xf in.tar && chown 55:66 f"), system=system).verdict == "reproduced"
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root may give a file away")
+@pytest.mark.parametrize(
+    "script",
+    [
+        "tar -xf in.tar; ls -ln f; cp -p f g; chgrp 7 g; stat -c '%u %g' f g",
+        "cp -p theirs copy; stat -c '%u %g' copy",
+        "mkdir d; ln -s $PWD/d link; chown 5 link; chown -h 6 link; cd d; chown :8 .; stat -c '%u %g' . ../link",
+        "touch f; chown 5 f; chown 0 f; ls -ln f; chown 5 f; ls -ln f; rm f; touch new; ls -ln new",
+        "python -c \"import os; os.chown('theirs', 5, -1); s = os.stat('theirs'); print(s.st_uid)\"",
+        "python -c \"import os; os.chown('missing', 5, 6)\" 2>&1 | tail -1",
+    ],
+)
+def test_the_owners_that_root_gave_are_shown(desk, script):
+    desk.sh("echo 1 > f; tar --owner=1234 --group=1235 -cf in.tar f; mv f theirs; chown 77:78 theirs")
+    seal = desk.seal(script)
+    assert seal.predicate.gave_files_away
+    assert desk.rerun(seal).verdict == "reproduced"
+    assert desk.rerun(edited(seal, gave_files_away=False)).verdict == "changed"
+
+
+def test_a_run_that_gives_no_file_away_says_so_and_a_namespace_is_no_pipe(desk):
+    seal = desk.seal("touch f; chown $(id -u):$(id -g) f; true < /proc/self/ns/uts")
+    assert not seal.predicate.gave_files_away
+    assert gaps_of(seal) == []
+
+
 @pytest.mark.skipif(os.getuid() != 0, reason="only root may set its groups")
 def test_root_may_set_its_groups_as_a_server_does(desk):
     seal = desk.seal(f"{sys.executable} -c 'import os; os.initgroups(\"root\", 0); os.setuid(0)'")

@@ -86,6 +86,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     other_users: Mapping[str, str] = {}
     """Each user or group that the run switched to, with the program that did."""
     made_user_namespace: bool = False
+    gave_files_away: bool = False
     bound_low_port: bool = False
     built_in_parallel: bool = False
     unobserved: Mapping[str, str] = {}

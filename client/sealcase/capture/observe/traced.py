@@ -103,6 +103,7 @@ def observe_by_trace(
         inherited_pipes=trace.inherited_pipes,
         other_users=trace.other_users,
         unobserved=trace.unobserved,
+        gave_files_away=trace.gave_files_away,
         bound_low_port=trace.sockets.bound_low_port(),
         built_in_parallel=trace.built_in_parallel,
         made_user_namespace=trace.made_user_namespace,

@@ -1,4 +1,4 @@
-"""Reads the calls that name files, and logs what they do.
+"""Reads the calls that look at files or open them, and logs what they do.
 
 A call that changes nothing costs one stop: the thread goes on at once, and we look the path up for ourselves. We find
 what the kernel finds, since any change must wait for us first. A call that changes something stops a second time, for
@@ -11,25 +11,31 @@ import re
 import stat
 import struct
 from collections.abc import Callable, Collection, Iterator
-from functools import partial
-
-from msgspec import Struct
 
 from sealcase.capture.trace.copier import Copier
+from sealcase.capture.trace.file_names import (
+    DESCRIPTOR,
+    LINK,
+    LINK_AT,
+    PATH,
+    PATH_AT,
+    Name,
+    Reader,
+    flagged_at,
+    handlers_of,
+    naming,
+)
 from sealcase.capture.trace.follower import FlowFollower, Process
 from sealcase.capture.trace.paths import PathResolver, Resolved
 from sealcase.capture.trace.runner_watch import RunnerWatch
-from sealcase.capture.trace.thread import AT_FDCWD, Arguments, Handler, Thread
+from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import to_os
 from sealcase.secrets.files import may_hold_credentials
 
-# From the kernel's `linux/fcntl.h`, `linux/fs.h`, `linux/openat2.h` and `asm-generic/fcntl.h`.
+# From the kernel's `linux/fcntl.h`, `linux/openat2.h` and `asm-generic/fcntl.h`.
 AT_EMPTY_PATH = 0x1000
-_AT_SYMLINK_NOFOLLOW = 0x100
-_AT_SYMLINK_FOLLOW = 0x400
-_RENAME_EXCHANGE = 2
 _RESOLVE_IN_ROOT = 0x10
 _OPEN_HOW = struct.Struct("QQQ")
 _O_PATH = 0o10000000
@@ -40,37 +46,6 @@ _READ_BY_ALL = 0o444
 
 _BYTECODE = r"(.*)/__pycache__/([^/]+?)\.(?:cpython|pypy)[^/]*\.pyc"
 _DELETED = " (deleted)"
-
-
-class _Name(Struct, frozen=True):
-    """Says which of a call's arguments name a file: a path, a descriptor, or a path from a descriptor's folder."""
-
-    path: int | None = None
-    folder: int | None = None
-    flags: int | None = None
-    """The argument that may hold `AT_SYMLINK_NOFOLLOW`."""
-    follows: bool = True
-    """Whether the call follows a link at the path's end, unless its flags say otherwise."""
-
-    def spelled(self, thread: Thread, arguments: Arguments) -> str:
-        address = 0 if self.path is None else arguments[self.path]
-        return thread.path(address, AT_FDCWD if self.folder is None else arguments[self.folder])
-
-    def is_followed(self, arguments: Arguments) -> bool:
-        return self.follows and (self.flags is None or not arguments[self.flags] & _AT_SYMLINK_NOFOLLOW)
-
-
-_PATH = _Name(path=0)
-_LINK = _Name(path=0, follows=False)
-_DESCRIPTOR = _Name(folder=0)
-_PATH_AT = _Name(folder=0, path=1)
-_LINK_AT = _Name(folder=0, path=1, follows=False)
-_SECOND_LINK = _Name(path=1, follows=False)
-_SECOND_LINK_AT = _Name(folder=2, path=3, follows=False)
-
-
-def _flagged_at(flags: int) -> _Name:
-    return _Name(folder=0, path=1, flags=flags)
 
 
 class FileCalls:
@@ -104,48 +79,31 @@ class FileCalls:
         self._timeline = timeline
 
     def handlers(self) -> dict[str, Handler]:
-        return {"openat": self._openat, "open": self._open_in_cwd, "creat": self._creat, "openat2": self._openat2} | {
-            call: partial(method, *names) for method, calls in self._table() for call, names in calls.items()
-        }
+        opens = {"openat": self._openat, "open": self._open_in_cwd, "creat": self._creat, "openat2": self._openat2}
+        return handlers_of(self._readers()) | opens
 
-    def _table(self) -> Iterator[tuple[Callable[..., None], dict[str, tuple[_Name, ...]]]]:
-        """Yields each method with the calls that it reads, and the files that each of those names."""
+    def _readers(self) -> Iterator[Reader]:
+        yield self._look, {"newfstatat": (flagged_at(3),), "statx": (flagged_at(2),), "faccessat2": (flagged_at(3),)}
+        yield self._look, naming(PATH, "stat access statfs") | naming(LINK, "lstat readlink")
+        yield self._look, {"faccessat": (PATH_AT,), "readlinkat": (LINK_AT,), "inotify_add_watch": (Name(path=1),)}
+        yield self._list, naming(DESCRIPTOR, "getdents getdents64")
+        yield self._change_folder, {"chdir": (PATH,), "fchdir": (DESCRIPTOR,)}
 
-        def naming(name: _Name, calls: str) -> dict[str, tuple[_Name, ...]]:
-            return dict.fromkeys(calls.split(), (name,))
-
-        yield self._look, {"newfstatat": (_flagged_at(3),), "statx": (_flagged_at(2),), "faccessat2": (_flagged_at(3),)}
-        yield self._look, naming(_PATH, "stat access statfs") | naming(_LINK, "lstat readlink")
-        yield self._look, {"faccessat": (_PATH_AT,), "readlinkat": (_LINK_AT,), "inotify_add_watch": (_Name(path=1),)}
-        yield self._list, naming(_DESCRIPTOR, "getdents getdents64")
-        yield self._change_folder, {"chdir": (_PATH,), "fchdir": (_DESCRIPTOR,)}
-        yield self._make, naming(_LINK, "mkdir mknod") | naming(_LINK_AT, "mkdirat mknodat")
-        yield self._make, {"symlink": (_SECOND_LINK,), "symlinkat": (_Name(folder=1, path=2, follows=False),)}
-        yield self._remove, naming(_LINK, "unlink rmdir") | {"unlinkat": (_LINK_AT,)}
-        yield self._rename, {"rename": (_LINK, _SECOND_LINK), "renameat": (_LINK_AT, _SECOND_LINK_AT)}
-        yield self._rename_or_exchange, {"renameat2": (_LINK_AT, _SECOND_LINK_AT)}
-        yield self._link, {"link": (_LINK, _SECOND_LINK), "linkat": (_LINK_AT, _SECOND_LINK_AT)}
-        yield self._truncate, {"truncate": (_PATH,)}
-        yield self._alter, naming(_PATH, "chmod utime utimes") | naming(_PATH_AT, "fchmodat futimesat")
-        yield self._alter, naming(_flagged_at(3), "fchmodat2 utimensat") | {"fchmod": (_DESCRIPTOR,)}
-        yield self._annotate, naming(_PATH, "chown setxattr removexattr") | {"fchownat": (_flagged_at(4),)}
-        yield self._annotate, naming(_LINK, "lchown lsetxattr lremovexattr") | {"fchown": (_DESCRIPTOR,)}
-
-    def _look(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
+    def _look(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         spelled = name.spelled(thread, arguments)
         # We look into a sandbox through its thread, which must not end meanwhile.
         if not self.resolver.views:
             thread.go_on()
-        self._note(*self.resolver.resolve(spelled, thread.tid, follow=name.is_followed(arguments)))
+        self.note(*self.resolver.resolve(spelled, thread.tid, follow=name.is_followed(arguments)))
 
-    def _note(self, path: str, status: os.stat_result | None) -> None:
+    def note(self, path: str, status: os.stat_result | None) -> None:
         """Logs that the run learned whether a path is there."""
         if status:
             self._log.look(path)
         else:
             self._log.absent(path)
 
-    def _list(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
+    def _list(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         path = name.spelled(thread, arguments)
         if view := self.resolver.view_of(thread.tid):
             path = view.our_path(path)
@@ -182,14 +140,14 @@ class FileCalls:
         if status and _opens_bytes(status, flags) and _is_readable(path, status):
             self.read(thread, path)
         else:
-            self._note(path, status)
+            self.note(path, status)
 
     def _open_and_wait(self, thread: Thread, spelled: str, flags: int) -> None:
         is_exclusive = flags & os.O_CREAT and flags & os.O_EXCL
         follow = not (flags & os.O_NOFOLLOW or is_exclusive)
         expected, status = self.resolver.resolve(spelled, thread.tid, follow=follow)
         if flags & (_O_TMPFILE | _O_PATH) or (status and (is_exclusive or not _opens_bytes(status, flags))):
-            self._note(expected, status)
+            self.note(expected, status)
             return
         reads = not flags & os.O_WRONLY
         empties = bool(flags & os.O_TRUNC)
@@ -198,12 +156,14 @@ class FileCalls:
         if writes:
             self._copier.before_write(expected, status, empties=empties)
         if writes or creates:
-            self._before_change(thread, (expected, status))
+            self.before_change(thread, (expected, status))
 
         def opened(descriptor: int) -> None:
             path = thread.opened(descriptor)
             if not path.startswith("/"):
-                self._open_pipe(thread.process, spelled, path, reads)
+                # A namespace or an event has such a name too.
+                if path.startswith(("pipe:", "socket:")):
+                    self._open_pipe(thread.process, spelled, path, reads)
                 return
             if path == expected + _DELETED:
                 path = expected
@@ -220,7 +180,7 @@ class FileCalls:
             else:
                 self.read(thread, path)
 
-        self._await_result(thread, opened, (expected, status))
+        self.await_result(thread, opened, (expected, status))
         if creates:
             self.changing.add(thread)
 
@@ -261,8 +221,8 @@ class FileCalls:
         source, status = self.resolver.resolve(f"{match[1]}/{match[2]}.py", os.getpid())
         return source if status else bytecode
 
-    def _change_folder(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
-        self._note(*self._resolve(name, thread, arguments))
+    def _change_folder(self, name: Name, thread: Thread, arguments: Arguments) -> None:
+        self.note(*self.resolve(name, thread, arguments))
         thread.on_return = lambda _: self.forget_cwds()
 
     def forget_cwds(self) -> None:
@@ -270,103 +230,7 @@ class FileCalls:
         for thread in self._threads:
             thread.cwd = None
 
-    def _make(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
-        path, status = self._resolve(name, thread, arguments)
-        self._await_change(thread, lambda _: self._log.make(path), (path, status))
-
-    def _remove(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
-        path, status = self._resolve(name, thread, arguments)
-        self._copier.before_removal(path, status)
-
-        def removed(_: int) -> None:
-            self._log.remove(path)
-            self._forget_ways_through(status)
-
-        self._await_change(thread, removed, (path, status))
-
-    def _rename(self, old: _Name, new: _Name, thread: Thread, arguments: Arguments) -> None:
-        source, moving = self._resolve(old, thread, arguments)
-        target, replaced = self._resolve(new, thread, arguments)
-        if source == target:
-            self._note(source, moving)
-            return
-        self._copier.before_change(source, moving)
-        self._copier.before_removal(target, replaced)
-        if moving and stat.S_ISDIR(moving.st_mode):
-            self._timeline.before_folder_move(source, target, *_author(thread))
-
-        def moved(_: int) -> None:
-            if replaced is None:
-                self._log.absent(target)
-            self._move(source, target, moving)
-            self._forget_ways_through(replaced)
-
-        self._await_change(thread, moved, (source, moving), (target, replaced))
-
-    def _rename_or_exchange(self, old: _Name, new: _Name, thread: Thread, arguments: Arguments) -> None:
-        if not arguments[4] & _RENAME_EXCHANGE:
-            self._rename(old, new, thread, arguments)
-            return
-        first, first_status = self._resolve(old, thread, arguments)
-        second, second_status = self._resolve(new, thread, arguments)
-        self._copier.before_change(first, first_status)
-        self._copier.before_change(second, second_status)
-
-        def exchanged(_: int) -> None:
-            aside = f"{first} (being exchanged)"
-            self._log.absent(aside)
-            self._move(first, aside, first_status)
-            self._move(second, first, second_status)
-            self._move(aside, second, first_status)
-
-        self._await_change(thread, exchanged, (first, first_status), (second, second_status))
-
-    def _move(self, source: str, target: str, status: os.stat_result | None) -> None:
-        is_folder = status is not None and stat.S_ISDIR(status.st_mode)
-        self._log.move(source, target, is_folder=is_folder)
-        self._forget_ways_through(status)
-        if is_folder:
-            self.forget_cwds()
-
-    def _forget_ways_through(self, gone: os.stat_result | None) -> None:
-        if gone and not stat.S_ISREG(gone.st_mode):
-            self.resolver.forget_folders()
-
-    def _link(self, old: _Name, new: _Name, thread: Thread, arguments: Arguments) -> None:
-        # Only `linkat` has flags.
-        follow = old.folder is not None and bool(arguments[4] & _AT_SYMLINK_FOLLOW)
-        source, status = self.resolver.resolve(old.spelled(thread, arguments), thread.tid, follow=follow)
-        target, in_the_way = self._resolve(new, thread, arguments)
-        self._copier.before_change(source, status)
-
-        def linked(_: int) -> None:
-            if status:
-                self._log.link(source, target)
-            else:
-                self._follower.name_file(thread.process, target)
-
-        self._await_change(thread, linked, (source, status), (target, in_the_way))
-
-    def _truncate(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
-        path, status = self._resolve(name, thread, arguments)
-        self._copier.before_write(path, status, empties=False)
-        self._await_change(thread, lambda _: self._log.open(path, writes=True), (path, status))
-
-    def _alter(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
-        """Reads a change of a file's mode or times."""
-        path, status = self._resolve(name, thread, arguments)
-        if status:
-            self._copier.before_alteration(path, status)
-            self._await_change(thread, lambda _: self._log.open(path, writes=True), (path, status))
-
-    def _annotate(self, name: _Name, thread: Thread, arguments: Arguments) -> None:
-        """Reads a change of a file's owner or attributes. A seal holds neither, but the file's ctime moves."""
-        path, status = self._resolve(name, thread, arguments)
-        self._copier.before_change(path, status)
-        self._before_change(thread, (path, status))
-        self._note(path, status)
-
-    def _resolve(self, name: _Name, thread: Thread, arguments: Arguments) -> Resolved:
+    def resolve(self, name: Name, thread: Thread, arguments: Arguments) -> Resolved:
         spelled = name.spelled(thread, arguments)
         follow = name.is_followed(arguments)
         if not follow:
@@ -374,16 +238,11 @@ class FileCalls:
             spelled = spelled.rstrip("/") or "/"
         return self.resolver.resolve(spelled, thread.tid, follow=follow)
 
-    def _before_change(self, thread: Thread, *named: Resolved) -> None:
+    def before_change(self, thread: Thread, *named: Resolved) -> None:
         for path, status in named:
-            self._timeline.before_change(path, status, *_author(thread))
+            self._timeline.before_change(path, status, *author(thread))
 
-    def _await_change(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
-        self._before_change(thread, *named)
-        self._await_result(thread, on_success, *named)
-        self.changing.add(thread)
-
-    def _await_result(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
+    def await_result(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
         """Has `on_success` take a call's result. From a failure, the run learns only about the `named` paths."""
 
         def on_return(result: int) -> None:
@@ -392,14 +251,14 @@ class FileCalls:
                 on_success(result)
                 return
             for path, status in named:
-                self._note(path, status)
+                self.note(path, status)
             if result == -errno.ENOTEMPTY:
                 self._log.list_folder(named[-1][0])
 
         thread.on_return = on_return
 
 
-def _author(thread: Thread) -> tuple[int | None, int | None]:
+def author(thread: Thread) -> tuple[int | None, int | None]:
     """Returns the launch and the test runner for which a thread acts."""
     state = thread.process.tests
     return state.launch, state.within.number if state.within else None

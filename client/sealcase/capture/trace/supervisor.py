@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
+from sealcase.capture.trace.change_calls import ChangeCalls
 from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.file_calls import AT_EMPTY_PATH, FileCalls
 from sealcase.capture.trace.follower import FlowFollower
@@ -111,6 +112,7 @@ class Supervisor:
         )
         self._processes = ProcessCalls(trace, self._follower, self._files, settings.pack_log)
         self._handlers_by_name: dict[str, Handler] = self._files.handlers() | self._processes.handlers()
+        self._handlers_by_name |= ChangeCalls(trace, self._files, self._follower, copier, timeline).handlers()
         self._handlers_by_name["clone"] = self._on_clone
         self._mounts = MountCalls(trace, self._files, self._threads, self._processes.note_unobserved)
         self._handlers_by_name |= self._mounts.handlers()

@@ -27,6 +27,7 @@ class Trace(Struct):
     unobserved: dict[str, str] = {}
     """Each program whose use of files could not all be seen, with the reason."""
     built_in_parallel: bool = False
+    gave_files_away: bool = False
     made_user_namespace: bool = False
     may_have_missed_writes: bool = False
     failure: str | None = None

@@ -8,6 +8,7 @@ from sealcase.rerun.isolation.intercept.handler import Handler
 from sealcase.rerun.isolation.intercept.kernel_name import SealedKernelName
 from sealcase.rerun.isolation.intercept.listings import SealedListings
 from sealcase.rerun.isolation.intercept.memory import SealedMemory
+from sealcase.rerun.isolation.intercept.owners import GivenOwners
 from sealcase.rerun.isolation.intercept.processor import SealedProcessor
 from sealcase.rerun.isolation.intercept.statuses import SealedStatuses
 from sealcase.rerun.isolation.intercept.tail_inputs import TailInputs
@@ -16,9 +17,12 @@ from sealcase.rerun.isolation.intercept.view import View
 
 def choose_handlers(view: View, set_back_ns: int, restored_ns: int, architecture: Architecture) -> list[Handler]:
     handlers: list[Handler] = [SealedListings(view, architecture)]
+    owners = GivenOwners() if view.gives_files_away else None
+    if owners:
+        handlers.append(owners)
     # It knows an unchanged file by its real ctime, so it comes before the clock.
-    if view.statuses or view.new_folders:
-        handlers.append(SealedStatuses(view, architecture))
+    if view.statuses or view.new_folders or owners:
+        handlers.append(SealedStatuses(view, architecture, owners))
     if view.usable_cores:
         handlers.append(SealedAffinity(view.usable_cores))
     if view.cpuid:

@@ -1,6 +1,7 @@
 """Tells `ls`, `du`, `stat` and their like the owners, links, blocks and times that the sealed run's files had.
 
-A sandbox has one user, and its files are new. Any program that may read a file gets that file's real status.
+A sandbox has one user, and its files are new. Any program that may read a file gets that file's real status,
+but for its owner in a run that gives files away.
 """
 
 import os
@@ -15,6 +16,7 @@ from sealcase.host.ptrace.seccomp import TRACE, Rule
 from sealcase.host.ptrace.syscalls import ARM64, Architecture
 from sealcase.host.ptrace.tracee import Tracee
 from sealcase.rerun.isolation.intercept.handler import AfterCall, Handler
+from sealcase.rerun.isolation.intercept.owners import GivenOwners
 from sealcase.rerun.isolation.intercept.view import ShownStatus, View
 
 _SECOND = 10**9
@@ -68,7 +70,8 @@ _RESULT_ARGUMENT = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx":
 class SealedStatuses(Handler):
     rules = [Rule(call, TRACE) for call in _RESULT_ARGUMENT]
 
-    def __init__(self, view: View, architecture: Architecture) -> None:
+    def __init__(self, view: View, architecture: Architecture, owners: GivenOwners | None) -> None:
+        self._owners = owners
         self._statuses = view.statuses
         self._new_folders = view.new_folders
         self._stat = _STAT_ON_ARM64 if architecture is ARM64 else _STAT_ON_X86_64
@@ -80,7 +83,7 @@ class SealedStatuses(Handler):
             self._describers.add(tracee.tid)
 
     def before_call(self, tracee: Tracee, call: str, arguments: list[int]) -> AfterCall | None:
-        if tracee.tid not in self._describers:
+        if tracee.tid not in self._describers and self._owners is None:
             return None
         layout = _STATX if call == "statx" else self._stat
         answer = partial(self._answer, tracee, arguments[_RESULT_ARGUMENT[call]], layout)
@@ -101,7 +104,12 @@ class SealedStatuses(Handler):
         size = max(field.offset + struct.calcsize(field.format) for field in layout.values())
         answer = bytearray(tracee.read(address, size))
         real = {name: _read(answer, field) for name, field in layout.items()}
-        for name, value in self._to_show(real).items():
+        shown = self._to_show(real)
+        if tracee.tid not in self._describers:
+            shown = {name: shown[name] for name in ("uid", "gid") if name in shown}
+        if self._owners:
+            shown |= self._owners.by_file.get((real["device"], real["inode"]), {})
+        for name, value in shown.items():
             if name in layout:
                 _write(answer, layout[name], value)
         tracee.write(address, bytes(answer))
