@@ -61,6 +61,9 @@ GAP_KINDS = {
     "git_history": GapKind(
         did="read git history that was not sealed", fix="Add `--git-history`, or read the history with git itself."
     ),
+    "stale_bytecode": GapKind(
+        did="may have run code from before an edit", fix="Remove `__pycache__`, or set `PYTHONDONTWRITEBYTECODE=1`."
+    ),
     "terminal_input": GapKind(
         layer="environment", did="read from the terminal", fix="Pipe the input in, so that it is sealed."
     ),

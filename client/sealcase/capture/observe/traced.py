@@ -14,6 +14,7 @@ from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.observation import Changes, Observation
 from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
 from sealcase.capture.observe.scanned import find_changes
+from sealcase.capture.observe.stale_bytecode import stale_bytecode
 from sealcase.capture.observe.statuses import described_paths, folder_bytes, statuses_of
 from sealcase.capture.observe.traced_originals import TracedOriginals
 from sealcase.capture.process.execution import Execution
@@ -60,7 +61,7 @@ def observe_by_trace(
         # A write shows under each of a file's names.
         written = {(status.st_dev, status.st_ino) for status in changes.values() if status}
         changes |= {path: now for path, now in scanned.items() if now and (now.st_dev, now.st_ino) in written}
-    gaps = originals.gaps
+    gaps = [*originals.gaps, *stale_bytecode(snapshot, log)]
     for path in scanned.keys() - changes.keys():
         if _disturbs_the_run(path, snapshot, execution, log):
             message = "Something other than the command changed it during the run. It is not an artifact."
