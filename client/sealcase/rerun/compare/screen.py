@@ -22,6 +22,8 @@ _SHOW_CURSOR = "\x1b[?25h"
 # Colours; the modes of keys, pasting and synchronised output; titles and links; and character sets.
 _LEAVES_TEXT_ALONE = re.compile(r"\x1b(?:\[[\d;:]*m|\[\?(?:1|12|2004|2026)[hl]|[\]()=>].*)", re.DOTALL)
 _MAY_DRAW_OVER = re.compile(rb"[\r\x08]|\x1b\[\d*[A-GJK]")
+# Jest hides no cursor. It erases its status in this way before either stream prints a line.
+_JESTS_ERASING = b"\r\x1b[K\r\x1b[1A"
 # Ninja and CTest draw each step over the one before. The one that is left merely finished last.
 _NINJAS_LAST_STEP = re.compile(
     r"(\[(\d+)/\2\]) (?:(?:Building|Compiling) \S+ object|Linking (?:\S+ )?(?:executable|\w+ library|target)) \S+"
@@ -188,7 +190,8 @@ def as_left_on_screen(result: Result, terminal: Terminal) -> Result:
     for name, stream in streams.items():
         if not stream or not _MAY_DRAW_OVER.search(stream):
             continue
-        is_shared = any(other is None or b"\n" in other for each, other in streams.items() if each != name)
+        others = [other for each, other in streams.items() if each != name]
+        is_shared = any(other is None or b"\n" in other for other in others) and _JESTS_ERASING not in stream
         text = _left_on_screen(stream, _Screen(terminal, is_shared=is_shared))
         if text is not None:
             digests[name] = digest = digest_of(text)

@@ -20,7 +20,7 @@ METERS = {
     "git": ("Writing objects: 100% ({done}/{done}){rate}, done.\n", (", 230 bytes | 230.00 KiB/s", "")),
     "git's packing": ("Total {done} (delta 0), reused {rate} (delta 0), pack-reused 0\n", ("0", "3")),
     "ffmpeg": ("size= {done}KiB bitrate= 706.2kbits/s speed={rate}    \n", (" 299x", "1.2e+03x")),
-    "sqlite3": ("{done}\nRun Time: real 0.003 user {rate} sys 0.000000\n", ("0.000720", "0.000346")),
+    "sqlite3": ("{done}\nRun Time: real {rate} user {rate} sys 0.000000\n", ("0.000720", "0.000346")),
     "asyncio": ("<TimerHandle when={rate} wake({done})>\n", ("25453.25", "7.697829958")),
 }
 

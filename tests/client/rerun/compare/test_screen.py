@@ -96,6 +96,7 @@ def test_beside_the_lines_of_the_other_stream_only_a_live_display_may_erase_a_li
     assert not is_same("total {}\n" + UP + ERASE + "done\n")
     assert not is_same("total {}\n\x1b[?25l" + UP + ERASE + "done\n")
     assert is_same("\x1b[?25lfile {}\n" + UP + ERASE + "done\n\x1b[?25h")
+    assert is_same("\n RUNS  {}.test.js\n" + "\r\x1b[K\r\x1b[1A" * 2)
     assert is_same("file {}\r" + ERASE + "done\n")
 
 

@@ -29,7 +29,7 @@ _METERS = {
     "git": (rb" objects: 100% \(\d{1,9}/\d{1,9}\)", rb", [\d.]{1,9} (?:bytes|[KMG]iB) \| %b(?=, done\.)" % _RATE),
     "git's packing": (rb"Total \d{1,9} ", rb"\(delta \d{1,9}\), reused \d{1,9} \(delta \d{1,9}\), pack-reused \d{1,9}"),
     "ffmpeg": (rb"bits/s speed=", rb" {0,4}[\d.e+]{1,9}x {0,4}"),
-    "sqlite3": (rb"Run Time: real [\d.]{1,12}", rb" user [\d.]{1,12} sys [\d.]{1,12}$"),
+    "sqlite3": (rb"Run Time: real ", rb"[\d.]{1,12} user [\d.]{1,12} sys [\d.]{1,12}$"),
     # A reading of the monotonic clock.
     "asyncio": (rb"<TimerHandle(?: cancelled)? when=", rb"[\d.]{1,30}"),
 }
