@@ -6,6 +6,9 @@ and the sections of other tools. Nor is what describes the files in `.git`, sinc
 
 import re
 
+Setting = tuple[str, str]
+"""A key and its value."""
+
 _SUBSECTION = r"[\w./@+-]+"
 _SAFE = (
     r"core\.(?:filemode|logallrefupdates|autocrlf|eol|safecrlf|ignorecase|symlinks|quotepath|abbrev|whitespace"

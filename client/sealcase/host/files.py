@@ -11,10 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from sealcase.format.text import from_os, to_bytes, to_os
+from sealcase.host.path_flags import AT_FDCWD, AT_SYMLINK_NOFOLLOW
 
-# From the kernel's `linux/stat.h` and `linux/fcntl.h`.
-_AT_FDCWD = -100
-_AT_SYMLINK_NOFOLLOW = 0x100
+# From the kernel's `linux/stat.h`.
 _STATX_BTIME = 0x800
 _BTIME_OFFSET = 80
 # Python's own `stat` has no birth time on Linux, and an old C library has no `statx`.
@@ -52,7 +51,7 @@ def birth_time_ns(path: str) -> int | None:
             return int(os.lstat(path).st_birthtime * 1e9)
         return None
     answer = ctypes.create_string_buffer(256)
-    if _statx is None or _statx(_AT_FDCWD, to_bytes(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) != 0:
+    if _statx is None or _statx(AT_FDCWD, to_bytes(path), AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) != 0:
         return None
     (known_fields,) = struct.unpack_from("I", answer)
     if not known_fields & _STATX_BTIME:

@@ -4,11 +4,9 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from sealcase.format.git_settings import is_safe_setting, is_setting_for_reruns
+from sealcase.format.git_settings import Setting, is_safe_setting, is_setting_for_reruns
 from sealcase.format.text import to_os
 from sealcase.secrets.names import looks_secret
-
-Setting = tuple[str, str]
 
 _PLAIN_PART = r"[A-Z]?[a-z]{1,15}|[A-Z]{1,8}|[0-9]{1,3}|python3"
 # An address, or a short option that OpenSSL, curl or a database's client takes a secret after.

@@ -25,10 +25,10 @@ from sealcase.capture.trace.paths import Resolved
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
+from sealcase.host.path_flags import AT_SYMLINK_FOLLOW
 from sealcase.host.ptrace.tracee import as_int
 
-# From the kernel's `linux/fcntl.h` and `linux/fs.h`.
-_AT_SYMLINK_FOLLOW = 0x400
+# From the kernel's `linux/fs.h`.
 _RENAME_EXCHANGE = 2
 
 
@@ -124,7 +124,7 @@ class ChangeCalls:
 
     def _link(self, old: Name, new: Name, thread: Thread, arguments: Arguments) -> None:
         # Only `linkat` has flags.
-        follow = old.folder is not None and bool(arguments[4] & _AT_SYMLINK_FOLLOW)
+        follow = old.folder is not None and bool(arguments[4] & AT_SYMLINK_FOLLOW)
         source, status = self._files.resolver.resolve(old.spelled(thread, arguments), thread.tid, follow=follow)
         target, in_the_way = self._files.resolve(new, thread, arguments)
         self._copier.before_change(source, status)

@@ -9,7 +9,6 @@ import errno
 import os
 import re
 import stat
-import struct
 from collections.abc import Callable, Collection, Iterator
 
 from sealcase.capture.trace.copier import Copier
@@ -32,12 +31,10 @@ from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import to_os
+from sealcase.host.path_flags import OPEN_HOW, RESOLVE_IN_ROOT
 from sealcase.secrets.files import may_hold_credentials
 
-# From the kernel's `linux/fcntl.h`, `linux/openat2.h` and `asm-generic/fcntl.h`.
-AT_EMPTY_PATH = 0x1000
-_RESOLVE_IN_ROOT = 0x10
-_OPEN_HOW = struct.Struct("QQQ")
+# From the kernel's `asm-generic/fcntl.h`.
 _O_PATH = 0o10000000
 _O_TMPFILE = 0o20000000
 _MAY_CHANGE = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -120,12 +117,12 @@ class FileCalls:
         self._open(thread, thread.path(arguments[0]), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
 
     def _openat2(self, thread: Thread, arguments: Arguments) -> None:
-        how = thread.read(arguments[2], _OPEN_HOW.size)
-        if len(how) < _OPEN_HOW.size:
+        how = thread.read(arguments[2], OPEN_HOW.size)
+        if len(how) < OPEN_HOW.size:
             return
-        flags, _, options = _OPEN_HOW.unpack(how)
+        flags, _, options = OPEN_HOW.unpack(how)
         spelled = thread.path(arguments[1], arguments[0])
-        if options & _RESOLVE_IN_ROOT and thread.read(arguments[1], 1) == b"/":
+        if options & RESOLVE_IN_ROOT and thread.read(arguments[1], 1) == b"/":
             spelled = thread.path(0, arguments[0]) + spelled
         # Its options can make the kernel resolve the path another way, so only the result tells.
         self._open_and_wait(thread, spelled, flags)

@@ -5,10 +5,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from sealcase.capture.trace.thread import AT_FDCWD, Arguments, Handler, Thread
-
-# From the kernel's `linux/fcntl.h`.
-_AT_SYMLINK_NOFOLLOW = 0x100
+from sealcase.capture.trace.thread import Arguments, Handler, Thread
+from sealcase.host.path_flags import AT_FDCWD, AT_SYMLINK_NOFOLLOW
 
 
 class Name(Struct, frozen=True):
@@ -26,7 +24,7 @@ class Name(Struct, frozen=True):
         return thread.path(address, AT_FDCWD if self.folder is None else arguments[self.folder])
 
     def is_followed(self, arguments: Arguments) -> bool:
-        return self.follows and (self.flags is None or not arguments[self.flags] & _AT_SYMLINK_NOFOLLOW)
+        return self.follows and (self.flags is None or not arguments[self.flags] & AT_SYMLINK_NOFOLLOW)
 
 
 PATH = Name(path=0)

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from sealcase.capture.trace.change_calls import ChangeCalls
 from sealcase.capture.trace.copier import Copier
-from sealcase.capture.trace.file_calls import AT_EMPTY_PATH, FileCalls
+from sealcase.capture.trace.file_calls import FileCalls
 from sealcase.capture.trace.follower import FlowFollower
 from sealcase.capture.trace.mount_calls import MountCalls
 from sealcase.capture.trace.output_calls import OUTPUT_RULES, OutputCalls
@@ -27,6 +27,7 @@ from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, RelayedThread, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import MAX_BIRTHS, Trace
+from sealcase.host.path_flags import AT_EMPTY_PATH
 from sealcase.host.ptrace import leak_checks, relayed, seccomp, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule

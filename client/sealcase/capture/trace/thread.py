@@ -6,10 +6,9 @@ from collections.abc import Callable
 from sealcase.capture.trace.follower import Process
 from sealcase.capture.trace.paths import PathResolver
 from sealcase.format.text import from_bytes, from_os
+from sealcase.host.path_flags import AT_FDCWD
 from sealcase.host.ptrace.relayed import RelayedTracee
 from sealcase.host.ptrace.tracee import Syscall, Tracee, as_int
-
-AT_FDCWD = -100
 
 Arguments = list[int]
 Handler = Callable[["Thread", Arguments], None]

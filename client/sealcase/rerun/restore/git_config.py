@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
+from sealcase.format.git_settings import Setting
 from sealcase.format.git_state import GitState
-
-Setting = tuple[str, str]
 
 # Below so many packed objects, git gives short ids their least length.
 _FEW_OBJECTS = 1 << 14

@@ -3,18 +3,13 @@
 import ctypes
 import os
 import resource
-import struct
 from functools import partial
 
+from sealcase.host.path_flags import AT_FDCWD, AT_SYMLINK_NOFOLLOW, OPEN_HOW, RESOLVE_IN_ROOT
 from sealcase.host.ptrace.seccomp import TRACE, Rule
 from sealcase.host.ptrace.syscalls import X86_64
 from sealcase.host.ptrace.tracee import Tracee, as_int, make_syscall
 from sealcase.rerun.isolation.intercept.handler import AfterCall, Handler
-
-# From the kernel's `linux/fcntl.h` and `linux/openat2.h`.
-_AT_FDCWD = -100
-_AT_SYMLINK_NOFOLLOW = 0x100
-_RESOLVE_IN_ROOT = 0x10
 
 _AS_IT_IS = -1
 # For each call, the argument that holds the user. The group follows it.
@@ -63,12 +58,12 @@ def _open_named(tracee: Tracee, call: str, arguments: list[int]) -> int:
         return _open_in_sandbox(tracee, as_int(arguments[0]), b"")
     if call == "fchownat":
         path = tracee.read_string(arguments[1]) or b""
-        return _open_in_sandbox(tracee, as_int(arguments[0]), path, follows=not arguments[4] & _AT_SYMLINK_NOFOLLOW)
-    return _open_in_sandbox(tracee, _AT_FDCWD, tracee.read_string(arguments[0]) or b"", follows=call == "chown")
+        return _open_in_sandbox(tracee, as_int(arguments[0]), path, follows=not arguments[4] & AT_SYMLINK_NOFOLLOW)
+    return _open_in_sandbox(tracee, AT_FDCWD, tracee.read_string(arguments[0]) or b"", follows=call == "chown")
 
 
 def _open_in_sandbox(tracee: Tracee, folder: int, path: bytes, *, follows: bool = True) -> int:
-    start = b"/proc/%d/%b" % (tracee.tid, b"cwd" if folder == _AT_FDCWD else b"fd/%d" % folder)
+    start = b"/proc/%d/%b" % (tracee.tid, b"cwd" if folder == AT_FDCWD else b"fd/%d" % folder)
     if not path:
         return os.open(start, os.O_PATH)
     if not path.startswith(b"/"):
@@ -76,7 +71,7 @@ def _open_in_sandbox(tracee: Tracee, folder: int, path: bytes, *, follows: bool 
     name = ctypes.create_string_buffer(path)
     flags = os.O_PATH if follows else os.O_PATH | os.O_NOFOLLOW
     # No link may lead out of the sandbox's root.
-    how = ctypes.create_string_buffer(struct.pack("QQQ", flags, 0, _RESOLVE_IN_ROOT), 24)
+    how = ctypes.create_string_buffer(OPEN_HOW.pack(flags, 0, RESOLVE_IN_ROOT), OPEN_HOW.size)
     root = os.open(f"/proc/{tracee.tid}/root", os.O_PATH)
     try:
         # The call has the same number on every processor.
