@@ -2,22 +2,17 @@
 
 import os
 import posixpath
-import re
-from collections.abc import Callable, Container
+from collections.abc import Container
 
 from msgspec import structs
 
+from sealcase.capture.harmless_values import is_harmless
 from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.format.predicate import EnvSnapshot
 from sealcase.format.text import from_os
 from sealcase.format.variables import describes_session, is_allow_listed
 from sealcase.secrets.names import looks_secret, may_be_short_secret
 from sealcase.secrets.scanner import Scanner
-
-_BOOLEAN = r"(?i)true|false|yes|no|on|off"
-_WORDS = r"[a-z]{1,12}(?:[ ,._-][a-z]{1,12})?"
-_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
-_VERSION = r"v?[0-9]{1,3}(?:\.[0-9]{1,3}){1,2}"
 
 
 def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[str], scanner: Scanner) -> EnvSnapshot:
@@ -62,29 +57,3 @@ def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[
         env_ordinary=tuple(ordinary),
         not_secret=tuple(map(from_os, settings.not_secret)),
     )
-
-
-def is_harmless(name: str, value: str, exists: Callable[[str], bool]) -> bool:
-    """Tells whether a value is too plain to be a secret."""
-    if not value or re.fullmatch(_BOOLEAN, value) or re.fullmatch(_WORDS, value):
-        return True
-    name_words = name.upper().split("_")
-    if re.fullmatch(_NUMBER, value):
-        most_digits = 5 if _names_a_port(name_words) else 3
-        if sum(map(str.isdigit, value)) <= most_digits:
-            return True
-    # Version managers choose a toolchain by variables such as PYENV_VERSION.
-    if name_words[-1] == "VERSION" and re.fullmatch(_VERSION, value):
-        return True
-    return exists(value) or _is_path_list(value, exists)
-
-
-def _names_a_port(name_words: list[str]) -> bool:
-    # PGPORT names a port, and SUPPORT and REPORT don't.
-    return "PORT" in name_words or re.fullmatch(r"(?:PG|DB|HTTPS?|TCP|UDP)PORT", name_words[-1]) is not None
-
-
-def _is_path_list(value: str, exists: Callable[[str], bool]) -> bool:
-    # An empty part means the current folder, and in a class path `lib/*` means the archives in `lib`.
-    parts = [part.removesuffix("/*") or "." for part in value.split(":")]
-    return all(map(exists, parts))

@@ -17,6 +17,21 @@ _TERMINAL = (
 # A rerun has no network, and its own store and recording proxy.
 _CONNECTIONS = r"(?i:(?:https?|ftp|all|no)_proxy)|SEALCASE_\w+|GIT_TRACE\w*"
 
+# What compilers, runtimes and test runners take as further options. No database's or HTTP client's is among them.
+_OPTIONS = (
+    r"(?:CGO_)?(?:C|CPP|CXX|OBJC|F|FC|AS|AR|LD|GO|RUST|RUSTDOC|MAKE|GNUMAKE)FLAGS|LDLIBS|CC|CXX|CPP|FC|CMAKE_ARGS"
+    r"|(?:NODE|JAVA_TOOL|JDK_JAVA|_JAVA|DEB_BUILD|(?:A|L|M|T|UB)SAN)_OPTIONS|(?:JAVA|MAVEN|GRADLE|ANT|SBT)_OPTS"
+    r"|MAVEN_ARGS|PYTEST_ADDOPTS|PYTHONWARNINGS|RUBYOPT|PERL5OPT|GODEBUG|RUST_LOG|SHELLOPTS|BASHOPTS"
+)
+# Each of these names a platform, a module, a level, a commit or its author.
+_SETTINGS = (
+    r"GO(?:ARCH|AMD64|ARM|TOOLCHAIN)|RUSTUP_TOOLCHAIN|CARGO_BUILD_TARGET|CMAKE_(?:GENERATOR|BUILD_TYPE)|_STDBUF_[IOE]"
+    r"|PYTHONIOENCODING|PYTEST_PLUGINS|DJANGO_SETTINGS_MODULE|FLASK_APP|MPLBACKEND|LANGUAGE|(?:\w+_)?LOG_?LEVEL"
+    r"|AWS_(?:DEFAULT_)?REGION|GIT_(?:AUTHOR|COMMITTER)_(?:NAME|EMAIL|DATE)"
+    r"|GITHUB_(?:SHA|REF|REF_NAME|RUN_ID|RUN_NUMBER|REPOSITORY)|BUILD_NUMBER|GIT_COMMIT"
+    r"|CI_(?:COMMIT_(?:SHA|SHORT_SHA|REF_NAME|TAG)|PIPELINE_I?ID|JOB_ID)"
+)
+
 
 def is_allow_listed(name: str) -> bool:
     """Tells whether a variable is sealed whatever its value, without anybody naming it."""
@@ -26,3 +41,13 @@ def is_allow_listed(name: str) -> bool:
 def describes_session(name: str) -> bool:
     """Tells whether a variable only describes the terminal, the login, a proxy or Sealcase itself."""
     return re.fullmatch(f"{_LOGIN}|{_TERMINAL}|{_CONNECTIONS}", name) is not None
+
+
+def holds_options(name: str) -> bool:
+    """Tells whether a well-known tool reads further options from a variable."""
+    return re.fullmatch(_OPTIONS, name) is not None
+
+
+def is_known_setting(name: str) -> bool:
+    """Tells whether a variable has a well-known meaning that leaves no room for a secret."""
+    return re.fullmatch(_SETTINGS, name) is not None

@@ -3,7 +3,7 @@ import venv
 
 import pytest
 
-from sealcase.capture.variables import is_harmless
+from sealcase.capture.harmless_values import is_harmless
 from sealcase.errors import UsageError
 from sealcase.project_file import capture_settings
 from sealcase.secrets.posted import refuse_secrets
@@ -37,10 +37,84 @@ SHAPED = "ghp_" + "a1B2" * 9
         ("JAVA_HOME", "/usr/no/such/folder", False),
         ("CLASSPATH", "/usr/lib/*::/usr", True),
         ("LD_LIBRARY_PATH", "/usr/lib:/k9Xw2/Qp7", False),
+        ("GOARCH", "arm64", True),
+        ("DJANGO_SETTINGS_MODULE", "shop.settings.test", True),
+        ("APP_LOG_LEVEL", "DEBUG", True),
+        ("FLASK_APP", "shop:create_app", True),
+        ("FLASK_APP", "shop:create_app('k9Xw2Qp7')", False),
+        ("GIT_AUTHOR_NAME", "Release Bot", True),
+        ("GITHUB_REF", "https://me:k9Xw2Qp7@example.com", False),
+        ("LOG_LEVEL", "x" * 101, False),
+        ("LEVEL", "DEBUG", False),
     ],
 )
 def test_a_harmless_value(name, value, expected):
     assert is_harmless(name, value, os.path.exists) is expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("CFLAGS", "-O2 -g -fPIC -std=gnu17 -march=x86-64-v3 -DNDEBUG -D_FORTIFY_SOURCE=2 -Wno-unused-variable"),
+        ("CPPFLAGS", "-I/usr/lib -isystem /usr/share -ffile-prefix-map=/usr/lib=."),
+        ("LDFLAGS", "-Wl,-z,relro -Wl,-rpath,/usr/lib -L/usr/lib"),
+        ("CXX", "ccache g++-14"),
+        ("RUSTFLAGS", "-D warnings -C target-cpu=native"),
+        ("NODE_OPTIONS", "--max-old-space-size=4096 --experimental-vm-modules"),
+        ("JAVA_TOOL_OPTIONS", "-Xmx256m -Dfile.encoding=UTF-8 -XX:+UseContainerSupport -XX:MaxRAMPercentage=75.0"),
+        ("PYTEST_ADDOPTS", "-ra --tb=short -m 'not slow' -p no:cacheprovider"),
+        ("PYTHONWARNINGS", "error::DeprecationWarning"),
+        ("ASAN_OPTIONS", "detect_leaks=0:abort_on_error=1"),
+        ("SHELLOPTS", "braceexpand:hashall:interactive-comments:pipefail"),
+    ],
+)
+def test_plain_options_of_a_known_tool_are_harmless(name, value):
+    assert is_harmless(name, value, os.path.exists)
+    assert not is_harmless("APP_FLAGS", value, os.path.exists)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-Djavax.net.ssl.trustStorePassword=changeit",
+        "-Ddb.pw=cat",
+        "-DKEY=cat",
+        "-DCARD_PIN=1234",
+        "--token cat",
+        "-Dlogin=hunter2",
+        "-Dlogin=k9Xw2Qp7",
+        "-Dlogin=cat!dog",
+        "-Dk9Xw2Qp7zz",
+        "-DSERIAL=ABCD-EFGH-IJKL-MNOP",
+        "-DID=123456",
+        "-Dproxy=me:cat@host",
+        "--index=https://host/cat",
+        "-I/no/such/k9Xw2Qp7",
+    ],
+)
+def test_options_that_may_hold_a_secret_are_not(options):
+    assert not is_harmless("MAVEN_OPTS", f"-Xmx1g {options}", os.path.exists)
+
+
+def test_a_tools_options_come_back_in_a_rerun_and_lead_into_its_copy(desk):
+    desk.write(include__a="1\n", notes="")
+    flags = f"-O2 -I{desk.project}/include --notes={desk.project}/notes"
+    seal = desk.seal('set -- $CFLAGS; cat "${2#-I}/a" >> "${3#*=}"; echo $1', env={"CFLAGS": flags})
+    assert "CFLAGS" in seal.predicate.env_snapshot.env_ordinary
+    desk.write(include__a="2\n")
+    assert desk.rerun(seal).verdict == "reproduced"
+    assert desk.rerun(seal, sandbox=False).verdict == "reproduced"
+    assert (desk.project / "notes").read_text() == "1\n"
+
+
+def test_a_cause_names_an_exported_function_and_its_fix_works(desk):
+    given = {"BASH_FUNC_greet%%": "() { echo Hello; }", "BASH_FUNC_other%%": "() { echo Other; }"}
+    desk.sealcase("run", "--", "bash", "-c", "greet", env=given)
+    causes = desk.rerun(desk.last()).causes
+    (cause,) = [cause for cause in causes if cause.subject.startswith("BASH_FUNC")]
+    assert cause.fix == "sealcase run --env BASH_FUNC_greet%% -- bash -c greet"
+    desk.sealcase(*cause.fix.split()[1:], env=given)
+    assert desk.rerun(desk.last()).verdict == "reproduced"
 
 
 def test_ordinary_variables_come_back_in_a_rerun(desk):

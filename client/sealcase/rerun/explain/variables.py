@@ -8,7 +8,7 @@ from ahocorasick_rs import BytesAhoCorasick
 from sealcase.format.report import Cause
 from sealcase.format.text import to_bytes
 from sealcase.format.tree import FILE, Entry
-from sealcase.format.variables import describes_session
+from sealcase.format.variables import describes_session, holds_options
 from sealcase.rerun import fixes
 from sealcase.rerun.isolation.launch import SWITCHES
 from sealcase.rerun.sealed_run import SealedRun
@@ -17,10 +17,11 @@ from sealcase.store.source import BlobSource
 
 # Runtimes and test runners read these themselves, so no sealed file need name them.
 _READ_UNSEEN = re.compile(
-    r"PYTHON(?:OPTIMIZE|WARNINGS|IOENCODING|UTF8|SAFEPATH|INTMAXSTRDIGITS)|PYTEST_ADDOPTS|PYTEST_PLUGINS|NODE_OPTIONS"
-    r"|NODE_ENV|NODE_PATH|COLUMNS|CI|LANGUAGE"
-    r"|DJANGO_SETTINGS_MODULE|\w+_NUM_THREADS|LD_LIBRARY_PATH|LD_PRELOAD|[A-Z]+FLAGS"
+    r"PYTHON(?:OPTIMIZE|UTF8|SAFEPATH|INTMAXSTRDIGITS)|NODE_ENV|NODE_PATH|COLUMNS|CI|\w+_NUM_THREADS|LD_LIBRARY_PATH"
+    r"|LD_PRELOAD|[A-Z]+FLAGS|PYTHONIOENCODING|PYTEST_PLUGINS|LANGUAGE|DJANGO_SETTINGS_MODULE"
 )
+# Bash passes on an exported function in a variable of this form.
+_FUNCTION = re.compile(r"BASH_FUNC_(.+)%%")
 # Where code names a variable: `$A`, `${A}`, `$(A)`, `"A"`, `env:A`, `env.A`, or between the NULs of a compiled program.
 _START_OF_NAME = re.compile(rb"(?<=[$'\"{:\0])|(?<=env\.)|(?<=\$\()|(?<=\${#)")
 _MORE_OF_NAME = re.compile(rb"\w")
@@ -44,8 +45,12 @@ def unsealed_variables(run: SealedRun, source: BlobSource, output: str) -> Itera
     for where, text in _texts(run, source, output):
         for name in _named_in(text, search, names):
             reasons.setdefault(name, f"{where} names it")
-    for name in filter(_READ_UNSEEN.fullmatch, names):
-        reasons.setdefault(name, "tools read it")
+    for name in names:
+        function = _FUNCTION.fullmatch(name)
+        if function and f"{function[1]}: command not found" in output:
+            reasons[name] = f"it holds the shell function {function[1]}"
+        elif _READ_UNSEEN.fullmatch(name) or holds_options(name):
+            reasons.setdefault(name, "tools read it")
     for name, why in list(reasons.items())[:_MAX_CAUSES]:
         yield _cause(name, why, run)
 

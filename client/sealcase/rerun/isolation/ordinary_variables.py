@@ -8,12 +8,16 @@ import re
 
 from sealcase.format.report import HOST
 from sealcase.format.text import to_os
+from sealcase.format.variables import holds_options
 from sealcase.rerun.isolation.interface import Isolation
 
 # JAVA_HOME, GOROOT, CONDA_PREFIX and their like. Without one, a tool finds its own installation.
 _TOOLCHAIN = re.compile(r"\w+(?:HOME|ROOT|_PREFIX)")
 # These would turn a rebuilt Python away from its own library and packages.
 _PYTHONS_OWN = ("VIRTUAL_ENV", "PYTHONHOME")
+_PATH_IN_LIST = re.compile(r"(?<![^:])/[^:]*")
+# After a separator, as in `--junitxml=/path`, or after an option's letter, as in `-I/path`.
+_PATH_IN_OPTIONS = re.compile(r"""(?:(?<![^\s,:;"'=])|(?<=-[A-Za-z]))/[^\s,:;"'=]*""")
 
 
 def ordinary_variables(isolation: Isolation) -> dict[str, str]:
@@ -25,7 +29,8 @@ def ordinary_variables(isolation: Isolation) -> dict[str, str]:
             continue
         if _TOOLCHAIN.fullmatch(name) and _is_missing_from_system(value, isolation):
             continue
-        variables[name] = ":".join(_in_copy(part, isolation) for part in value.split(":"))
+        paths = _PATH_IN_OPTIONS if holds_options(name) else _PATH_IN_LIST
+        variables[name] = paths.sub(lambda path: _in_copy(path[0], isolation), value)
     return variables
 
 
@@ -34,7 +39,5 @@ def _is_missing_from_system(path: str, isolation: Isolation) -> bool:
     return isolation.system == HOST and isolation.run.places.is_system(path) and not os.path.exists(to_os(path))
 
 
-def _in_copy(part: str, isolation: Isolation) -> str:
-    if part.startswith("/") and not isolation.run.places.is_system(part):
-        return isolation.prefix + part
-    return part
+def _in_copy(path: str, isolation: Isolation) -> str:
+    return path if isolation.run.places.is_system(path) else isolation.prefix + path
