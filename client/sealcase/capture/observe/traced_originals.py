@@ -28,6 +28,7 @@ from sealcase.workspace.scan import below
 from sealcase.workspace.stat_cache import stamp
 
 _MAX_NAMES = 100_000
+_CHANGED_FROM_OUTSIDE = "It was changed from outside the run, so its earlier bytes are lost."
 
 
 class TracedOriginals(Originals):
@@ -45,6 +46,8 @@ class TracedOriginals(Originals):
         self._log = log = tracer.trace.files
         self._earlier = EarlierFiles(tracer)
         self._started_ns = started_ns - CLOCK_LAG_NS
+        self._live = self._others_files(may_be_the_runs=tracer.trace.may_have_missed_writes)
+        log.read |= self._live.keys()
         self._linked_in_git = self._data_in_git()
         self._own_files = {f"{self._places.root}/{name}" for name in snapshot.files}
         """These are sealed already. Taking them out first saves asking `belongs` about each."""
@@ -143,6 +146,14 @@ class TracedOriginals(Originals):
         since = birth_time_ns(path) if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
         return since is not None and 0 < since < self._started_ns
 
+    def _others_files(self, *, may_be_the_runs: bool) -> dict[str, Earlier]:
+        """Returns the files that somebody else wrote around the run, each as the run read it."""
+        return {
+            path: found
+            for path, found in self._log.live.items()
+            if path not in self._log.earlier and not (may_be_the_runs and found.ctime_ns >= self._started_ns)
+        }
+
     def _add_read(self, path: str) -> None:
         if self._add_copy(path) or not self._existed(path):
             return
@@ -157,6 +168,8 @@ class TracedOriginals(Originals):
         elif self._is_sealignored(path):
             message = "The run read it, but .sealignore leaves it out. Name it with --input to seal it."
             self.gaps.append(Gap("left_out", self._places.name(path), message))
+        elif path in self._live:
+            self._add_live(path, status)
         elif status and self.is_unchanged(path, status):
             self._add_described(path, status, now_at=path)
         elif path in self._log.appended and not self._places.is_artifact(path):
@@ -165,7 +178,20 @@ class TracedOriginals(Originals):
         elif earlier:
             self._add_changed(path, earlier)
         else:
-            self._note_lost(path, "overwritten", "It was changed from outside the run, so its earlier bytes are lost.")
+            self._note_lost(path, "overwritten", _CHANGED_FROM_OUTSIDE)
+
+    def _add_live(self, path: str, status: os.stat_result | None) -> None:
+        as_read = self._live[path]
+        if status and stamp(status) == stamp(as_read.status):
+            self._add_described(path, status, now_at=path)
+        elif as_read.copy_offset is not None:
+            self._add_changed(path, as_read)
+        else:
+            self._note_lost(path, "overwritten", _CHANGED_FROM_OUTSIDE)
+            return
+        if path in self._log.unsteady:
+            message = "It was changed from outside the run, between two reads. Only the last version is sealed."
+            self._note_lost(path, "overwritten", message)
 
     def _add_changed(self, path: str, earlier: Earlier) -> None:
         """Adds a path as it was before the run changed it."""
@@ -256,9 +282,9 @@ class TracedOriginals(Originals):
         return True
 
     def _existed(self, path: str, status: os.stat_result | None = None) -> bool:
-        """Tells whether a path was there before the run, from the surest sign to the weakest."""
+        """Tells whether a path was there for the run to find, from the surest sign to the weakest."""
         log = self._log
-        if path in self._snapshot.copies or path in log.earlier:
+        if path in self._snapshot.copies or path in log.earlier or path in self._live:
             return True
         if path in log.created or self._was_scanned(path):
             return False

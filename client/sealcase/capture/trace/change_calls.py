@@ -166,4 +166,4 @@ class ChangeCalls:
     def _await_change(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
         self._files.before_change(thread, *named)
         self._files.await_result(thread, on_success, *named)
-        self._files.changing.add(thread)
+        self._files.changing[thread] = [path for path, _ in named]

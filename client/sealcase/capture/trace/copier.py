@@ -26,9 +26,8 @@ class Copier:
         """Call it before any change, even of a path's name or mode. Returns the original that lies there, if any."""
         original = self._log.original_at(path) if status else None
         if status and original and original not in self._log.earlier:
-            fields = [int(field) for field in status]
             target = link_target(path) if stat.S_ISLNK(status.st_mode) else None
-            self._log.earlier[original] = Earlier(fields, status.st_mtime_ns, status.st_ctime_ns, target)
+            self._log.earlier[original] = Earlier.of(status, target)
         return original
 
     def before_alteration(self, path: str, status: os.stat_result) -> None:

@@ -25,11 +25,13 @@ from sealcase.capture.trace.file_names import (
     naming,
 )
 from sealcase.capture.trace.follower import FlowFollower, Process
+from sealcase.capture.trace.live_files import LiveFiles
 from sealcase.capture.trace.paths import PathResolver, Resolved
 from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import Trace
+from sealcase.format.paths import is_within
 from sealcase.format.text import to_os
 from sealcase.host.path_flags import OPEN_HOW, RESOLVE_IN_ROOT
 from sealcase.secrets.files import may_hold_credentials
@@ -54,6 +56,7 @@ class FileCalls:
         resolver: PathResolver,
         follower: FlowFollower,
         copier: Copier,
+        live_files: LiveFiles,
         threads: Collection[Thread],
         is_system: Callable[[str], bool],
         bytecode_folder: str | None,
@@ -61,14 +64,15 @@ class FileCalls:
         timeline: TimelineWriter,
     ) -> None:
         self.resolver = resolver
-        self.changing: set[Thread] = set()
-        """The threads that are in the middle of a change."""
+        self.changing: dict[Thread, list[str]] = {}
+        """The threads that are in the middle of a change, each with the paths that it names."""
         self.sees_as_we_do = True
         """Whether each process still has our user and our mounts, so that its open ends as ours would."""
         self._trace = trace
         self._log = trace.files
         self._follower = follower
         self._copier = copier
+        self._live_files = live_files
         self._threads = threads
         self._is_system = is_system
         self._bytecode_folder = bytecode_folder
@@ -135,9 +139,18 @@ class FileCalls:
         thread.go_on()
         path, status = self.resolver.resolve(spelled, thread.tid, follow=not flags & os.O_NOFOLLOW)
         if status and _opens_bytes(status, flags) and _is_readable(path, status):
+            self.note_if_live(path, status)
             self.read(thread, path)
+        elif path.endswith(".pyc") and status is None:
+            # Another process may put it there before the kernel looks. With or without it, the module is needed.
+            self._read_source_of(thread, path)
         else:
             self.note(path, status)
+
+    def _read_source_of(self, thread: Thread, bytecode: str) -> None:
+        self.note(bytecode, None)
+        if source := self._source_of(bytecode):
+            self.read(thread, source)
 
     def _open_and_wait(self, thread: Thread, spelled: str, flags: int) -> None:
         is_exclusive = flags & os.O_CREAT and flags & os.O_EXCL
@@ -150,6 +163,8 @@ class FileCalls:
         empties = bool(flags & os.O_TRUNC)
         writes = empties or bool(flags & (os.O_WRONLY | os.O_RDWR))
         creates = bool(flags & os.O_CREAT) and status is None
+        if status and reads and not empties and _is_readable(expected, status):
+            self.note_if_live(expected, status)
         if writes:
             self._copier.before_write(expected, status, empties=empties)
         if writes or creates:
@@ -179,7 +194,15 @@ class FileCalls:
 
         self.await_result(thread, opened, (expected, status))
         if creates:
-            self.changing.add(thread)
+            self.changing[thread] = [expected]
+
+    def note_if_live(self, path: str, status: os.stat_result) -> None:
+        """Call it when a file is opened for reading. In a sandbox of the run's own, the path may name another one."""
+        if not self._live_files.is_live(path, status) or self.resolver.views or path.endswith(".pyc"):
+            return
+        # The kernel may have made a change of the run's own, of which we are yet to hear.
+        if not any(is_within(path, named) for paths in self.changing.values() for named in paths):
+            self._live_files.note(path, status)
 
     def _open_pipe(self, process: Process, spelled: str, name: str, reads: bool) -> None:
         is_the_runs = self._follower.open_pipe(process, name, reads=reads)
@@ -193,7 +216,8 @@ class FileCalls:
             self._log.look(path)
             return
         if path.endswith(".pyc"):
-            path = self._source_of(path)
+            self._log.bytecode.add(path)
+            path = self._source_of(path) or path
         elif path.endswith(".pack") and not thread.process.logs_packs:
             self._trace.unlogged_packs.setdefault(path, thread.process.program)
         is_system = self._is_system(path)
@@ -206,17 +230,16 @@ class FileCalls:
             self._follower.open_file(thread.process, path, reads=True, writes=False)
         self._runners.on_read(thread.pid, thread.process.tests, thread.process.program, path)
 
-    def _source_of(self, bytecode: str) -> str:
-        """Returns the module that a bytecode file stands for, which a rerun will need. Any other path stays."""
-        self._log.bytecode.add(bytecode)
+    def _source_of(self, bytecode: str) -> str | None:
+        """Returns the module that a bytecode file stands for, which a rerun will need."""
         path = bytecode
         if self._bytecode_folder and path.startswith(f"{self._bytecode_folder}/"):
             path = "/__pycache__/".join(path.removeprefix(self._bytecode_folder).rsplit("/", 1))
         match = re.fullmatch(_BYTECODE, path)
         if match is None:
-            return bytecode
+            return None
         source, status = self.resolver.resolve(f"{match[1]}/{match[2]}.py", os.getpid())
-        return source if status else bytecode
+        return source if status else None
 
     def _change_folder(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         self.note(*self.resolve(name, thread, arguments))
@@ -243,7 +266,7 @@ class FileCalls:
         """Has `on_success` take a call's result. From a failure, the run learns only about the `named` paths."""
 
         def on_return(result: int) -> None:
-            self.changing.discard(thread)
+            self.changing.pop(thread, None)
             if result >= 0:
                 on_success(result)
                 return

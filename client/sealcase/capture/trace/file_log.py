@@ -9,7 +9,7 @@ from sealcase.format.paths import is_within
 
 
 class Earlier(Struct, array_like=True):
-    """A path as it was just before the run first changed it."""
+    """A path as it was just before the run first changed it, or as the run read it."""
 
     fields: list[int]
     """The ten that `os.stat_result` has as a tuple."""
@@ -22,6 +22,10 @@ class Earlier(Struct, array_like=True):
     """Where its bytes start in the file of copies."""
     is_too_large: bool = False
     """Its bytes were past the budget for copies."""
+
+    @classmethod
+    def of(cls, status: os.stat_result, link_target: str | None = None) -> "Earlier":
+        return cls([int(field) for field in status], status.st_mtime_ns, status.st_ctime_ns, link_target)
 
     @property
     def status(self) -> os.stat_result:
@@ -52,6 +56,10 @@ class FileLog(Struct):
     """Each source with its target, in order."""
     earlier: dict[str, Earlier] = {}
     """What the run changed, by the path that it had before the run."""
+    live: dict[str, Earlier] = {}
+    """The files that somebody else had just written when the run read them."""
+    unsteady: set[str] = set()
+    """Those of `live` of which it read several versions."""
     flow: Flow = field(default_factory=Flow)
     _read_when_changed: set[str] = set()
     _versions: dict[str, Node] = {}

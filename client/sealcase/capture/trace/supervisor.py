@@ -18,6 +18,7 @@ from sealcase.capture.trace.change_calls import ChangeCalls
 from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.file_calls import FileCalls
 from sealcase.capture.trace.follower import FlowFollower
+from sealcase.capture.trace.live_files import LiveFiles
 from sealcase.capture.trace.mount_calls import MountCalls
 from sealcase.capture.trace.output_calls import OUTPUT_RULES, OutputCalls
 from sealcase.capture.trace.pack_log import assignment_for
@@ -105,6 +106,7 @@ class Supervisor:
             resolver,
             self._follower,
             copier,
+            LiveFiles(trace.files, copier, settings.needs_copy),
             threads,
             settings.is_system,
             settings.bytecode_folder,
@@ -288,7 +290,7 @@ class Supervisor:
         thread.on_return = thread.on_call = None
         self._mounts.forget(thread)
         if thread in self._files.changing:
-            self._files.changing.remove(thread)
+            del self._files.changing[thread]
             self.trace.may_have_missed_writes = True
 
 
