@@ -109,3 +109,8 @@ def tree_entries(data: bytes, id_size: int) -> Iterator[tuple[int, bytes, bytes]
         mode, name = data[start:end].split(b" ", 1)
         start = end + 1 + id_size
         yield int(mode, 8), name, data[end + 1 : start]
+
+
+def is_pending_index(path: str, folder: str) -> bool:
+    """Tells whether a path is the index that `git commit -a` names to the hooks of the repository at `folder`."""
+    return re.fullmatch(rf"{re.escape(folder)}/\.git/(?:index|next-index-\d+)\.lock", path) is not None

@@ -4,6 +4,7 @@ import os
 import subprocess
 
 from sealcase.errors import SealcaseError
+from sealcase.format.git_state import is_pending_index
 from sealcase.format.text import from_bytes, from_os, to_os
 
 
@@ -21,6 +22,10 @@ def start_git(
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith("GIT_CONFIG")
     }
+    index = os.environ.get("GIT_INDEX_FILE", "")
+    if is_pending_index(from_os(index), folder):
+        # For all that runs in the hook, this is the repository's index.
+        environ["GIT_INDEX_FILE"] = index
     environ.update(GIT_OPTIONAL_LOCKS="0", GIT_NO_LAZY_FETCH="1", GIT_TERMINAL_PROMPT="0", LC_ALL="C")
     # A file system monitor is a program that the repository's own config may name.
     command = ["git", "-C", to_os(folder), "-c", "core.fsmonitor=false", *arguments]

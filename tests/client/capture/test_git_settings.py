@@ -4,7 +4,7 @@ import pytest
 
 from sealcase.rerun.witness import seal_to_witness
 from tests.client.capture.test_git_history import HISTORY, reproduces
-from tests.client.desk import every_stored_byte
+from tests.client.desk import SEALCASE, every_stored_byte, gaps_of
 from tests.client.rerun.test_sealed_clock import passed_in_2021
 
 pytestmark = pytest.mark.needs("git")
@@ -99,3 +99,17 @@ def test_an_alias_is_not_sealed_with_a_run_that_used_no_git(desk):
     desk.sh(HISTORY + "git config alias.hello '!echo quietword'")
     reproduces(desk, "cat notes")
     assert b"quietword" not in every_stored_byte(desk.store)
+
+
+@pytest.mark.parametrize("what", ["-a", "a.txt"])
+def test_a_run_in_a_commit_hook_gets_the_index_that_is_being_committed(desk, what):
+    desk.write(a_txt="one\n")
+    desk.commit()
+    hook = desk.put(".git/hooks/pre-commit", f"#!/bin/sh\n{' '.join(SEALCASE)} run -- git diff --cached\n")
+    hook.chmod(0o755)
+    desk.write(a_txt="two\n")
+    desk.sh(f"git -c user.name=agent -c user.email=agent@example.com commit -m second {what}")
+    seal = desk.last()
+    assert b"+two" in desk.read(seal.predicate.streams.stdout)
+    assert gaps_of(seal) == []
+    assert desk.rerun(seal).verdict == "reproduced"

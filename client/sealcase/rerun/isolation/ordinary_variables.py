@@ -6,6 +6,7 @@ Nobody asked for these, so none may break a rerun that would work without it, or
 import os
 import re
 
+from sealcase.format.git_state import is_pending_index
 from sealcase.format.report import HOST
 from sealcase.format.text import to_os
 from sealcase.format.variables import holds_options
@@ -28,6 +29,9 @@ def ordinary_variables(isolation: Isolation) -> dict[str, str]:
         if value is None or (isolation.environments and name in _PYTHONS_OWN):
             continue
         if _TOOLCHAIN.fullmatch(name) and _is_missing_from_system(value, isolation):
+            continue
+        if name == "GIT_INDEX_FILE" and is_pending_index(value, isolation.run.context.root):
+            # That was sealed as the repository's own index.
             continue
         paths = _PATH_IN_OPTIONS if holds_options(name) else _PATH_IN_LIST
         variables[name] = paths.sub(lambda path: _in_copy(path[0], isolation), value)
