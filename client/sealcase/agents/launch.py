@@ -41,7 +41,7 @@ def run_agent(arguments: Sequence[str], path: str, environ: Mapping[str, str], t
 
 def _wait(pid: int, tick: Callable[[], None]) -> int:
     while True:
-        number, from_kernel = next_signal()
+        number, from_kernel, _ = next_signal()
         if number == signal.SIGALRM:
             tick()
         elif number == signal.SIGCHLD:

@@ -55,6 +55,12 @@ GAP_KINDS = {
         did="used a device",
         fix="Seal a step that runs without it, or rerun on a machine that has it.",
     ),
+    "interrupted": GapKind(
+        layer="environment",
+        excuses=True,
+        did="were cut short from outside",
+        fix="Put `timeout` or `| head` inside the sealed command.",
+    ),
     "too_large": GapKind(
         did="used a file too large to store", fix="Split the file, or raise the limit on one stored file."
     ),

@@ -96,7 +96,9 @@ class Context(Struct, frozen=True, kw_only=True):
     """Those that the command was allowed to run on."""
     physical_cores: CoreCount | None = None
     soft_limits: dict[str, Annotated[int, Meta(ge=-1, le=(1 << 63) - 1)]] = {}
-    """`open_files` and `stack_bytes`, with -1 for no limit."""
+    """`open_files`, `stack_bytes` and `address_space_bytes`, with -1 for no limit."""
+    ignored_signals: Annotated[tuple[str, ...], Meta(max_length=64)] = ()
+    """By name, those that the command was started to ignore, as under `nohup`."""
     utc_offsets: Annotated[tuple[Annotated[int, Meta(gt=-86400, lt=86400)], ...], Meta(max_length=2)] = ()
     """Of the local time zone in winter and in summer, in seconds east of UTC."""
     terminal: Terminal | None = None

@@ -60,6 +60,15 @@ def survivors(spare: int = 0) -> list[str]:
     return sorted(set(_descendants(spare).values()))
 
 
+def is_outsider(pid: int) -> bool:
+    """Tells whether a process is known not to descend from us. An id of 0 stands for one outside our container."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return pid == 0 or psutil.Process() not in psutil.Process(pid).parents()
+    return False
+
+
 def stop_all(spare: int = 0) -> None:
     """Asks every descendant but `spare` to end, and kills those that don't."""
     import psutil

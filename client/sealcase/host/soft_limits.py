@@ -1,11 +1,15 @@
-"""Reads and sets the two limits that differ most between a shell, a container and a service."""
+"""Reads and sets the limits that differ most between a shell, a container and a service."""
 
 import resource
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-_KINDS = {"open_files": resource.RLIMIT_NOFILE, "stack_bytes": resource.RLIMIT_STACK}
+_KINDS = {
+    "open_files": resource.RLIMIT_NOFILE,
+    "stack_bytes": resource.RLIMIT_STACK,
+    "address_space_bytes": resource.RLIMIT_AS,
+}
 _NO_LIMIT = -1
 
 

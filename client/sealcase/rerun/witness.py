@@ -18,9 +18,16 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
     )
     # With statuses of its own choosing, a seal could have `find` or `stat` say what the files don't bear out.
     files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None)
-    # A test may skip itself on the kernel, the hardware, the groups or the limits that it is shown.
+    # A test may skip itself on the kernel, the hardware, the groups, the limits or the signals that it finds.
     context = predicate.context and structs.replace(
-        predicate.context, kernel=None, usable_cores=None, cpuid=(), memory_bytes=None, groups=None, soft_limits={}
+        predicate.context,
+        kernel=None,
+        usable_cores=None,
+        cpuid=(),
+        memory_bytes=None,
+        groups=None,
+        soft_limits={},
+        ignored_signals=(),
     )
     predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context, process_ids=())
     return structs.replace(seal, predicate=predicate)

@@ -2,12 +2,16 @@
 
 import os
 import shlex
+import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
 from sealcase.host.hardware import count_cores, processor_name
 from sealcase.rerun.attempt import Attempt
+from sealcase.rerun.isolation.intercept.interceptor import Interceptor
+from sealcase.rerun.isolation.intercept.view import View
 from sealcase.rerun.witness import seal_to_witness
 from tests.client.desk import SEALCASE, causes_of
 from tests.client.rerun.test_engine import edited
@@ -183,3 +187,18 @@ def test_a_program_that_starts_the_users_shell_finds_the_one_that_it_did(desk, s
     assert "SHELL" not in seal.predicate.env_snapshot.env
     for system in ("sealed", "host"):
         assert desk.rerun(seal, system=system).verdict == "reproduced"
+
+
+def test_signals_that_the_run_ignored_are_ignored_in_its_rerun_but_not_by_a_witness(desk):
+    command = ["nohup", *SEALCASE, "run", "--", "sh", "-c", "kill -HUP $$; echo alive"]
+    subprocess.run(command, cwd=desk.project, env=desk.variables, input=b"", capture_output=True, check=True)
+    seal = desk.last()
+    assert "SIGHUP" in seal.predicate.context.ignored_signals
+    assert desk.rerun(seal).verdict == "reproduced"
+    assert desk.rerun(seal_to_witness(seal, None)).verdict == "failed"
+
+
+def test_an_empty_list_of_groups_is_enough_to_start_the_tracer():
+    with ExitStack() as stack:
+        assert not Interceptor(View(), 0, 0, stack).rules
+        assert Interceptor(View(groups=()), 0, 0, stack).rules

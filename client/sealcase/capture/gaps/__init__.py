@@ -19,6 +19,7 @@ _MAX_OF_ONE_KIND = 50
 FINDERS: list[Callable[[StoredRun], Iterable[Gap]]] = [
     process.terminal_input,
     process.background_processes,
+    process.interruptions,
     process.cut_streams,
     process.other_users,
     process.unobserved_programs,

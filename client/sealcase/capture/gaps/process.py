@@ -18,6 +18,16 @@ def background_processes(run: StoredRun) -> Iterator[Gap]:
         yield Gap("background_process", name, message)
 
 
+def interruptions(run: StoredRun) -> Iterator[Gap]:
+    execution = run.execution
+    if name := execution.ending.told_to_stop:
+        message = "The command got this signal from outside, and a rerun won't. For a time limit, seal `timeout` too."
+        yield Gap("interrupted", name, message)
+    for name in execution.cut_off:
+        message = "Its reader left early, which may have stopped the command. Seal the whole pipeline, with sh -c."
+        yield Gap("interrupted", name, message)
+
+
 def other_users(run: StoredRun) -> Iterator[Gap]:
     for user, program in run.observation.other_users.items():
         name = run.intake.mask_path(program)

@@ -23,7 +23,8 @@ from sealcase.format.predicate import Terminal
 from sealcase.host import process_tree
 
 _FROM_TERMINAL = {signal.SIGINT, signal.SIGQUIT}
-FORWARDED = {*_FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH}
+_STOPPING = {*_FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP}
+FORWARDED = {*_STOPPING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH}
 _AWAITED = {*FORWARDED, signal.SIGCHLD, signal.SIGALRM}
 _SI_KERNEL = 0x80
 # Python ignores these for itself, and the command must not inherit that.
@@ -37,6 +38,8 @@ class Ending(Struct, frozen=True):
     """`exited`, `signal` or `timeout`."""
     exit_code: int | None = None
     signal: int | None = None
+    told_to_stop: str | None = None
+    """The name of the first signal by which it was asked to, from outside."""
 
 
 class Execution(Struct, frozen=True, kw_only=True):
@@ -52,6 +55,8 @@ class Execution(Struct, frozen=True, kw_only=True):
     survivors: list[str]
     undelivered: dict[str, str]
     """Each stream that could not be passed on, and why."""
+    cut_off: list[str]
+    """The streams whose reader left early."""
 
 
 class _Launch(Struct, frozen=True):
@@ -142,6 +147,7 @@ def execute(
         terminal=_terminal(taps),
         survivors=survivors,
         undelivered={name: tap.problem for name, tap in taps.items() if tap.problem},
+        cut_off=[name for name, tap in taps.items() if tap.is_cut_off],
     )
 
 
@@ -149,10 +155,14 @@ def _wait(pid: int, timeout: float | None, taps: Collection[OutputTap], tracer_p
     """Waits for the command, and forwards to it the signals that we get meanwhile."""
     signal.setitimer(signal.ITIMER_REAL, timeout or 0)
     timed_out = False
+    told_to_stop = None
     code = None
     try:
         while code is None:
-            number, from_kernel = next_signal()
+            number, from_kernel, sender = next_signal()
+            # A script that ends with `kill 0` signals us too.
+            if _may_stop(number) and (from_kernel or process_tree.is_outsider(sender)):
+                told_to_stop = told_to_stop or signal.Signals(number).name
             if number == signal.SIGALRM:
                 timed_out = True
                 process_tree.stop_all(spare=tracer_pid)
@@ -171,15 +181,19 @@ def _wait(pid: int, timeout: float | None, taps: Collection[OutputTap], tracer_p
         return Ending("timeout")
     if code < 0:
         return Ending("signal", signal=-code)
-    return Ending("exited", exit_code=code)
+    return Ending("exited", exit_code=code, told_to_stop=told_to_stop)
 
 
-def next_signal() -> tuple[int, bool]:
-    """Waits for a signal. Returns its number, and whether the kernel sent it rather than a process."""
+def _may_stop(number: int) -> bool:
+    return number in _STOPPING and signal.getsignal(number) != signal.SIG_IGN
+
+
+def next_signal() -> tuple[int, bool, int]:
+    """Waits for a signal. Returns its number, whether the kernel sent it, and else which process did, if known."""
     if sys.platform == "linux":
         info = signal.sigwaitinfo(_AWAITED)
-        return info.si_signo, info.si_code == _SI_KERNEL
-    return signal.sigwait(_AWAITED), os.isatty(0)
+        return info.si_signo, info.si_code == _SI_KERNEL, info.si_pid
+    return signal.sigwait(_AWAITED), os.isatty(0), 0
 
 
 def _reap_until(pid: int) -> int | None:

@@ -36,6 +36,8 @@ class OutputTap:
         self.is_open = True
         self.problem: str | None = None
         """Why the output could not be passed on, unless its reader just left."""
+        self.is_cut_off = False
+        """Whether its reader left while the command could still write, as `head` does."""
         self.resize()
 
     def resize(self) -> None:
@@ -57,7 +59,9 @@ class OutputTap:
         try:
             write_all(self.target, data)
         except OSError as error:
-            if error.errno != errno.EPIPE:
+            if error.errno == errno.EPIPE:
+                self.is_cut_off = not self._keep_the_rest()
+            else:
                 self.problem = error.strerror
             # Closing our end lets the command find out, as it would have, that it can't write any more.
             data = b""
@@ -65,6 +69,18 @@ class OutputTap:
             self.is_open = False
             os.close(self.source)
         return len(data)
+
+    def _keep_the_rest(self) -> bool:
+        """Keeps what the command has written by now. Returns whether it has closed the stream too."""
+        os.set_blocking(self.source, False)
+        with suppress(OSError):
+            # One read empties a pipe, and a second finds its end. More would keep an endless writer going.
+            for _ in range(2):
+                data = os.read(self.source, _LAST_BYTES)
+                if not data:
+                    return True
+                self.spool.write(data)
+        return False
 
     def _mirror_modes(self) -> None:
         """Repeats on the real terminal the input modes that the command changed on ours.

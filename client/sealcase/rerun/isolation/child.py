@@ -6,10 +6,12 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sealcase.format.report import Cause
 from sealcase.format.text import from_os
+from sealcase.host.ignored_signals import ignore_only, ignored_signals
 from sealcase.rerun.blocked import Blocked
 from sealcase.rerun.isolation.streams import Streams
 from sealcase.rerun.isolation.watchdog import process_tree
@@ -25,6 +27,7 @@ class Child:
         self._program = command[0]
         self._has_ended = False
         stdin, stdout, stderr = streams.child_ends
+        ignored = streams.context.ignored_signals
         try:
             self.process = subprocess.Popen(
                 [*launcher, *command],
@@ -32,7 +35,7 @@ class Child:
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
-                preexec_fn=_stop_ignoring if _ignored_signals() else None,
+                preexec_fn=partial(ignore_only, ignored) if ignored != ignored_signals() else None,
                 umask=streams.context.umask & 0o777,
                 **options,
             )
@@ -67,14 +70,3 @@ class Child:
     def _cannot_start(self, reason: str | None) -> Blocked:
         message = f"It can't be started here ({reason}). Install it on this machine."
         return Blocked(Cause("environment", from_os(self._program), message))
-
-
-def _ignored_signals() -> list[int]:
-    """Returns the signals that `nohup`, a shell's `&` or a worker's pool has us ignore, as our children would."""
-    numbers = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
-    return [number for number in numbers if signal.getsignal(number) == signal.SIG_IGN]
-
-
-def _stop_ignoring() -> None:
-    for number in _ignored_signals():
-        signal.signal(number, signal.SIG_DFL)

@@ -21,7 +21,7 @@ class Interceptor:
         """The seccomp rules that the sandbox needs. There are none if this machine doesn't let us trace."""
         self._process: subprocess.Popen[bytes] | None = None
         architecture = native_architecture()
-        if architecture is None or not (any(view) or set_back_ns):
+        if architecture is None or (view == View() and not set_back_ns):
             return
         encoded = view.encode()
         command = helper_command(tracer.__name__, set_back_ns, restored_ns, len(encoded))
