@@ -40,7 +40,13 @@ _WORKER_VARIABLES = {"PATH": f"{CLIENT}/bin:{SYSTEM_PATH}", "HOME": WORKER_HOME,
 # The newest seal, wherever it was made: a task may leave its workspace.
 _EXPORT = """
 id=$(sealcase list --json -n 1 | /usr/bin/python3 -c 'import json, sys; print(json.load(sys.stdin)[0]["id"])')
-sealcase export "$id" -o /bundle
+sealcase export "$id" -o /var/tmp/bundle
+"""
+
+_DEVELOPER_UID = 1001
+_HAND_OVER = f"""
+useradd --uid {_DEVELOPER_UID} --groups users,staff --home-dir {DEVELOPER_HOME} --shell /bin/bash developer
+find {DEVELOPER_HOME} /tmp ! -path /tmp -exec chown --no-dereference developer: {{}} +
 """
 
 _RERUN = """
@@ -99,6 +105,7 @@ class TwoRoots:
     developer_hardware: Hardware | None = None
     worker_hardware: Hardware | None = None
     """Without it, that side runs on this machine's kernel, processor and clock."""
+    seals_as_root: bool = True
 
     def seal(self, task: Task, evidence: Path, seconds_to_midnight: float) -> None:
         """Leave the task's bundle in the folder `evidence`. A run that reaches midnight is made again."""
@@ -116,7 +123,7 @@ class TwoRoots:
                 sealed = Sealed(date, midnight, time.monotonic() - began)
                 if machine.local_date() == date:
                     machine.shell(_EXPORT)
-                    shutil.move(container.path("/bundle"), evidence / "bundle")
+                    shutil.move(container.path("/var/tmp/bundle"), evidence / "bundle")
                     (evidence / "bundle").chmod(0o644)
                     (evidence / "sealed.json").write_bytes(msgspec.json.encode(sealed))
                     return
@@ -179,6 +186,9 @@ class TwoRoots:
             container.path("/usr/local/bin").mkdir(parents=True)
             container.path("/usr/local/bin/sealcase").symlink_to(f"{CLIENT}/bin/sealcase")
             self._set_up(task, container)
+            if not self.seals_as_root:
+                DeveloperMachine(task, container).shell(_HAND_OVER)
+                container.uid = _DEVELOPER_UID
             yield container
 
     def _set_up(self, task: Task, container: Container) -> None:

@@ -103,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--keep", type=Path, help="keep bundles and reports here, and rerun the bundles already here")
     parser.add_argument("--shell", choices=("developer", "worker"), help="open a shell there, for one task")
     parser.add_argument("--emulate", choices=("developer", "worker"), help="give that side a machine of its own")
+    parser.add_argument("--ordinary-user", action="store_true", help="seal as one, and not as root")
     parser.add_argument("--days", type=int, default=_DAYS_LATER, help="how far an emulated worker's clock is ahead")
     return parser
 
@@ -138,6 +139,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=cache) as scratch:
         roots = TwoRoots(developer, worker, arguments.checkout.resolve(), cache, Path(scratch))
+        roots.seals_as_root = not arguments.ordinary_user
         if arguments.emulate == "developer":
             roots.developer_hardware = make_hardware(make_root(KERNEL, cache), Path(scratch), days_ahead=0)
         if arguments.emulate == "worker":
