@@ -19,7 +19,7 @@ from sealcase.recording.live_routes import require_live_routes
 from sealcase.recording.replay.changes import check_changes
 from sealcase.recording.replay.plan import Fork, LiveBudget, Replay
 from sealcase.rerun.blocked import Blocked
-from sealcase.rerun.compare.results import last_words
+from sealcase.rerun.compare.last_words import last_words
 from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.recorded import Halted, Playback, Played, play
 from sealcase.rerun.session import session_for

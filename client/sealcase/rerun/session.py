@@ -17,8 +17,9 @@ from sealcase.format.seal import Seal
 from sealcase.format.test_counts.runs import printed_totals
 from sealcase.rerun.attempt import Attempt
 from sealcase.rerun.blocked import Blocked
+from sealcase.rerun.compare.differences import Differences
 from sealcase.rerun.compare.excuses.window import zones_of
-from sealcase.rerun.compare.results import Comparer, Differences, Scope
+from sealcase.rerun.compare.results import Comparer, Scope
 from sealcase.rerun.environments.build import Environment, build_environments
 from sealcase.rerun.explain import causes as explain
 from sealcase.rerun.explain.environment_drift import other_platform

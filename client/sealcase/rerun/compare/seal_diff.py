@@ -11,8 +11,9 @@ from sealcase.format.test_counts import describe_counts
 from sealcase.format.tree import FILE, LINK, TOO_LARGE, Entry
 from sealcase.format.variables import describes_session
 from sealcase.rerun.compare.content import content_diff
+from sealcase.rerun.compare.differences import Differences
 from sealcase.rerun.compare.line_diff import differing_part
-from sealcase.rerun.compare.results import NO_MORE_DIFFS, Comparer, Differences, Scope
+from sealcase.rerun.compare.results import NO_MORE_DIFFS, Comparer, Scope
 from sealcase.rerun.result import Result, sealed_result
 from sealcase.rerun.sealed_run import SealedRun, load_run
 from sealcase.store.source import BlobSource

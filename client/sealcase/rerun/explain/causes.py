@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from sealcase.format.report import HOST, SEALED, Cause
 from sealcase.format.test_counts import describe_counts
 from sealcase.format.text import TERMINAL_CODES, from_bytes
-from sealcase.rerun.compare.results import Differences, last_words
+from sealcase.rerun.compare.differences import Differences
+from sealcase.rerun.compare.last_words import last_words
 from sealcase.rerun.explain import environment_drift
 from sealcase.rerun.explain.nondeterminism import REORDERED, fix_for_stdout
 from sealcase.rerun.explain.variables import unsealed_variables

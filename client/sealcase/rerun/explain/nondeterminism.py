@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from sealcase.format.report import Cause, Output
 from sealcase.format.test_counts import describe_counts
 from sealcase.rerun import fixes
-from sealcase.rerun.compare.results import Comparer, Differences
+from sealcase.rerun.compare.differences import Differences
+from sealcase.rerun.compare.results import Comparer
 from sealcase.rerun.result import Result
 from sealcase.rerun.sealed_run import SealedRun
 
