@@ -46,6 +46,8 @@ _TOOL_CACHE = re.compile(
     r"|\.php-cs-fixer\.cache|\.dart_tool|\.ccache|\.gocache|\.sconsign\.dblite|\.sconf_temp"
     r"|\.next/trace(?:-build)?|test-results/[^/]+/binary|target/partial_parse\.msgpack"
     r"|_build/(?:log|trace\.csexp|\.(?:db|digest-db|filesystem-clock|lock)|[^/]+/lib/[^/]+/\.mix)"
+    # Each conda environment has one of its own.
+    r"|var/cache/fontconfig"
     # Cargo's folder may have any name.
     r"|\.rustc_info\.json|(?:debug|release)/(?:\.fingerprint|incremental/\w+-[0-9a-z]{13})"
     r"|target/(?:(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"

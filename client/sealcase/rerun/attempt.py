@@ -17,6 +17,7 @@ from sealcase.format.paths import parents
 from sealcase.format.places import is_never_kept
 from sealcase.format.predicate import Artifact
 from sealcase.format.text import from_os
+from sealcase.format.tree import UNREAD
 from sealcase.host.files import open_plain_file
 from sealcase.rerun.isolation.execution import execute
 from sealcase.rerun.isolation.interface import Isolation
@@ -95,6 +96,7 @@ class Attempt:
             made=self._made(touched),
             caches=self._caches(touched),
             uncut=self._keep_uncut(scanner),
+            read_stand_ins=self._read_stand_ins(after),
             limit=limit,
             saw_full_disk=ended.saw_full_disk,
             clock_set_back=self.isolation.clock_set_back,
@@ -147,6 +149,15 @@ class Attempt:
         return {
             path: status for path, status in now.items() if path not in before or stamp(before[path]) != stamp(status)
         }
+
+    def _read_stand_ins(self, now: Statuses) -> tuple[str, ...]:
+        """Goes by the times of access, so it finds none on a file system that doesn't keep those."""
+        before = self._before
+        stand_ins = [path for path, entry in self._run.entries.items() if entry.kind == UNREAD and entry.size]
+        still_there = [path for path in stand_ins if path in before and path in now]
+        untouched = [path for path in still_there if stamp(before[path]) == stamp(now[path])]
+        read = [path for path in untouched if now[path].st_atime_ns != before[path].st_atime_ns]
+        return tuple(sorted(read, key=lambda path: now[path].st_atime_ns))
 
     def _counts(self, path: str) -> bool:
         """Tells whether changing this path makes it an artifact."""

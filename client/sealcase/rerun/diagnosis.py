@@ -97,16 +97,16 @@ def _tried_on_clock(session: RerunSession, report: Report, result: Result, again
             return _with_findings(report, varying)
         by_pace = _differences_by_pace(session, result, again)
         return _with_findings(report, by_pace or [_clock_is_not_enough(session, on_clock.result)])
-    return _with_what_is_left(session, report, tried_clock=on_clock is not None)
+    return _with_what_is_left(session, report, result, tried_clock=on_clock is not None)
 
 
-def _with_what_is_left(session: RerunSession, report: Report, *, tried_clock: bool) -> Report:
+def _with_what_is_left(session: RerunSession, report: Report, result: Result, *, tried_clock: bool) -> Report:
     """Completes the report of a run that gives the same other result, whatever we tried."""
     shown, context = session.shown_hardware, session.run.context
     processor = hardware.other_extensions(shown, context)
     if any(cause.layer != "artifact" for cause in report.causes):
         return structs.replace(report, causes=(*report.causes, processor)) if processor else report
-    no_cause = unexplained(session.run, tried_clock=tried_clock, tried_hardware=shown != ShownHardware())
+    no_cause = unexplained(session.run, result, tried_clock=tried_clock, tried_hardware=shown != ShownHardware())
     # Of the symptoms, only lines in another order have a fix. On one core, threads may give the same order each time.
     if all(cause.fix for cause in report.causes):
         return structs.replace(report, causes=(*report.causes, no_cause))

@@ -52,6 +52,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """What it wrote that is no artifact: a cache's only file, or its folder. A seal doesn't keep this."""
     uncut: tuple[str, ...] = ()
     """The digest of what each `tail` was given. A seal doesn't keep these."""
+    read_stand_ins: tuple[str, ...] = ()
+    """The files that it read though they hold only zeros, since the sealed run had only looked at them."""
     limit: Limit | None = None
     saw_full_disk: bool = False
 

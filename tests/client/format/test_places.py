@@ -15,3 +15,7 @@ from sealcase.format.places import is_tool_cache
 )
 def test_cargos_caches_are_known_in_a_folder_of_any_name(path, is_cache):
     assert is_tool_cache(path) == is_cache
+
+
+def test_the_font_cache_of_a_conda_environment_is_a_cache():
+    assert is_tool_cache("/home/dev/miniforge/envs/work/var/cache/fontconfig/4b377f3a-le64.cache-12")

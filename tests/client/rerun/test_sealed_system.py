@@ -327,3 +327,24 @@ def test_setting_the_mode_that_a_file_has_makes_no_artifact(desk):
 def test_a_missing_file_is_named_from_a_complaint_with_its_error_number():
     said = 'mkdir() "/var/lib/app/body" failed (2: No such file or directory)\ncat: a.txt: No such file or directory'
     assert list(environment_drift._names_in(said, environment_drift._NOT_FOUND)) == ["/var/lib/app/body", "a.txt"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "tail: cannot open 'my file' for reading: No such file or directory",
+        "cc: fatal error: cannot execute \u2018my file\u2019: posix_spawnp: No such file or directory",
+    ],
+)
+def test_a_missing_file_is_named_and_not_the_word_after_it(said):
+    assert list(environment_drift._names_in(said, environment_drift._NOT_FOUND)) == ["my file"]
+
+
+def test_a_report_names_a_file_that_only_the_rerun_read(desk):
+    (desk.home / "notes").write_text("some words\n")
+    (desk.home / "other").write_text("never read\n")
+    # Only in a sandbox is the shell's parent the first process.
+    seal = desk.seal("test -s ~/notes -a -s ~/other; if [ $PPID = 1 ]; then read -r line < ~/notes; echo read; fi")
+    cause = desk.rerun(seal, diagnose=True).causes[0]
+    assert f"The rerun read {desk.home}/notes, which the run had only looked at" in cause.message
+    assert cause.fix.startswith(f"sealcase run --input {desk.home}/notes -- ")

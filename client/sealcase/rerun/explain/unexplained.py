@@ -2,10 +2,11 @@
 
 from sealcase.format.report import Cause
 from sealcase.rerun import fixes
+from sealcase.rerun.result import Result
 from sealcase.rerun.sealed_run import SealedRun
 
 
-def unexplained(run: SealedRun, *, tried_clock: bool, tried_hardware: bool) -> Cause:
+def unexplained(run: SealedRun, result: Result, *, tried_clock: bool, tried_hardware: bool) -> Cause:
     if run.seal.kind == "plain":
         message = "Two reruns agree, so the run needs a file, a package or a variable that the seal doesn't list."
         return Cause("state", "unsealed state", message, fixes.seal_again(run))
@@ -18,4 +19,9 @@ def unexplained(run: SealedRun, *, tried_clock: bool, tried_hardware: bool) -> C
         sentences.append("Showing it the sealed hardware, as far as this machine can, did not bring the result back.")
     if run.read is None:
         sentences.append("The run was not traced, so the seal lacks any file that it read outside the workspace.")
-    return Cause("state", "unsealed state", " ".join(sentences))
+    fix = None
+    if result.read_stand_ins:
+        first = run.places.name(result.read_stand_ins[0])
+        sentences.append(f"The rerun read {first}, which the run had only looked at, and got zeros.")
+        fix = fixes.seal_with_input(run, first)
+    return Cause("state", "unsealed state", " ".join(sentences), fix)

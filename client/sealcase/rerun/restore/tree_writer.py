@@ -3,7 +3,6 @@
 import math
 import os
 import stat
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -135,10 +134,11 @@ class TreeWriter:
 
     def set_times(self, paths: Iterable[str], times: Mapping[str, int]) -> None:
         """Gives paths their sealed modification times. One without gets an old time, so that any write shows."""
-        now = time.time_ns()
+        # The kernel notes a read only if the time of access is no later than the last change, by its own clock.
+        lately = os.stat(self.top).st_mtime_ns
         for path in paths:
             with suppress(OverflowError):
-                os.utime(self.real_path(path), ns=(now, times.get(path) or _YEAR_2000_NS), follow_symlinks=False)
+                os.utime(self.real_path(path), ns=(lately, times.get(path) or _YEAR_2000_NS), follow_symlinks=False)
 
     def finish_folders(self, entries: Mapping[str, Entry], times: Mapping[str, int]) -> None:
         """Gives folders their modes and times, once nothing more is to be written into them."""
