@@ -64,7 +64,7 @@ def learn_secrets(
 
 def _private_files_read(snapshot: Snapshot, observation: Observation) -> list[str]:
     """Returns the files that the run found and read, but for the workspace's own and installed ones."""
-    beyond = observation.originals.keys() & observation.read
+    beyond = (observation.originals.keys() & observation.read) | set(observation.live_inputs)
     found = sorted(path for path in beyond if not observation.touched(path))
     places = snapshot.places
     return [path for path in found if places.name(path) not in snapshot.files and not places.is_system(path)]

@@ -55,6 +55,11 @@ GAP_KINDS = {
         did="used a device",
         fix="Seal a step that runs without it, or rerun on a machine that has it.",
     ),
+    "live_input": GapKind(
+        excuses=True,
+        did="read a file that something else was writing",
+        fix="Start the writer inside the sealed command, or let it finish first.",
+    ),
     "interrupted": GapKind(
         layer="environment",
         excuses=True,

@@ -48,3 +48,11 @@ def test_a_signal_that_the_run_sends_to_its_own_group_is_none(desk):
     process.communicate()
     assert process.returncode == 0
     assert gaps_of(desk.last()) == []
+
+
+def test_a_command_that_the_signal_kills_has_the_gap_too(desk):
+    process = desk.start("run", "--", "sh", "-c", "echo ready; exec sleep 30")
+    process.stdout.readline()
+    process.terminate()
+    process.communicate()
+    assert gaps_of(desk.last()) == [("interrupted", "SIGTERM")]

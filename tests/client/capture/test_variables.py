@@ -37,6 +37,7 @@ SHAPED = "ghp_" + "a1B2" * 9
         ("JAVA_HOME", "/usr/no/such/folder", False),
         ("CLASSPATH", "/usr/lib/*::/usr", True),
         ("LD_LIBRARY_PATH", "/usr/lib:/k9Xw2/Qp7", False),
+        ("SHELLOPTS", "braceexpand:hashall:interactive-comments:pipefail", True),
         ("GOARCH", "arm64", True),
         ("DJANGO_SETTINGS_MODULE", "shop.settings.test", True),
         ("APP_LOG_LEVEL", "DEBUG", True),
@@ -65,7 +66,7 @@ def test_a_harmless_value(name, value, expected):
         ("PYTEST_ADDOPTS", "-ra --tb=short -m 'not slow' -p no:cacheprovider"),
         ("PYTHONWARNINGS", "error::DeprecationWarning"),
         ("ASAN_OPTIONS", "detect_leaks=0:abort_on_error=1"),
-        ("SHELLOPTS", "braceexpand:hashall:interactive-comments:pipefail"),
+        ("MAVEN_OPTS", "-Xmx2048m -XX:+UseG1GC -Djava.awt.headless=true"),
     ],
 )
 def test_plain_options_of_a_known_tool_are_harmless(name, value):
@@ -81,15 +82,23 @@ def test_plain_options_of_a_known_tool_are_harmless(name, value):
         "-DKEY=cat",
         "-DCARD_PIN=1234",
         "--token cat",
-        "-Dlogin=hunter2",
-        "-Dlogin=k9Xw2Qp7",
-        "-Dlogin=cat!dog",
+        "-Dname=hunter2",
+        "-Dname=k9Xw2Qp7",
+        "-Dname=cat!dog",
         "-Dk9Xw2Qp7zz",
         "-DSERIAL=ABCD-EFGH-IJKL-MNOP",
         "-DID=123456",
         "-Dproxy=me:cat@host",
         "--index=https://host/cat",
         "-I/no/such/k9Xw2Qp7",
+        "--name xKqPzRmWvTbNcYdLfGhJsA==",
+        "--name -xKqPzRmWvTbNcY_dLfGhJsA3",
+        "-pHunter2024",
+        "--name admin:CorrectHorseBattery",
+        "--name=Summer-2024",
+        "--login cat",
+        "-Dunlock=48213-99107-55120",
+        "-Dwallet='cat dog bird fish'",
     ],
 )
 def test_options_that_may_hold_a_secret_are_not(options):
@@ -98,8 +107,9 @@ def test_options_that_may_hold_a_secret_are_not(options):
 
 def test_a_tools_options_come_back_in_a_rerun_and_lead_into_its_copy(desk):
     desk.write(include__a="1\n", notes="")
-    flags = f"-O2 -I{desk.project}/include --notes={desk.project}/notes"
-    seal = desk.seal('set -- $CFLAGS; cat "${2#-I}/a" >> "${3#*=}"; echo $1', env={"CFLAGS": flags})
+    desk.put("lib-c/b", "")
+    flags = f"-O2 -I{desk.project}/include --notes={desk.project}/notes --also=lib-c/b"
+    seal = desk.seal('set -- $CFLAGS; cat "${2#-I}/a" "${4#*=}" >> "${3#*=}" && echo $1', env={"CFLAGS": flags})
     assert "CFLAGS" in seal.predicate.env_snapshot.env_ordinary
     desk.write(include__a="2\n")
     assert desk.rerun(seal).verdict == "reproduced"

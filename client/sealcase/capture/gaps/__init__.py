@@ -27,6 +27,7 @@ FINDERS: list[Callable[[StoredRun], Iterable[Gap]]] = [
     machine.services,
     machine.devices_and_system,
     files.unsealed_inputs,
+    files.live_inputs,
     files.mounted_secrets,
     files.from_earlier_stages,
     process.masked_input,

@@ -32,6 +32,12 @@ def unsealed_inputs(run: StoredRun) -> Iterator[Gap]:
             yield Gap("unreadable", name, f"It was not sealed: {intake.unreadable[path]}. {advice}")
 
 
+def live_inputs(run: StoredRun) -> Iterator[Gap]:
+    message = "Something else wrote it during the run. A rerun lacks that writer, and the bytes that the run read."
+    for path in sorted(run.observation.live_inputs):
+        yield Gap("live_input", run.snapshot.places.name(path), message)
+
+
 def mounted_secrets(run: StoredRun) -> Iterator[Gap]:
     folders = tuple(f"{folder}/" for folder in SECRET_FOLDERS)
     for path in sorted(path for path in run.observation.read if path.startswith(folders)):

@@ -1,4 +1,4 @@
-"""Finds the bytes that a file had before a traced run changed it: in the tracer's copy, or under its new name."""
+"""Finds the bytes that a file had before it changed during a traced run: in the tracer's copy, or under a new name."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from sealcase.capture.observe.observation import Pieces
 from sealcase.capture.trace.file_log import Earlier
+from sealcase.capture.trace.trace import Trace
 from sealcase.capture.trace.tracer import Tracer
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE, LINK, Entry
@@ -30,6 +31,10 @@ class EarlierFiles:
         if earlier is None and status_now and path not in self._log.written:
             return self._by_inode.get(_inode(status_now))
         return earlier
+
+    def has(self, path: str, status: os.stat_result) -> bool:
+        """Tells whether the run changed a path, or the file with this status under any name."""
+        return path in self._log.earlier or _inode(status) in self._by_inode
 
     def with_bytes(self, path: str, earlier: Earlier) -> tuple[Entry, Pieces] | None:
         """Describes a file as it was, and says how to read it. None means that its bytes are lost."""
@@ -56,6 +61,21 @@ class EarlierFiles:
     @cached_property
     def _whereabouts(self) -> dict[str, str]:
         return self._log.whereabouts()
+
+
+def others_files(trace: Trace, changed: EarlierFiles, started_ns: int) -> dict[str, Earlier]:
+    """Returns the files that somebody else wrote around the run, each as the run read it."""
+    found = {}
+    for path, as_read in trace.files.live.items():
+        may_be_the_runs = trace.may_have_missed_writes and is_written_since(as_read, started_ns)
+        if not may_be_the_runs and not changed.has(path, as_read.status):
+            found[path] = as_read
+    return found
+
+
+def is_written_since(version: Earlier, time_ns: int) -> bool:
+    # A new link or mode moves only the ctime, and a program can set the mtime to any time.
+    return min(version.mtime_ns, version.ctime_ns) >= time_ns
 
 
 def without_bytes(path: str, earlier: Earlier) -> Entry | None:

@@ -82,6 +82,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     services: tuple[str, ...] = ()
     unlogged_packs: Mapping[str, str] = {}
     """Each pack of git's of which the objects that were read are unknown, with the program that read it."""
+    live_inputs: Set[str] = frozenset()
+    """The files that somebody else wrote during the run, and that are not sealed as it read them."""
     inherited_pipes: Set[str] = frozenset()
     other_users: Mapping[str, str] = {}
     """Each user or group that the run switched to, with the program that did."""

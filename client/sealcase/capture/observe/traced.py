@@ -49,9 +49,9 @@ def observe_by_trace(
     # An environment that the run made itself is one of its results.
     interpreters = [python for python in interpreters if f"{python.prefix}/pyvenv.cfg" not in log.written]
     add_cold_paths(trace, interpreters, snapshot.request.environ, intake.cache, intake.store.folder / "tmp")
-    originals = TracedOriginals(snapshot, interpreters, tracer, execution.started_ns)
-    software = {path: found for path, found in originals.found.items() if originals.is_software(path)}
     services = [address for address in trace.sockets.services() if not is_recorded(address)]
+    originals = TracedOriginals(snapshot, interpreters, tracer, execution.started_ns, used_a_service=bool(services))
+    software = {path: found for path, found in originals.found.items() if originals.is_software(path)}
 
     scanned, closed_folders = find_changes(snapshot, execution.started_ns, intake)
     changes = scanned
@@ -82,6 +82,7 @@ def observe_by_trace(
         is_traced=True,
         read=log.read,
         names_only=originals.names_only,
+        live_inputs=originals.live_inputs,
         seen=log.seen,
         listed=log.listed,
         absent=log.created,

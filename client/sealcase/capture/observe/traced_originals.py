@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 
-from sealcase.capture.observe.earlier_bytes import EarlierFiles, without_bytes
+from sealcase.capture.observe.earlier_bytes import EarlierFiles, is_written_since, others_files, without_bytes
 from sealcase.capture.observe.hidden_folders import HiddenFolders
 from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.observe.observation import Original
@@ -28,14 +28,19 @@ from sealcase.workspace.scan import below
 from sealcase.workspace.stat_cache import stamp
 
 _MAX_NAMES = 100_000
-_CHANGED_FROM_OUTSIDE = "It was changed from outside the run, so its earlier bytes are lost."
 
 
 class TracedOriginals(Originals):
     """Making one fills `found`. It also adds to the log the moved files that the trace implies."""
 
     def __init__(
-        self, snapshot: Snapshot, interpreters: Iterable[Interpreter], tracer: Tracer, started_ns: int
+        self,
+        snapshot: Snapshot,
+        interpreters: Iterable[Interpreter],
+        tracer: Tracer,
+        started_ns: int,
+        *,
+        used_a_service: bool,
     ) -> None:
         self._linked_in_git: set[str] = set()
         self._hidden = HiddenFolders(tracer.trace.files, snapshot.git_folders)
@@ -46,8 +51,10 @@ class TracedOriginals(Originals):
         self._log = log = tracer.trace.files
         self._earlier = EarlierFiles(tracer)
         self._started_ns = started_ns - CLOCK_LAG_NS
-        self._live = self._others_files(may_be_the_runs=tracer.trace.may_have_missed_writes)
+        self._live = others_files(tracer.trace, self._earlier, self._started_ns)
         log.read |= self._live.keys()
+        self.live_inputs = {path for path in self._live if self._may_be_an_answer(path, used_a_service=used_a_service)}
+        """The files that somebody else wrote during the run, and that a rerun doesn't get as the run read them."""
         self._linked_in_git = self._data_in_git()
         self._own_files = {f"{self._places.root}/{name}" for name in snapshot.files}
         """These are sealed already. Taking them out first saves asking `belongs` about each."""
@@ -146,16 +153,20 @@ class TracedOriginals(Originals):
         since = birth_time_ns(path) if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
         return since is not None and 0 < since < self._started_ns
 
-    def _others_files(self, *, may_be_the_runs: bool) -> dict[str, Earlier]:
-        """Returns the files that somebody else wrote around the run, each as the run read it."""
-        return {
-            path: found
-            for path, found in self._log.live.items()
-            if path not in self._log.earlier and not (may_be_the_runs and found.ctime_ns >= self._started_ns)
-        }
+    def _may_be_an_answer(self, path: str, *, used_a_service: bool) -> bool:
+        """Tells whether a file may be the run's own output, or an answer to it. A rerun must not begin with that.
+
+        What another command put into a cache could as well have been there before.
+        """
+        if not is_written_since(self._live[path], self._started_ns) or not self.belongs(path):
+            return False
+        return used_a_service or not self._is_cache(path)
+
+    def _is_cache(self, path: str) -> bool:
+        return self.is_software(path) or not self._places.is_artifact(path)
 
     def _add_read(self, path: str) -> None:
-        if self._add_copy(path) or not self._existed(path):
+        if self._add_copy(path) or path in self.live_inputs or not self._existed(path):
             return
         status = lstat(path)
         earlier = self._earlier.get(path, status)
@@ -178,7 +189,7 @@ class TracedOriginals(Originals):
         elif earlier:
             self._add_changed(path, earlier)
         else:
-            self._note_lost(path, "overwritten", _CHANGED_FROM_OUTSIDE)
+            self._note_lost(path, "overwritten", "It was changed from outside the run, so its earlier bytes are lost.")
 
     def _add_live(self, path: str, status: os.stat_result | None) -> None:
         as_read = self._live[path]
@@ -186,12 +197,8 @@ class TracedOriginals(Originals):
             self._add_described(path, status, now_at=path)
         elif as_read.copy_offset is not None:
             self._add_changed(path, as_read)
-        else:
-            self._note_lost(path, "overwritten", _CHANGED_FROM_OUTSIDE)
-            return
-        if path in self._log.unsteady:
-            message = "It was changed from outside the run, between two reads. Only the last version is sealed."
-            self._note_lost(path, "overwritten", message)
+        elif not self._is_only_a_tools(path):
+            self.live_inputs.add(path)
 
     def _add_changed(self, path: str, earlier: Earlier) -> None:
         """Adds a path as it was before the run changed it."""
@@ -208,9 +215,12 @@ class TracedOriginals(Originals):
             self._note_lost(path, "overwritten", "The run read and then changed it, and it could not be copied first.")
 
     def _note_lost(self, path: str, kind: str, message: str) -> None:
-        name = self._places.name(path)
-        if not (is_tool_cache(name) or self._places.is_scratch(path) or self.is_software(path)):
-            self.gaps.append(Gap(kind, name, message))
+        if not self._is_only_a_tools(path):
+            self.gaps.append(Gap(kind, self._places.name(path), message))
+
+    def _is_only_a_tools(self, path: str) -> bool:
+        """Tells whether a rerun can most likely do without a file."""
+        return is_tool_cache(self._places.name(path)) or self._places.is_scratch(path) or self.is_software(path)
 
     def _add_seen(self) -> None:
         """Adds the names of what the run looked at, and of all that lies in the folders that it listed."""
@@ -284,7 +294,9 @@ class TracedOriginals(Originals):
     def _existed(self, path: str, status: os.stat_result | None = None) -> bool:
         """Tells whether a path was there for the run to find, from the surest sign to the weakest."""
         log = self._log
-        if path in self._snapshot.copies or path in log.earlier or path in self._live:
+        if path in self._snapshot.copies or path in log.earlier:
+            return True
+        if path in self._live and path not in self.live_inputs:
             return True
         if path in log.created or self._was_scanned(path):
             return False

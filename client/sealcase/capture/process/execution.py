@@ -180,7 +180,7 @@ def _wait(pid: int, timeout: float | None, taps: Collection[OutputTap], tracer_p
     if timed_out:
         return Ending("timeout")
     if code < 0:
-        return Ending("signal", signal=-code)
+        return Ending("signal", signal=-code, told_to_stop=told_to_stop)
     return Ending("exited", exit_code=code, told_to_stop=told_to_stop)
 
 

@@ -139,7 +139,7 @@ class FileCalls:
         thread.go_on()
         path, status = self.resolver.resolve(spelled, thread.tid, follow=not flags & os.O_NOFOLLOW)
         if status and _opens_bytes(status, flags) and _is_readable(path, status):
-            self.note_if_live(path, status)
+            self.note_if_live(thread, path, status)
             self.read(thread, path)
         elif path.endswith(".pyc") and status is None:
             # Another process may put it there before the kernel looks. With or without it, the module is needed.
@@ -164,7 +164,7 @@ class FileCalls:
         writes = empties or bool(flags & (os.O_WRONLY | os.O_RDWR))
         creates = bool(flags & os.O_CREAT) and status is None
         if status and reads and not empties and _is_readable(expected, status):
-            self.note_if_live(expected, status)
+            self.note_if_live(thread, expected, status)
         if writes:
             self._copier.before_write(expected, status, empties=empties)
         if writes or creates:
@@ -196,9 +196,11 @@ class FileCalls:
         if creates:
             self.changing[thread] = [expected]
 
-    def note_if_live(self, path: str, status: os.stat_result) -> None:
+    def note_if_live(self, thread: Thread, path: str, status: os.stat_result) -> None:
         """Call it when a file is opened for reading. In a sandbox of the run's own, the path may name another one."""
         if not self._live_files.is_live(path, status) or self.resolver.views or path.endswith(".pyc"):
+            return
+        if self._is_only_scanned(thread, path):
             return
         # The kernel may have made a change of the run's own, of which we are yet to hear.
         if not any(is_within(path, named) for paths in self.changing.values() for named in paths):
@@ -211,8 +213,7 @@ class FileCalls:
 
     def read(self, thread: Thread, path: str) -> None:
         """Logs a file that a thread opened for reading, or that the kernel opened for it."""
-        if thread.process.is_sealcase and (self._timeline.may_be_own(path) or may_hold_credentials(path)):
-            # It scans these whatever its command needs. A rerun gets the first kind anyway, and the second never.
+        if self._is_only_scanned(thread, path):
             self._log.look(path)
             return
         if path.endswith(".pyc"):
@@ -229,6 +230,10 @@ class FileCalls:
         else:
             self._follower.open_file(thread.process, path, reads=True, writes=False)
         self._runners.on_read(thread.pid, thread.process.tests, thread.process.program, path)
+
+    def _is_only_scanned(self, thread: Thread, path: str) -> bool:
+        """Sealcase scans these whatever its command needs. A rerun gets the first kind anyway, and the second never."""
+        return thread.process.is_sealcase and (self._timeline.may_be_own(path) or may_hold_credentials(path))
 
     def _source_of(self, bytecode: str) -> str | None:
         """Returns the module that a bytecode file stands for, which a rerun will need."""

@@ -57,9 +57,7 @@ class FileLog(Struct):
     earlier: dict[str, Earlier] = {}
     """What the run changed, by the path that it had before the run."""
     live: dict[str, Earlier] = {}
-    """The files that somebody else had just written when the run read them."""
-    unsteady: set[str] = set()
-    """Those of `live` of which it read several versions."""
+    """The files that somebody else had just written when the run read them, each as it was last opened."""
     flow: Flow = field(default_factory=Flow)
     _read_when_changed: set[str] = set()
     _versions: dict[str, Node] = {}

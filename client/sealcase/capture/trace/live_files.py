@@ -35,14 +35,13 @@ class LiveFiles:
         return self._needs_copy(path) and not self._log.touched(path)
 
     def note(self, path: str, status: os.stat_result) -> None:
-        """Keeps the latest version that the run opened, since a run that waits for a file reads it until it suits."""
         known = self._log.live.get(path)
         if known and stamp(known.status) == stamp(status):
             return
-        if known:
-            self._log.unsteady.add(path)
         found = self._log.live[path] = Earlier.of(status)
         will_stay = any(folder in path for folder in _STEADY_FOLDERS)
-        if status.st_size <= min(_MAX_FILE_BYTES, self._bytes_left) and not will_stay:
+        # A private file that soon vanishes may well be a token, in a form that nothing marks as one.
+        is_private = not status.st_mode & (stat.S_IRGRP | stat.S_IROTH)
+        if status.st_size <= min(_MAX_FILE_BYTES, self._bytes_left) and not will_stay and not is_private:
             found.copy_offset = self._copier.append(path, status.st_size)
             self._bytes_left -= status.st_size

@@ -88,7 +88,7 @@ class ProcessCalls:
             if status is None:
                 break
             paths.append(path)
-            self._files.note_if_live(path, status)
+            self._files.note_if_live(thread, path, status)
             if path == loaded:
                 self._check_privileges(thread, status)
             spelled = interpreter_of(view.reach(resolver.as_seen(spelled, thread.tid)) if view else path)

@@ -8,20 +8,22 @@ import re
 from collections.abc import Iterator, Mapping
 
 from sealcase.format.places import Places
+from sealcase.format.predicate import Terminal
 from sealcase.format.text import TERMINAL_CODES, from_bytes, to_bytes
 from sealcase.rerun.compare.excuses.temporary_names import path_pattern
 from sealcase.rerun.compare.files import is_log_name
+from sealcase.rerun.compare.screen import as_left_on_screen
 from sealcase.rerun.result import Result
 
 
-def printed_files(first: Result, second: Result, places: Places) -> dict[str, str]:
+def printed_files(first: Result, second: Result, places: Places, terminal: Terminal | None) -> dict[str, str]:
     """Returns the second run's name for each such file of the first."""
     old_files = _own_temporary_files(first, second, places)
     new_files = _own_temporary_files(second, first, places)
     if not old_files or not new_files:
         return {}
-    old_paths = _printed_paths(first, places)
-    new_paths = _printed_paths(second, places)
+    old_paths = _printed_paths(first, places, terminal)
+    new_paths = _printed_paths(second, places, terminal)
     if len(old_paths) != len(new_paths):
         return {}
     facing = dict(zip(old_paths, new_paths, strict=True))
@@ -48,6 +50,9 @@ def _own_temporary_files(result: Result, other: Result, places: Places) -> set[s
     return {name for name in left if name.startswith("/") and places.temp_folder(name) and not is_log_name(name)}
 
 
-def _printed_paths(result: Result, places: Places) -> list[str]:
+def _printed_paths(result: Result, places: Places, terminal: Terminal | None) -> list[str]:
+    if terminal:
+        # A progress line may name a path any number of times.
+        result = as_left_on_screen(result, terminal)
     printed = TERMINAL_CODES.sub(b"", result.read(result.stdout) or b"")
     return [from_bytes(path.rstrip(b".!/")) for path in re.findall(path_pattern(places), printed)]

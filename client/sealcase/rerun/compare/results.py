@@ -88,7 +88,7 @@ class Comparer:
         renamed, needed = self._files.renamed(self._first.artifacts, self._second.artifacts)
         if self._rules.ignore_stdout or self._scope.listed_only:
             return renamed, needed
-        return printed_files(self._first, self._second, self._places) | renamed, needed
+        return printed_files(self._first, self._second, self._places, self._scope.terminal) | renamed, needed
 
     def _compared_pairs(self) -> Iterator[tuple[str, str]]:
         """Yields both names of each artifact that both runs wrote, unless the project ignores it."""

@@ -18,7 +18,7 @@ _TOOLCHAIN = re.compile(r"\w+(?:HOME|ROOT|_PREFIX)")
 _PYTHONS_OWN = ("VIRTUAL_ENV", "PYTHONHOME")
 _PATH_IN_LIST = re.compile(r"(?<![^:])/[^:]*")
 # After a separator, as in `--junitxml=/path`, or after an option's letter, as in `-I/path`.
-_PATH_IN_OPTIONS = re.compile(r"""(?:(?<![^\s,:;"'=])|(?<=-[A-Za-z]))/[^\s,:;"'=]*""")
+_PATH_IN_OPTIONS = re.compile(r"""(?:(?<![^\s,:;"'=])|(?<=(?<![^\s,"'])-[A-Za-z]))/[^\s,:;"'=]*""")
 
 
 def ordinary_variables(isolation: Isolation) -> dict[str, str]:

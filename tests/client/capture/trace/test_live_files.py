@@ -1,12 +1,13 @@
 """Somebody else writes files while a traced run reads them."""
 
 import shutil
+import socket
 import subprocess
 from contextlib import contextmanager
 
 import pytest
 
-from tests.client.desk import every_stored_byte, gaps_of
+from tests.client.desk import SEALCASE, every_stored_byte, gaps_of
 
 pytestmark = pytest.mark.usefixtures("tracer_and_sandbox")
 
@@ -32,14 +33,16 @@ def log(desk, request):
     return {"ignored": desk.project, "outside": desk.home}[request.param] / "server.log"
 
 
-def assert_reproduces(desk, gaps=()):
+def assert_reproduces(desk):
     seal = desk.last()
-    assert gaps_of(seal) == list(gaps)
+    assert gaps_of(seal) == []
     assert desk.rerun(seal).verdict == "reproduced"
 
 
-def new_in_workspace(desk, path):
-    return [("concurrent_change", path.name)] if path.parent == desk.project else []
+def assert_blocked(desk):
+    seal = desk.last()
+    assert "live_input" in dict(gaps_of(seal))
+    assert desk.rerun(seal).verdict == "blocked"
 
 
 def test_a_log_that_grows_is_sealed_as_the_run_read_it(desk, log):
@@ -57,32 +60,72 @@ def test_a_file_that_is_removed_after_it_was_read(desk, log):
     assert_reproduces(desk)
 
 
-def test_a_file_that_appears_after_the_run_first_looked(desk, log):
+def test_a_cache_that_another_command_fills_meanwhile(desk):
+    entry = desk.home / ".cache/tool/entry"
+    with paused(desk, f"test -e {entry}", f"cat {entry}; {entry}.bin"):
+        entry.parent.mkdir(parents=True)
+        entry.write_text("one\n")
+        shutil.copy("/bin/true", f"{entry}.bin")
+    assert_reproduces(desk)
+
+
+@pytest.mark.parametrize("was_there", [True, False])
+def test_what_may_be_an_answer_to_the_run_is_a_gap_and_no_input(desk, log, was_there):
+    if was_there:
+        log.write_text("earlier\n")
     with paused(desk, f"test -e {log}", f"cat {log}"):
-        log.write_text("one\n")
-    assert_reproduces(desk, new_in_workspace(desk, log))
+        log.write_text("42 passed\n")
+    assert_blocked(desk)
 
 
-def test_a_program_that_appears_meanwhile(desk, log):
-    with paused(desk, ":", str(log)):
-        shutil.copy("/bin/true", log)
-    assert_reproduces(desk, new_in_workspace(desk, log))
+def test_a_services_answer_is_no_input_even_in_a_cache(desk):
+    answer = desk.home / ".cache/answer"
+    answer.parent.mkdir(exist_ok=True)
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        desk.write(ask_py=f"import socket\nsocket.create_connection({service.getsockname()})\n")
+        with paused(desk, "python ask.py", f"cat {answer}"):
+            answer.write_text("42 passed\n")
+    assert_blocked(desk)
 
 
-def test_two_versions_of_one_file_are_a_gap(desk, log):
-    log.write_text("starting\n")
-    with paused(desk, f"grep -q ready {log}", f"grep ready {log}"):
-        log.write_text("starting\nready\n")
-    seal = desk.last()
-    assert [kind for kind, _ in gaps_of(seal)] == ["overwritten"]
-    assert desk.rerun(seal).verdict == "reproduced"
+def test_the_runs_own_output_is_no_input(desk, log):
+    script = f"od -An -N8 /dev/urandom >&2; for n in $(seq 50); do test -s {log} || sleep 0.1; done; cp {log} report"
+    with log.open("w") as file:
+        assert desk.start("run", "--", "sh", "-c", script, stderr=file, stdout=file).wait() == 0
+    assert_blocked(desk)
+
+
+def test_what_the_run_writes_under_another_name_is_no_input(desk):
+    desk.sh("echo old > ~/x; ln ~/x ~/y")
+    seal = desk.seal("od -An -N8 /dev/urandom > ~/x; cat ~/y; echo old > ~/x")
+    assert desk.rerun(seal).verdict == "changed"
+
+
+def test_a_private_file_that_vanishes_is_not_kept(desk, log):
+    log.write_text("k9Xw2Qp7zzLm4Rt8\n")
+    log.chmod(0o600)
+    with paused(desk, f"wc -l {log}"):
+        log.unlink()
+    assert_blocked(desk)
+    assert b"k9Xw2Qp7zzLm4Rt8" not in every_stored_byte(desk.store)
+
+
+def test_a_password_in_settings_that_were_written_meanwhile_is_masked(desk):
+    with paused(desk, ":", "cat ~/service.yaml"):
+        (desk.home / "service.yaml").write_text("password: k9Xw2Qp7zzLm4Rt8\n")
+    assert b"k9Xw2Qp7zzLm4Rt8" not in every_stored_byte(desk.store)
+
+
+def test_a_nested_runs_search_for_credentials_is_no_read(desk):
+    (desk.home / ".netrc").write_text("machine example.com login me password k9Xw2Qp7zz\n")
+    assert gaps_of(desk.seal(f"{' '.join(SEALCASE)} run -- true")) == []
 
 
 def test_a_file_too_large_to_copy_is_a_gap(desk, log):
     log.write_bytes(bytes(9 << 20))
     with paused(desk, f"wc -l {log}"):
         log.write_text("other\n")
-    assert [kind for kind, _ in gaps_of(desk.last())] == ["overwritten"]
+    assert_blocked(desk)
 
 
 def test_what_the_run_makes_itself_is_no_input(desk):
@@ -90,6 +133,7 @@ def test_what_the_run_makes_itself_is_no_input(desk):
     readers = "for n in $(seq 200); do until cat ~/made$n; do :; done; done"
     seal = desk.seal(f"({writers}) & {readers} 2> /dev/null; wait")
     assert [file.path for file in seal.predicate.outside] == []
+    assert gaps_of(seal) == []
 
 
 def test_a_credential_file_that_is_removed_meanwhile_is_withheld_and_masked(desk):
