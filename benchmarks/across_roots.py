@@ -105,7 +105,6 @@ class TwoRoots:
     developer_hardware: Hardware | None = None
     worker_hardware: Hardware | None = None
     """Without it, that side runs on this machine's kernel, processor and clock."""
-    seals_as_root: bool = True
 
     def seal(self, task: Task, evidence: Path, seconds_to_midnight: float) -> None:
         """Leave the task's bundle in the folder `evidence`. A run that reaches midnight is made again."""
@@ -186,7 +185,7 @@ class TwoRoots:
             container.path("/usr/local/bin").mkdir(parents=True)
             container.path("/usr/local/bin/sealcase").symlink_to(f"{CLIENT}/bin/sealcase")
             self._set_up(task, container)
-            if not self.seals_as_root:
+            if not task.as_root:
                 DeveloperMachine(task, container).shell(_HAND_OVER)
                 container.uid = _DEVELOPER_UID
             yield container

@@ -20,7 +20,8 @@ _GIT_SETTINGS = "[user]\nname = Agent\nemail = agent@example.com\n[init]\ndefaul
 GROUPS_FOR_ROOTS = (
     *("public", "public_more", "public_system", "public_edited"),
     *("workaday", "workaday_more", "ecosystems", "container"),
-    *("agent_work", "agent_work_more", "set_ups", "terminals", "both_streams", "launches", "side_by_side"),
+    *("agent_work", "agent_work_more", "set_ups", "terminals", "both_streams", "launches"),
+    *("side_by_side", "permissions"),
     *("dates", "dates_more", "machines", "processors", "cut_short", "unsound"),
 )
 
@@ -52,6 +53,8 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     run: str
     terminal: bool = False
     """Whether `run` is typed on one."""
+    as_root: bool = True
+    """Whether root seals it, in the developer's root."""
     exit: int = 0
     cause: str | None = None
     needs: list[str] = []

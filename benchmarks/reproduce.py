@@ -14,6 +14,8 @@ from collections import Counter, defaultdict
 from fnmatch import fnmatch
 from pathlib import Path
 
+from msgspec import structs
+
 from benchmarks import one_machine
 from benchmarks.across_roots import TwoRoots
 from benchmarks.emulator import KERNEL, QEMU, make_hardware
@@ -126,6 +128,8 @@ def main() -> int:
         return int(one_machine.measure_all(tasks, (FULL,) if arguments.full_only else POLICIES) > 0)
 
     tasks = _named(arguments.names or GROUPS_FOR_ROOTS, parser)
+    if arguments.ordinary_user:
+        tasks = [structs.replace(task, as_root=False) for task in tasks]
     if arguments.shell and len(tasks) != 1:
         parser.error("--shell needs the name of one task")
     if problem := roots_problem():
@@ -139,7 +143,6 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=cache) as scratch:
         roots = TwoRoots(developer, worker, arguments.checkout.resolve(), cache, Path(scratch))
-        roots.seals_as_root = not arguments.ordinary_user
         if arguments.emulate == "developer":
             roots.developer_hardware = make_hardware(make_root(KERNEL, cache), Path(scratch), days_ahead=0)
         if arguments.emulate == "worker":

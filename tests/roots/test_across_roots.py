@@ -28,7 +28,18 @@ class Times(unittest.TestCase):
         self.assertEqual(copy.replace(datetime.time(1), minute=2), datetime.time(1, 2))
 """
 }
+# Each of these fails for an ordinary user, and says why.
+REFUSED = {
+    "try.sh": """
+mkdir /new /var/lib/new /usr/share/new /root/new
+cat /etc/shadow /root/.profile
+ls /root
+echo more >> /etc/passwd
+test -w /opt || echo not /opt
+"""
+}
 TASKS = [
+    Task(name="refused", group="small", as_root=False, files=REFUSED, run="sealcase run -- sh -c 'bash try.sh 2>&1'"),
     Task(name="c_build", group="small", files=C_PROJECT, run="sealcase run -- make check"),
     Task(name="python_tests", group="small", files=PYTHON_PROJECT, run="sealcase run -- python3 -m unittest"),
     Task(name="weekday", group="small", run="sealcase run -- date +%u"),
@@ -60,7 +71,7 @@ def test_the_worker_has_none_of_the_developers_tools(roots, tmp_path):
     assert found.stdout.split() == ["/usr/bin/sh"]
 
 
-@pytest.mark.parametrize("name", ["c_build", "python_tests"])
+@pytest.mark.parametrize("name", ["c_build", "python_tests", "refused"])
 def test_a_sound_run_reproduces_on_the_sealed_system(roots, evidence, name):
     report = roots.rerun(evidence / name)
     assert report.verdict == "reproduced", report

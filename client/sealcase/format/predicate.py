@@ -239,6 +239,17 @@ class Outline(Struct, frozen=True):
     mtime: Annotated[int, Meta(ge=-(1 << 33), le=1 << 33)]
 
 
+MAX_REFUSALS = 200
+
+
+class Refusal(Struct, frozen=True):
+    """Names another user's file or folder that refused the run something."""
+
+    path: str
+    rights: Annotated[int, Meta(ge=0, le=7)]
+    """Those that the run did have, as in a mode: 4 to read, 2 to write and 1 to execute or enter."""
+
+
 class System(Struct, frozen=True, kw_only=True):
     """Points to what a traced run used of the operating system and of installed packages."""
 
@@ -262,6 +273,7 @@ class Files(Struct, frozen=True, kw_only=True):
     """A tree placed at `/`: copies of withheld settings files, with dummies for their secrets."""
     git: tuple[Repository, ...] = ()
     outlines: tuple[Outline, ...] = ()
+    refusals: Annotated[tuple[Refusal, ...], Meta(max_length=MAX_REFUSALS)] = ()
     system: System | None = None
     order: Digest | None = None
     """The order in which a traced run's folders were listed, as `listing_order` writes it."""

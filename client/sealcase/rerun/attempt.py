@@ -67,6 +67,7 @@ class Attempt:
         for digest in filter(None, (streams.stdout, streams.stderr)):
             output_bytes += sum(map(len, self._source.stream(digest)))
 
+        self.isolation.finish()
         before = self._before = self._scan()
         wait_for_tick(before.values())
         self._started = datetime.now(UTC)

@@ -22,6 +22,7 @@ def open_shell(seal: Seal, source: BlobSource, options: RerunOptions, command: S
     options = structs.replace(options, with_host_programs=True)
     with session_for(seal, source, options, same_code=True) as session:
         isolation = session.new_attempt().isolation
+        isolation.finish()
         if options.progress:
             options.progress("")
         _, variables = launch_for(isolation, {"TERM": term} if term and os.isatty(0) else {})

@@ -17,7 +17,7 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         snapshot, env=snapshot.env_listed, env_names=(*snapshot.env_names, *snapshot.env_ordinary), env_ordinary=()
     )
     # With statuses of its own choosing, a seal could have `find` or `stat` say what the files don't bear out.
-    files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None)
+    files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None, refusals=())
     # A test may skip itself on the kernel, the hardware, the groups, the limits or the signals that it finds.
     context = predicate.context and structs.replace(
         predicate.context,

@@ -56,3 +56,11 @@ def test_an_order_that_is_cut_off_or_lacks_a_name_still_gives_every_name():
     assert ListingOrder(order).arrange(b"/a", [b"x", b"y", b"z", b"new"]) == [b"new", b"z", b"y", b"x"]
     assert ListingOrder(order[:-6]).arrange(b"/a", [b"x", b"y", b"z"]) == [b"x", b"y", b"z"]
     assert not ListingOrder(order).knows(b"/b")
+
+
+def test_a_folder_that_was_moved_keeps_its_order_under_each_name(desk):
+    seal = desk.seal("mkdir -p new/in; (cd new/in; touch $(seq 30)); ls -U new/in; mv new final; mkdir -p new/other")
+    order = ListingOrder(desk.read(seal.predicate.files.order))
+    listed = desk.read(seal.predicate.streams.stdout).split()
+    for folder in ("new/in", "final/in"):
+        assert order.arrange(os.fsencode(desk.project / folder), sorted(listed)) == listed

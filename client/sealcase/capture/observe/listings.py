@@ -1,7 +1,6 @@
 """Finds the order in which the file system lists the folders that a run listed."""
 
 import os
-from contextlib import suppress
 
 from sealcase.capture.observe.hidden_folders import HiddenFolders
 from sealcase.capture.trace.file_log import FileLog
@@ -18,12 +17,21 @@ def listings_of(log: FileLog, places: Places) -> dict[bytes, list[bytes]]:
     names_left = _MAX_NAMES
     for folder in sorted(log.listed):
         if names_left > 0 and _comes_again(folder, places, hidden):
-            with suppress(OSError):
-                names = os.listdir(to_bytes(folder))
+            # A tool may fill and list a folder under one name, and then move it into place.
+            paths = log.paths_of(folder)
+            for path in paths:
+                names = _names_in(path) or _names_in(paths[-1])
                 names_left -= len(names)
                 if len(names) > 1:
-                    listings[to_bytes(folder)] = names
+                    listings[to_bytes(path)] = names
     return listings
+
+
+def _names_in(folder: str) -> list[bytes]:
+    try:
+        return os.listdir(to_bytes(folder))
+    except OSError:
+        return []
 
 
 def _comes_again(folder: str, places: Places, hidden: HiddenFolders) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.timeline import Timeline
-from sealcase.format.predicate import Gap, Outline, ProcessId
+from sealcase.format.predicate import Gap, Outline, ProcessId, Refusal
 from sealcase.format.statuses import Status
 from sealcase.format.tree import Entry
 
@@ -73,6 +73,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     copied: Callable[[int, int], Iterable[bytes]] = lambda *_: ()
     """Reads the bytes that the tracer copied, given their offset and size."""
     outlines: tuple[Outline, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
     statuses: Mapping[str, Status] = {}
     folder_bytes: int | None = None
     process_ids: tuple[ProcessId, ...] = ()

@@ -13,6 +13,7 @@ from sealcase.capture.observe.interpreters import find_interpreters
 from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.observation import Changes, Observation
 from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
+from sealcase.capture.observe.refusals import refusals_of
 from sealcase.capture.observe.scanned import find_changes
 from sealcase.capture.observe.stale_bytecode import stale_bytecode
 from sealcase.capture.observe.statuses import described_paths, folder_bytes, statuses_of
@@ -95,6 +96,7 @@ def observe_by_trace(
         timeline=trace.timeline,
         copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
+        refusals=refusals_of(log, snapshot.places),
         statuses=statuses_of(snapshot, trace, described, execution.started_ns),
         folder_bytes=folder_bytes(snapshot, described),
         process_ids=process_ids_of(trace),

@@ -82,6 +82,7 @@ def store_start(
         statuses=_store_statuses(observation.statuses, snapshot, entries.keys() | software_entries.keys(), intake),
         folder_bytes=observation.folder_bytes,
         outlines=tuple(structs.replace(line, path=intake.mask_path(line.path)) for line in observation.outlines),
+        refusals=tuple(each for each in observation.refusals if intake.mask_path(each.path) == each.path),
     )
     workdir = intake.take_tree(snapshot.files)
     software = describe_software(observation, software_entries, snapshot.places, request.environ, intake)

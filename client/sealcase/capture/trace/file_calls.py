@@ -84,18 +84,26 @@ class FileCalls:
         return handlers_of(self._readers()) | opens
 
     def _readers(self) -> Iterator[Reader]:
-        yield self._look, {"newfstatat": (flagged_at(3),), "statx": (flagged_at(2),), "faccessat2": (flagged_at(3),)}
-        yield self._look, naming(PATH, "stat access statfs") | naming(LINK, "lstat readlink")
-        yield self._look, {"faccessat": (PATH_AT,), "readlinkat": (LINK_AT,), "inotify_add_watch": (Name(path=1),)}
+        yield self._look, {"newfstatat": (flagged_at(3),), "statx": (flagged_at(2),)}
+        yield self._look, naming(PATH, "stat statfs") | naming(LINK, "lstat readlink")
+        yield self._look, {"readlinkat": (LINK_AT,), "inotify_add_watch": (Name(path=1),)}
+        yield self._ask_rights, {"access": (PATH,), "faccessat": (PATH_AT,), "faccessat2": (flagged_at(3),)}
         yield self._list, naming(DESCRIPTOR, "getdents getdents64")
         yield self._change_folder, {"chdir": (PATH,), "fchdir": (DESCRIPTOR,)}
 
-    def _look(self, name: Name, thread: Thread, arguments: Arguments) -> None:
+    def _look(self, name: Name, thread: Thread, arguments: Arguments, wanted_rights: int = 0) -> None:
         spelled = name.spelled(thread, arguments)
         # We look into a sandbox through its thread, which must not end meanwhile.
         if not self.resolver.views:
             thread.go_on()
-        self.note(*self.resolver.resolve(spelled, thread.tid, follow=name.is_followed(arguments)))
+        path, status = self.resolver.resolve(spelled, thread.tid, follow=name.is_followed(arguments))
+        self.note(path, status)
+        if status and wanted_rights and not os.access(to_os(path), wanted_rights):
+            self._log.refused.add(path)
+
+    def _ask_rights(self, name: Name, thread: Thread, arguments: Arguments) -> None:
+        # The rights follow the name.
+        self._look(name, thread, arguments, arguments[(name.path or 0) + 1] & (os.R_OK | os.W_OK))
 
     def note(self, path: str, status: os.stat_result | None) -> None:
         """Logs that the run learned whether a path is there."""
@@ -145,7 +153,15 @@ class FileCalls:
             # Another process may put it there before the kernel looks. With or without it, the module is needed.
             self._read_source_of(thread, path)
         else:
-            self.note(path, status)
+            self._note_open_without_bytes(path, status, flags)
+
+    def _note_open_without_bytes(self, path: str, status: os.stat_result | None, flags: int) -> None:
+        self.note(path, status)
+        if status is None or flags & _O_PATH:
+            return
+        is_allowed = os.access(to_os(path), os.W_OK) if flags & _O_TMPFILE else _is_readable(path, status)
+        if not is_allowed:
+            self._log.refused.add(path)
 
     def _read_source_of(self, thread: Thread, bytecode: str) -> None:
         self.note(bytecode, None)
@@ -157,7 +173,7 @@ class FileCalls:
         follow = not (flags & os.O_NOFOLLOW or is_exclusive)
         expected, status = self.resolver.resolve(spelled, thread.tid, follow=follow)
         if flags & (_O_TMPFILE | _O_PATH) or (status and (is_exclusive or not _opens_bytes(status, flags))):
-            self.note(expected, status)
+            self._note_open_without_bytes(expected, status, flags)
             return
         reads = not flags & os.O_WRONLY
         empties = bool(flags & os.O_TRUNC)
@@ -277,6 +293,8 @@ class FileCalls:
                 return
             for path, status in named:
                 self.note(path, status)
+            if result == -errno.EACCES:
+                self._log.refused.update(path for path, _ in named)
             if result == -errno.ENOTEMPTY:
                 self._log.list_folder(named[-1][0])
 

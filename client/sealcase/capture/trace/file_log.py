@@ -48,6 +48,8 @@ class FileLog(Struct):
     """These were not there before the run."""
     appended: set[str] = set()
     """Of `read`, those whose bytes were only added to."""
+    refused: set[str] = set()
+    """The run was denied some access to these, or found that it would be."""
     linked: set[str] = set()
     """Where the links led that the run followed, apart from links in git's own folder."""
     swapped: set[str] = set()
@@ -175,3 +177,11 @@ class FileLog(Struct):
             if path != target and is_within(path, target):
                 path = source + path.removeprefix(target)
         return path
+
+    def paths_of(self, folder: str) -> list[str]:
+        """Returns every path that a folder has had, in order, as it or those above it were moved."""
+        paths = [folder]
+        for source, target in self.moved_folders:
+            if is_within(paths[-1], source):
+                paths.append(target + paths[-1].removeprefix(source))
+        return paths

@@ -18,6 +18,7 @@ from sealcase.rerun.options import RerunOptions
 from sealcase.rerun.plain_seal import environments_named
 from sealcase.rerun.restore.files import restore_machine
 from sealcase.rerun.restore.outlines import restore_outlines
+from sealcase.rerun.restore.refusals import take_away_rights
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.rerun.sealed_run import SealedRun
 from sealcase.store.source import BlobSource
@@ -126,6 +127,11 @@ class Isolation(ABC):
             self.listing_order = source.read(run.seal.predicate.files.order)
         for folder in ("/tmp", "/var/tmp", "/dev/shm"):
             os.chmod(self.writer.real_path(folder), 0o1777)
+
+    def finish(self) -> None:
+        """Does to the copy what must come after the last write to it, and before the command."""
+        if not self.sees_top:
+            take_away_rights(self.run.seal.predicate.files.refusals, self.writer, self.is_taken)
 
     def moved_folders(self) -> dict[str, str]:
         """Maps each folder that the command sees under another path than the sealed run did to that sealed path."""

@@ -21,5 +21,7 @@ class SealedSandbox(Sandbox):
         if context.uid == 0:
             return []
         own = (context.root, context.cwd, context.home, context.tmpdir)
+        # A mount refuses with another error than the run met. There, the modes of the refusing paths do its work.
+        refusing = [refusal.path for refusal in self.run.seal.predicate.files.refusals]
         folders = filter(self.writer.has_folder, (*SYSTEM_FOLDERS, "/etc"))
-        return [folder for folder in folders if not any(is_within(path, folder) for path in own)]
+        return [folder for folder in folders if not any(is_within(path, folder) for path in (*own, *refusing))]
