@@ -42,6 +42,7 @@ TASKS = [
     Task(name="refused", group="small", as_root=False, files=REFUSED, run="sealcase run -- sh -c 'bash try.sh 2>&1'"),
     Task(name="c_build", group="small", files=C_PROJECT, run="sealcase run -- make check"),
     Task(name="python_tests", group="small", files=PYTHON_PROJECT, run="sealcase run -- python3 -m unittest"),
+    Task(name="in_dev", group="small", run="sealcase run -- sh -c 'mkdir /dev/a && echo 1 > /dev/a/b && cat /dev/a/b'"),
     Task(name="weekday", group="small", run="sealcase run -- date +%u"),
     Task(name="random", group="small", run="sealcase run -- python3 -c 'import random; print(random.random())'"),
 ]
@@ -71,10 +72,11 @@ def test_the_worker_has_none_of_the_developers_tools(roots, tmp_path):
     assert found.stdout.split() == ["/usr/bin/sh"]
 
 
-@pytest.mark.parametrize("name", ["c_build", "python_tests", "refused"])
+@pytest.mark.parametrize("name", ["c_build", "python_tests", "refused", "in_dev"])
 def test_a_sound_run_reproduces_on_the_sealed_system(roots, evidence, name):
     report = roots.rerun(evidence / name)
     assert report.verdict == "reproduced", report
+    assert "gap" not in (evidence / name / "seal.stderr").read_text()
     assert report.system == "sealed"
     assert report.isolation != "none"
 

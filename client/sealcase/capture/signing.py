@@ -63,6 +63,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         process_id_range=run.observation.process_id_range,
         capture=run.observation.method,
         gave_files_away=run.observation.gave_files_away,
+        made_files_in_dev=bool(run.observation.made_in_dev),
         bound_low_port=run.observation.bound_low_port,
         built_in_parallel=run.observation.built_in_parallel,
         made_user_namespace=run.observation.made_user_namespace,

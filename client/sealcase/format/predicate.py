@@ -386,6 +386,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     capture: str | None = None
     gave_files_away: bool = False
     """Whether root gave a file to another user or group, as `tar` does."""
+    made_files_in_dev: bool = False
+    """Whether root made a file or folder right in /dev, as `pytest -c /dev/null` does for its cache."""
     bound_low_port: bool = False
     """Whether the run listened on a port below 1024."""
     built_in_parallel: bool = False

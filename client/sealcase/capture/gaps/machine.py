@@ -25,7 +25,10 @@ def services(run: StoredRun) -> Iterator[Gap]:
 
 def devices_and_system(run: StoredRun) -> Iterator[Gap]:
     written = run.observation.written
+    made_in_dev = tuple(f"{path}/" for path in run.observation.made_in_dev)
     for path in sorted(run.observation.read | written):
+        if f"{path}/".startswith(made_in_dev):
+            continue
         if path.startswith("/dev/") and not re.fullmatch(_IN_EVERY_SANDBOX, path):
             yield Gap("device", path, "The run opened a device that a rerun doesn't have.")
         elif path in written and run.snapshot.places.is_system(path) and not re.search(_SYSTEM_SCRATCH, path):

@@ -100,6 +100,10 @@ class Observation(Struct, frozen=True, kw_only=True):
         """As a seal's `capture` field names it."""
         return "trace" if self.is_traced else "scan"
 
+    @property
+    def made_in_dev(self) -> set[str]:
+        return {path for path in self.written if path.rpartition("/")[0] == "/dev" and path in self.absent}
+
     def may_have_used(self, paths: Iterable[str]) -> set[str]:
         """Returns those of the paths that the run read or looked at. Without a trace, it may have used any."""
         if not self.is_traced:

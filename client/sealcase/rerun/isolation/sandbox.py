@@ -195,7 +195,8 @@ class Sandbox(Isolation):
         words += ["--bind", top, "/", "--proc", "/proc", "--dev", "/dev", "--bind", f"{top}/dev/shm", "/dev/shm"]
         if self._shared_folder:
             words += ["--ro-bind", str(self._shared_folder), _SHARED]
-        words += ["--remount-ro", "/dev"]
+        if not self.may_write_in_dev:
+            words += ["--remount-ro", "/dev"]
         words += self._hardware_options(scratch)
         for folder in self.read_only_folders():
             words += ["--ro-bind", self.writer.real_path(folder), to_os(folder)]
