@@ -48,6 +48,7 @@ def learn_secrets(
     found = [path for path in read if not observation.touched(path)]
     in_history = secrets_in_history(history, snapshot)
     in_changed = _secrets_in_changed_files(snapshot, observation)
+    in_changed |= _secrets_in_live_inputs(snapshot, observation)
     in_found = secrets_in_files(found, snapshot.not_secret)
     for path in _private_files_read(snapshot, observation):
         in_settings = secrets_in_private_settings([path], snapshot.not_secret)
@@ -80,6 +81,16 @@ def _secrets_in_changed_files(snapshot: Snapshot, observation: Observation) -> d
                 snapshot.not_secret.name_of(path), os.fsdecode(start), snapshot.not_secret.names_for(path)
             )
     return values
+
+
+def _secrets_in_live_inputs(snapshot: Snapshot, observation: Observation) -> dict[str, str]:
+    """Those files are not sealed, but the run may have printed what they held when it read them."""
+    heads = {
+        path: next(iter(observation.copied(as_read.copy_offset, as_read.status.st_size)), b"")
+        for path, as_read in observation.live_inputs.items()
+        if as_read.copy_offset is not None
+    }
+    return secrets_in_results(list(heads), snapshot.not_secret, heads.__getitem__)
 
 
 def screen_snapshot(snapshot: Snapshot, secrets: Secrets, intake: Intake) -> Snapshot:

@@ -18,6 +18,8 @@ _NAME_PART = rf"[A-Za-z]{{0,2}}{_WORD_IN_NAME}{{0,5}}(?:[0-9]{{1,3}}|[0-9]{{1,5}
 # Such as `native`, `UTF`, `DeprecationWarning`, `gnu17` and `64`.
 _ARGUMENT_PART = r"[a-z]{1,15}|[A-Z]{1,8}|[A-Za-z]{1,20}Warning|[a-z]{1,3}[0-9]{1,2}|[0-9]{1,3}"
 _MAX_ARGUMENT_PARTS = 3
+# Such as `Release` and `Europe/Berlin`.
+_PROPER_NAME = r"[A-Z][a-z]{2,11}(?:/[A-Z][a-z]{2,11})?"
 _SIZE = r"[0-9]{1,5}[kmgKMG]?"
 
 
@@ -26,8 +28,10 @@ def are_plain_options(text: str, exists: Callable[[str], bool]) -> bool:
     if len(text) > _MAX_LENGTH or "://" in text or "@" in text:
         return False
     for name, arguments in _options(text):
-        beyond_paths = " ".join(argument for argument in arguments if not exists(argument))
-        if not (_is_plain_name(name) and _is_plain_argument(beyond_paths)):
+        beyond_paths = [argument for argument in arguments if not exists(argument)]
+        if any(map(_hints_at_a_secret, beyond_paths)):
+            return False
+        if not (_is_plain_name(name) and _is_plain_argument(" ".join(beyond_paths))):
             return False
     return True
 
@@ -38,7 +42,7 @@ def _options(text: str) -> Iterator[tuple[str, list[str]]]:
     arguments: list[str] = []
     # In the JVM's `-XX:Name=a`, the name follows the colon.
     for word in re.split(_BETWEEN_WORDS, text.replace("-XX:", "-")):
-        start = re.match(r"-[A-Za-z](?=\.*/)|[-+][^=]*|[a-z_.]+(?==)", word)
+        start = re.match(r"-[A-Za-z](?=\.*/)|[-+][^=]*|[A-Za-z_.-]+(?==)", word)
         if start:
             yield name, arguments
             name = start[0]
@@ -58,8 +62,10 @@ def _is_plain_argument(argument: str) -> bool:
     parts = _parts(argument)
     if len(parts) == 1 and re.fullmatch(_SIZE, parts[0]):
         return True
-    if _hints_at_a_secret(argument) or len(parts) > _MAX_ARGUMENT_PARTS:
+    if len(parts) > _MAX_ARGUMENT_PARTS:
         return False
+    if re.fullmatch(_PROPER_NAME, argument.strip()):
+        return True
     return all(re.fullmatch(_ARGUMENT_PART, part) for part in parts)
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from sealcase.config import RerunLimits
 from sealcase.format.predicate import Refusal
 from sealcase.rerun.restore.refusals import take_away_rights
 from sealcase.rerun.restore.tree_writer import TreeWriter
@@ -34,11 +33,21 @@ def test_a_refusal_leads_nowhere_outside_the_copy(tmp_path, path):
 
 
 @pytest.mark.usefixtures("tracer_and_sandbox")
-def test_root_may_write_in_dev_only_if_the_run_did_and_within_the_memory_limit(desk):
-    seal = edited(desk.seal("head -c 1 /dev/zero > /dev/null; sleep 0"), context={"uid": 0, "gid": 0})
+def test_root_may_write_in_dev_only_if_the_run_did(desk):
+    seal = edited(desk.seal("head -c 1 /dev/zero > /dev/null"), context={"uid": 0, "gid": 0})
     small = edited(seal, entry_command=("sh", "-c", "head -c 1 /dev/zero > /dev/new"))
     assert "Read-only file system" in desk.rerun(small).stderr_tail
-    assert desk.rerun(edited(small, made_files_in_dev=True)).verdict == "reproduced"
-    fill = ("sh", "-c", "head -c 200M /dev/zero > /dev/new; sleep 20")
-    large = edited(seal, entry_command=fill, made_files_in_dev=True)
-    assert desk.rerun(large, limits=RerunLimits(memory_bytes=64 << 20)).causes[0].subject == "memory limit"
+    report = desk.rerun(edited(small, made_files_in_dev=True))
+    assert (report.verdict, report.not_compared) == ("reproduced", ("/dev/new",))
+    as_ever = "echo > /dev/stderr && head -c 0 /dev/urandom && test -c /dev/ptmx && ! echo > /dev/.sealcase/new"
+    assert desk.rerun(edited(seal, entry_command=("sh", "-c", as_ever), made_files_in_dev=True)).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("rights", "is_empty", "left"), [(0, True, 0), (5, True, 5), (1, True, 5), (3, True, 7), (0, False, 5)]
+)
+def test_no_refusal_hides_files_from_the_comparison(tmp_path, rights, is_empty, left):
+    writer = TreeWriter(tmp_path)
+    writer.make_folder("/homes" if is_empty else "/homes/me")
+    take_away_rights([Refusal("/homes", rights)], writer, is_taken=lambda _: False)
+    assert (tmp_path / "homes").stat().st_mode >> 6 & 7 == left

@@ -34,7 +34,8 @@ def unsealed_inputs(run: StoredRun) -> Iterator[Gap]:
 
 def live_inputs(run: StoredRun) -> Iterator[Gap]:
     message = "Something else wrote it during the run. A rerun lacks that writer, and the bytes that the run read."
-    for path in sorted(run.observation.live_inputs):
+    # With `sealcase run -- grep -r … > found.txt`, the writer is we.
+    for path in sorted(run.observation.live_inputs.keys() - run.snapshot.own_output.keys()):
         yield Gap("live_input", run.snapshot.places.name(path), message)
 
 

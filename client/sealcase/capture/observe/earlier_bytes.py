@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from sealcase.capture.observe.observation import Pieces
-from sealcase.capture.trace.file_log import Earlier
+from sealcase.capture.trace.file_log import Earlier, FileLog
 from sealcase.capture.trace.trace import Trace
 from sealcase.capture.trace.tracer import Tracer
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE, LINK, Entry
-from sealcase.host.files import lstat, open_plain_file
+from sealcase.host.files import birth_time_ns, lstat, open_plain_file
 from sealcase.store.source import CHUNK
 from sealcase.workspace.files import describe
 
@@ -67,15 +67,18 @@ def others_files(trace: Trace, changed: EarlierFiles, started_ns: int) -> dict[s
     """Returns the files that somebody else wrote around the run, each as the run read it."""
     found = {}
     for path, as_read in trace.files.live.items():
-        may_be_the_runs = trace.may_have_missed_writes and is_written_since(as_read, started_ns)
+        may_be_the_runs = trace.may_have_missed_writes and as_read.ctime_ns >= started_ns
         if not may_be_the_runs and not changed.has(path, as_read.status):
             found[path] = as_read
     return found
 
 
-def is_written_since(version: Earlier, time_ns: int) -> bool:
-    # A new link or mode moves only the ctime, and a program can set the mtime to any time.
-    return min(version.mtime_ns, version.ctime_ns) >= time_ns
+def is_written_since(path: str, log: FileLog, time_ns: int) -> bool:
+    """Tells that of a live file. A new link or mode moves its ctime too, and `cp -p` leaves an old mtime."""
+    as_read = log.live[path]
+    if as_read.ctime_ns < time_ns:
+        return False
+    return as_read.mtime_ns >= time_ns or path in log.created or (birth_time_ns(path) or 0) >= time_ns
 
 
 def without_bytes(path: str, earlier: Earlier) -> Entry | None:

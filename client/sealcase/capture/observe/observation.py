@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, S
 from msgspec import Struct, field
 
 from sealcase.capture.observe.interpreters import Interpreter
+from sealcase.capture.trace.file_log import Earlier
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.timeline import Timeline
 from sealcase.format.predicate import Gap, Outline, ProcessId, Refusal
@@ -83,7 +84,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     services: tuple[str, ...] = ()
     unlogged_packs: Mapping[str, str] = {}
     """Each pack of git's of which the objects that were read are unknown, with the program that read it."""
-    live_inputs: Set[str] = frozenset()
+    live_inputs: Mapping[str, Earlier] = {}
     """The files that somebody else wrote during the run, and that are not sealed as it read them."""
     inherited_pipes: Set[str] = frozenset()
     other_users: Mapping[str, str] = {}

@@ -83,7 +83,7 @@ def observe_by_trace(
         is_traced=True,
         read=log.read,
         names_only=originals.names_only,
-        live_inputs=originals.live_inputs,
+        live_inputs={path: log.live[path] for path in originals.live_inputs},
         seen=log.seen,
         listed=log.listed,
         absent=log.created,

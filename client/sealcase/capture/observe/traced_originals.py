@@ -158,7 +158,7 @@ class TracedOriginals(Originals):
 
         What another command put into a cache could as well have been there before.
         """
-        if not is_written_since(self._live[path], self._started_ns) or not self.belongs(path):
+        if not is_written_since(path, self._log, self._started_ns) or not self.belongs(path):
             return False
         return used_a_service or not self._is_cache(path)
 
@@ -193,9 +193,11 @@ class TracedOriginals(Originals):
 
     def _add_live(self, path: str, status: os.stat_result | None) -> None:
         as_read = self._live[path]
+        # A private file that soon vanishes may well be a token, in a form that nothing marks as one.
+        is_private = not as_read.status.st_mode & (stat.S_IRGRP | stat.S_IROTH)
         if status and stamp(status) == stamp(as_read.status):
             self._add_described(path, status, now_at=path)
-        elif as_read.copy_offset is not None:
+        elif as_read.copy_offset is not None and not is_private:
             self._add_changed(path, as_read)
         elif not self._is_only_a_tools(path):
             self.live_inputs.add(path)

@@ -195,7 +195,8 @@ class FileCalls:
                 return
             if path == expected + _DELETED:
                 path = expected
-            elif path.endswith(_DELETED) and path != expected:
+            elif path.endswith(_DELETED) and (path != expected or not (status or creates)):
+                # It has no name, as a shell's here-document has none that is opened through /dev/stdin.
                 return
             if creates:
                 self._log.make(path)

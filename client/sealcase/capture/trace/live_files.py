@@ -40,8 +40,6 @@ class LiveFiles:
             return
         found = self._log.live[path] = Earlier.of(status)
         will_stay = any(folder in path for folder in _STEADY_FOLDERS)
-        # A private file that soon vanishes may well be a token, in a form that nothing marks as one.
-        is_private = not status.st_mode & (stat.S_IRGRP | stat.S_IROTH)
-        if status.st_size <= min(_MAX_FILE_BYTES, self._bytes_left) and not will_stay and not is_private:
+        if status.st_size <= min(_MAX_FILE_BYTES, self._bytes_left) and not will_stay:
             found.copy_offset = self._copier.append(path, status.st_size)
             self._bytes_left -= status.st_size

@@ -36,8 +36,7 @@ def execute(
         started = datetime.now(UTC)
         child = isolation.start(command, variables, streams)
         seconds = limits.seconds_for(isolation.run.seal.seconds)
-        has_tmpfs = isolation.may_nest or isolation.may_write_in_dev
-        watchdog = Watchdog(child.process.pid, str(folder), limits, seconds, has_tmpfs=has_tmpfs)
+        watchdog = Watchdog(child.process.pid, str(folder), limits, seconds, may_mount=isolation.may_nest)
         limit = None
         while child.process.poll() is None and limit is None and streams.written <= output_bytes:
             if halted() or isolation.options.cancelled():

@@ -66,7 +66,6 @@ class Isolation(ABC):
         self.options = options
         self.may_nest = options.sandbox and options.allows_nesting and run.seal.predicate.made_user_namespace
         """Whether the command may make a sandbox of its own inside ours."""
-        self.may_write_in_dev = run.context.uid == 0 and run.seal.predicate.made_files_in_dev
         self.writer = TreeWriter(top, options.limits.disk_bytes)
         self.prefix = from_os(str(top)) if self.sees_top else ""
         """What the command sees in front of each sealed path, in portable text."""

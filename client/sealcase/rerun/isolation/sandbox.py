@@ -18,6 +18,7 @@ from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.host.soft_limits import set_soft_limits
 from sealcase.rerun.isolation.bubblewrap import SandboxedChild, probe
 from sealcase.rerun.isolation.child import Child
+from sealcase.rerun.isolation.dev_folder import dev_options, prepare_writable_dev
 from sealcase.rerun.isolation.first_id import use_up_small_ids
 from sealcase.rerun.isolation.hardware_files import write_hardware_files
 from sealcase.rerun.isolation.intercept.interceptor import Interceptor
@@ -74,6 +75,9 @@ class Sandbox(Isolation):
         self.writer.make_folder("/proc")
         self.writer.make_folder("/dev/shm")
         self.writer.make_folder(PROCESSORS)
+        self._may_write_in_dev = self.run.context.uid == 0 and self.run.seal.predicate.made_files_in_dev
+        if self._may_write_in_dev:
+            prepare_writable_dev(self.writer)
         self._mounts = self.mount_software()
         self._write_accounts()
 
@@ -184,7 +188,6 @@ class Sandbox(Isolation):
 
     def _bubblewrap_options(self, variables: dict[str, str], scratch: Path) -> list[str]:
         context = self.run.context
-        top = self.writer.top
         words = ["--uid", str(context.uid), "--gid", str(context.gid), "--hostname", self.hostname]
         if context.uid == 0:
             # As root could in the sealed run, it may pass over the modes of its own files.
@@ -192,11 +195,9 @@ class Sandbox(Isolation):
             if self.may_nest:
                 # The kernel asks this of whoever maps root into a new user namespace.
                 words += ["--cap-add", "CAP_SETFCAP"]
-        words += ["--bind", top, "/", "--proc", "/proc", "--dev", "/dev", "--bind", f"{top}/dev/shm", "/dev/shm"]
-        if self._shared_folder:
-            words += ["--ro-bind", str(self._shared_folder), _SHARED]
-        if not self.may_write_in_dev:
-            words += ["--remount-ro", "/dev"]
+        words += ["--bind", self.writer.top, "/", "--proc", "/proc"]
+        shared = {_SHARED: str(self._shared_folder)} if self._shared_folder else {}
+        words += dev_options(self.writer, shared, is_writable=self._may_write_in_dev)
         words += self._hardware_options(scratch)
         for folder in self.read_only_folders():
             words += ["--ro-bind", self.writer.real_path(folder), to_os(folder)]

@@ -48,14 +48,11 @@ def process_tree(pid: int) -> "list[psutil.Process]":
 
 
 class Watchdog:
-    """Measures the time, processes, memory and disk space of the command `pid`, which writes below `folder`.
+    """Measures the time, processes, memory and disk space of the command `pid`, which writes below `folder`."""
 
-    `has_tmpfs` says that it can also fill a file system in memory.
-    """
-
-    def __init__(self, pid: int, folder: str, limits: RerunLimits, seconds: float, *, has_tmpfs: bool = False) -> None:
+    def __init__(self, pid: int, folder: str, limits: RerunLimits, seconds: float, *, may_mount: bool = False) -> None:
         self.saw_full_disk = False
-        self._held_before = kernel_held_bytes() if has_tmpfs else None
+        self._held_before = kernel_held_bytes() if may_mount else None
         self._pid = pid
         self._folder = folder
         self._limits = limits

@@ -23,4 +23,12 @@ def take_away_rights(refusals: Iterable[Refusal], writer: TreeWriter, is_taken: 
             real = writer.real_path(refusal.path)
             mode = os.lstat(real).st_mode
             if not stat.S_ISLNK(mode):
-                os.chmod(real, stat.S_IMODE(mode) & ~stat.S_IRWXU | refusal.rights << 6)
+                rights = _folders_rights(real, refusal.rights) if stat.S_ISDIR(mode) else refusal.rights
+                os.chmod(real, stat.S_IMODE(mode) & ~stat.S_IRWXU | rights << 6)
+
+
+def _folders_rights(folder: str, sealed: int) -> int:
+    """We may be the very user who loses these. So a folder that holds or may get files stays open to our scans."""
+    if sealed & os.X_OK or os.listdir(folder):
+        return sealed | os.R_OK | os.X_OK
+    return sealed

@@ -1,5 +1,6 @@
 """Somebody else writes files while a traced run reads them."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -92,7 +93,35 @@ def test_the_runs_own_output_is_no_input(desk, log):
     script = f"od -An -N8 /dev/urandom >&2; for n in $(seq 50); do test -s {log} || sleep 0.1; done; cp {log} report"
     with log.open("w") as file:
         assert desk.start("run", "--", "sh", "-c", script, stderr=file, stdout=file).wait() == 0
+    # Only in the workspace is it known to be ours, and so no excuse.
+    assert desk.rerun(desk.last()).verdict == ("failed" if log.parent == desk.project else "blocked")
+
+
+def test_an_answer_with_an_old_time_is_no_input_either(desk, log):
+    with paused(desk, ":", f"cat {log}"):
+        log.write_text("42 passed\n")
+        os.utime(log, (0, 0))
     assert_blocked(desk)
+
+
+@pytest.mark.parametrize(("name", "mode"), [(".env", 0o600), (".env", 0o644), ("service.toml", 0o644)])
+def test_a_password_is_masked_though_its_file_came_and_went(desk, name, mode):
+    path = desk.tmp / name
+    script = f"echo paused; read -r _; cd $TMPDIR; cat {name}; echo paused; read -r _"
+    process = desk.start("run", "--", "sh", "-c", script, stdin=subprocess.PIPE, bufsize=0)
+    assert process.stdout.readline() == b"paused\n"
+    path.write_text('password="k9Xw2Qp7zzLm4Rt8"\n')
+    path.chmod(mode)
+    process.stdin.write(b"\n")
+    assert b"k9Xw2Qp7zzLm4Rt8" in process.stdout.readline()
+    assert process.stdout.readline() == b"paused\n"
+    path.unlink()
+    process.communicate(b"\n")
+    assert b"k9Xw2Qp7zzLm4Rt8" not in every_stored_byte(desk.store)
+
+
+def test_a_here_document_that_is_opened_by_name_is_no_lost_file(desk):
+    assert gaps_of(desk.seal("bash -c 'wc -c /dev/stdin <<< $(seq 50000)'")) == []
 
 
 def test_what_the_run_writes_under_another_name_is_no_input(desk):
