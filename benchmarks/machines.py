@@ -21,7 +21,7 @@ GROUPS_FOR_ROOTS = (
     *("public", "public_more", "public_system", "public_edited"),
     *("workaday", "workaday_more", "ecosystems", "container"),
     *("agent_work", "agent_work_more", "set_ups", "terminals", "both_streams", "launches"),
-    *("side_by_side", "permissions"),
+    *("side_by_side", "permissions", "failures"),
     *("dates", "dates_more", "machines", "processors", "cut_short", "unsound"),
 )
 
