@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sealcase.format.text import TERMINAL_CODES
+from sealcase.rerun.compare.value_diffs import with_plain_diffs
 
 NOTHING = rb"(?!)"
 # Some of these patterns would take very long on a very long line, so they see only this much of one.
@@ -115,6 +116,7 @@ RUNNERS = {
         outcome=(
             rb"(?:\[gw\d+\] \[ *\d+%\] )?(" + _PYTEST_OUTCOME + rb") (\S+::\S+)|(\S+::\S+) (" + _PYTEST_OUTCOME + rb")"
         ),
+        regroup=with_plain_diffs,
     ),
     "unittest": Runner(
         hints=(b"Ran ",),
@@ -126,6 +128,7 @@ RUNNERS = {
             rb"(ok$|FAIL$|ERROR$|skipped(?= ['\"])|expected failure$|unexpected success$)"
             rb"|(FAIL|ERROR): (" + _UNITTEST_NAME + rb".*)"
         ),
+        regroup=with_plain_diffs,
     ),
     "go": Runner(
         hints=(b"--- PASS: ", b"--- FAIL: ", b"--- SKIP: "),

@@ -7,6 +7,7 @@ from functools import partial
 from sealcase.format.places import Places
 from sealcase.format.text import TERMINAL_CODES, from_bytes
 from sealcase.rerun.compare.excuses.meters import CURLS_FRAME
+from sealcase.rerun.compare.excuses.shortened import shortened_address_excuses
 from sealcase.rerun.compare.excuses.temporary_names import are_chosen_names, are_temporary, path_pattern
 from sealcase.rerun.compare.excuses.tokens import Dropped, Excuse, Facing, Renaming
 
@@ -63,6 +64,7 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("address", _MEMORY_ADDRESS, lambda old, new: True),
         Facing("address", _DECIMAL_ADDRESS, partial(_are_addresses, Renaming())),
         Facing("address", _MOCK_ID, _differ_in_the_last_word),
+        *shortened_address_excuses(),
         Facing("address", _THREAD_ID, _differ_in_the_last_word),
         Facing("address", _JAVA_THREAD, Renaming()),
         Facing("address", _GOROUTINE_ID, _differ_in_the_last_word),
