@@ -16,7 +16,8 @@ _ADDRESS = re.compile(rb" at 0x[0-9a-f]{6,16}>|Mock .{0,500}id='\d{9,16}'>")
 
 def with_plain_diffs(lines: Iterable[bytes]) -> Iterator[bytes]:
     """Leaves out the marks of each diff, and puts the removed lines of a change before the added ones."""
-    signed = ((_sign(line), line) for line in lines)
+    # unittest leaves an empty line after each line of marks.
+    signed = ((_sign(line), line) for line in lines if line)
     for is_change, group in groupby(signed, key=lambda pair: bool(pair[0])):
         if is_change:
             yield from _in_plain_form(list(group))

@@ -14,6 +14,7 @@ SHORTENED = [
     ("FAILED a - assert <map object at 0x7fee8...", "FAILED a - assert <map object at 0x7fc5b..."),
     ("FAILED a - assert Order(number=...7f4a...", "FAILED a - assert Order(number=...7f90..."),
     ("assert [<MagicMock i...32689325968'>] == [3]", "assert [<MagicMock i...62552419280'>] == [3]"),
+    ("assert {'currency': ...18588625552'>} == {}", "assert {'currency': ...62552419280'>} == {}"),
     ("FAILED a - assert [<MagicMock i...326893...", "FAILED a - assert [<MagicMock i...625524..."),
     ("FAILED a - <Mock name='save' id='14052...", "FAILED a - <Mock name='save' id='13986..."),
     (
@@ -30,7 +31,8 @@ RESULTS = [
     ("bad record at 0x1f40... skipped", "bad record at 0x2e80... skipped"),
     ("FAILED a - assert 'total of all...7410...", "FAILED a - assert 'total of all...7520..."),
     ("FAILED a - assert 'sum of all i...3f4a...", "FAILED a - assert 'sum of all i...9b1c..."),
-    ("assert [<Invoice id...32689325968'>] == [3]", "assert [<Invoice id...62552419280'>] == [3]"),
+    ("assert [<Invoice id...32689325968'>] == [3]", "assert [<Invoice id...62552419281'>] == [3]"),
+    ("assert [<Invoice sum...12000'>] == [3]", "assert [<Invoice sum...16000'>] == [3]"),
     ("FAILED a - <Mock name='save' id='14052...", "FAILED a - <Mock name='load' id='13986..."),
     ("[<tes[28 chars]749bc590>]", "[<tes[71 chars]0fdbc690>]"),
 ]
@@ -69,6 +71,14 @@ UNPAIRED = failure(
 
 def test_how_a_diff_pairs_and_marks_its_lines_is_excused():
     assert excused(PAIRED, UNPAIRED) == "address test_order"
+
+
+def test_unittests_diff_is_excused_in_the_same_way():
+    paired, unpaired = (
+        text.replace("E  ", "").replace("^\n", "^\n\n").replace("1 failed", "Ran 1 test") for text in (PAIRED, UNPAIRED)
+    )
+
+    assert excused(paired, unpaired) == "address test_order"
 
 
 @pytest.mark.parametrize(

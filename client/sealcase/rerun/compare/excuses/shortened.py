@@ -3,6 +3,7 @@
 They cut out the middle, as in `[<shop.Item...7fcbc3acf310>]`, and pytest's summary also cuts off the end of its lines.
 """
 
+import math
 import re
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ _LETTER = re.compile(rb"[a-fx]")
 _BETWEEN_CUTS = rb"\.\.\.x?7[0-9a-f]{1,11}>?\.\.\.$"
 # A mock's id is its address in decimal.
 _MOCKS_HEAD = rb"Mock(?: (?:name|spec|spec_set)='[^'\n]{0,500}'){0,2} id='\d{1,16}(?=%b)" % _CUT
-_MOCKS_TAIL = rb"Mock [^<>\n]{0,40}?\.\.\.\d{1,16}(?='>|'?\.\.\.$)"
+_MOCKS_MIDDLE = rb"Mock [^<>\n]{0,40}?\.\.\.\d{1,16}(?='?\.\.\.$)"
+_MOCKS_TAIL = rb"\d(?<=\.\.\.\d)\d{3,15}(?='>)"
 
 
 class _Shortened(NamedTuple):
@@ -41,7 +43,8 @@ def shortened_address_excuses() -> list[Excuse]:
         Facing("address", _AROUND_A_CUT, _are_ends_of_addresses),
         Facing("address", _BETWEEN_CUTS, _are_alike_and_hexadecimal),
         Facing("address", _MOCKS_HEAD, _differ_in_the_last_number),
-        Facing("address", _MOCKS_TAIL, _differ_in_the_last_number),
+        Facing("address", _MOCKS_MIDDLE, _differ_in_the_last_number),
+        Facing("address", _MOCKS_TAIL, _are_ends_of_decimal_addresses),
     ]
 
 
@@ -66,6 +69,13 @@ def _are_ends_of_addresses(old_token: bytes, new_token: bytes) -> bool:
         return False
     # A round decimal number ends in the same way.
     return has_heads or bool(_LETTER.search(old.tail + new.tail))
+
+
+def _are_ends_of_decimal_addresses(old: bytes, new: bytes) -> bool:
+    # The last four digits tell whether a number is a multiple of 16.
+    divisor = math.gcd(int(old), int(new))
+    is_round = divisor % 100 == 0
+    return len(old) == len(new) and divisor % 16 == 0 and not is_round
 
 
 def _are_alike_and_hexadecimal(old: bytes, new: bytes) -> bool:
