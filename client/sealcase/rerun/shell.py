@@ -41,8 +41,12 @@ def _with_job_control(command: Sequence[str]) -> list[str]:
 
 
 def _run(isolation: Isolation, command: list[str], variables: dict[str, str]) -> int:
+    context = isolation.run.context
+    if os.isatty(0):
+        # Ctrl-C must work even if the sealed run ignored it, as one in a script's background does.
+        context = structs.replace(context, ignored_signals=())
     with ExitStack() as stack:
-        streams = LiveStreams(Path(isolation.writer.top).parent, isolation.run.context, stack)
+        streams = LiveStreams(Path(isolation.writer.top).parent, context, stack)
         child = isolation.start(command, variables, streams)
         while child.process.poll() is None:
             streams.pump(1)

@@ -2,8 +2,11 @@
 
 import os
 import select
+import shlex
 
 import pytest
+
+from tests.client.desk import SEALCASE
 
 pytestmark = pytest.mark.usefixtures("tracer_and_sandbox")
 
@@ -26,7 +29,9 @@ def test_a_shell_reads_commands_from_a_pipe_and_sees_no_real_file(desk, options)
 
 
 def test_a_shell_has_a_terminal_of_its_own_on_which_ctrl_c_works(desk):
-    desk.seal("true")
+    # After a script's `&`, the sealed run ignores Ctrl-C.
+    desk.sh(f"{shlex.join(SEALCASE)} run -- true & wait")
+    assert "SIGINT" in desk.last().predicate.context.ignored_signals
     ours, theirs = os.openpty()
     shown = bytearray()
 
