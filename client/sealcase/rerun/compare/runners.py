@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sealcase.format.text import TERMINAL_CODES
-from sealcase.rerun.compare.value_diffs import with_plain_diffs
+from sealcase.rerun.compare.failure_text import with_plain_diffs, with_plain_pytest_failures
 
 NOTHING = rb"(?!)"
 # Some of these patterns would take very long on a very long line, so they see only this much of one.
@@ -116,7 +116,7 @@ RUNNERS = {
         outcome=(
             rb"(?:\[gw\d+\] \[ *\d+%\] )?(" + _PYTEST_OUTCOME + rb") (\S+::\S+)|(\S+::\S+) (" + _PYTEST_OUTCOME + rb")"
         ),
-        regroup=with_plain_diffs,
+        regroup=with_plain_pytest_failures,
     ),
     "unittest": Runner(
         hints=(b"Ran ",),

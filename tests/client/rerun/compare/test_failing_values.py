@@ -96,6 +96,30 @@ def test_the_values_in_a_diff_and_lines_that_only_look_like_one_are_compared(fir
     assert excused(first, second) is None
 
 
+def cut_in_the_summary(message, traceback):
+    return failure(*traceback, f"FAILED test_a.py::test_due - {message[:-8]}...")
+
+
+def test_a_message_that_the_summary_cuts_short_is_compared_in_its_traceback():
+    first = "assert datetime.datetime(2026, 3, 1, 10, 0, 2, 991354) is None"
+    second = "assert datetime.datetime(2026, 3, 15, 8, 0, 11, 120033) is None"
+    too_late = second.replace("2026", "2027")
+
+    def shown(message):
+        return cut_in_the_summary(message[:-12], [f"E       {message}"])
+
+    assert excused(shown(first), shown(second)) == "test_order timestamp"
+    assert excused(shown(first), shown(too_late)) is None
+
+
+@pytest.mark.parametrize("traceback", [[], ["E       assert not ready"]])
+def test_a_message_that_only_the_summary_has_is_compared_there(traceback):
+    first = cut_in_the_summary("assert 41 == len(all_the_orders)", traceback)
+    second = cut_in_the_summary("assert 42 == len(all_the_orders)", traceback)
+
+    assert excused(first, second) is None
+
+
 FAILING_TESTS = """
 from unittest.mock import MagicMock
 

@@ -1,21 +1,41 @@
-"""Gives one form to the diff that pytest and unittest print of two values.
+"""Leaves out what pytest and unittest derive from a failure's values, which they also print themselves.
 
-Python's `difflib` pairs the lines that look most alike, and marks their differing characters in a line that begins with
-`?`. If the values hold addresses or times, both follow from those digits. The two values themselves are all in the
-other lines.
+If the values hold addresses or times, those parts follow from the digits, and no excuse would know them again.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 # pytest indents a diff, and puts `E` before it in a traceback.
 _CHANGED_LINE = re.compile(rb"(?:E {1,40}| {0,4})(?:([-+]) |(\?) [-+^ \t]*$)")
 _ADDRESS = re.compile(rb" at 0x[0-9a-f]{6,16}>|Mock .{0,500}id='\d{9,16}'>")
+_CUT_SUMMARY = re.compile(rb"((?:FAILED|ERROR) \S+::.{1,500}?) - (.{1,500})\.\.\.")
+
+
+def with_plain_pytest_failures(printed: Iterable[bytes]) -> Iterator[bytes]:
+    """Also leaves out a message that the summary cuts short, if a traceback has it in full."""
+    lines = list(with_plain_diffs(printed))
+    messages = sorted(line.removeprefix(b"E").lstrip() for line in lines if line.startswith(b"E "))
+    for line in lines:
+        summary = _CUT_SUMMARY.fullmatch(line)
+        if summary and _begins_any(summary[2], messages):
+            yield summary[1]
+        else:
+            yield line
+
+
+def _begins_any(beginning: bytes, sorted_texts: list[bytes]) -> bool:
+    place = bisect_left(sorted_texts, beginning)
+    return place < len(sorted_texts) and sorted_texts[place].startswith(beginning)
 
 
 def with_plain_diffs(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Leaves out the marks of each diff, and puts the removed lines of a change before the added ones."""
+    """Leaves out the marks of each diff, and puts the removed lines of a change before the added ones.
+
+    Python's `difflib` pairs the lines that look most alike, and marks their differences in a line that begins with `?`.
+    """
     # unittest leaves an empty line after each line of marks.
     signed = ((_sign(line), line) for line in lines if line)
     for is_change, group in groupby(signed, key=lambda pair: bool(pair[0])):
