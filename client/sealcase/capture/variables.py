@@ -55,5 +55,6 @@ def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[
         env=values,
         env_names=tuple(other_names),
         env_ordinary=tuple(ordinary),
+        env_order=tuple(from_os(scanner.mask_text(name)) for name in snapshot.request.environ),
         not_secret=tuple(map(from_os, settings.not_secret)),
     )

@@ -171,7 +171,9 @@ def _with_sealed_variables(today: EnvSnapshot, sealed: EnvSnapshot, to_here: Map
     for name, value in (sealed.env or {}).items():
         if name not in _VARIABLES_FROM_TODAY:
             variables[name] = value and relocate(value, to_here)
-    return structs.replace(today, env=variables, env_names=sealed.env_names, env_ordinary=sealed.env_ordinary)
+    return structs.replace(
+        today, env=variables, env_names=sealed.env_names, env_ordinary=sealed.env_ordinary, env_order=sealed.env_order
+    )
 
 
 def _relocated_streams(streams: Streams, store: LocalStore, to_here: Mapping[str, str]) -> Streams:

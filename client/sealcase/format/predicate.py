@@ -202,6 +202,8 @@ class EnvSnapshot(Struct, frozen=True, kw_only=True):
     """The other variables that were set."""
     env_ordinary: tuple[str, ...] = ()
     """Those of `env` that nobody named, and that were sealed for their harmless values. A witness doesn't get them."""
+    env_order: tuple[str, ...] = ()
+    """The names of all the variables, in the order in which the command got them."""
     not_secret: tuple[str, ...] = ()
     """Names that only sound secret, as the project's settings say."""
     pythons: tuple[PythonEnvironment, ...] = ()

@@ -14,7 +14,11 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
     snapshot = predicate.env_snapshot
     # The others stay as names, so that a cause can point to one that the result depended on.
     snapshot = structs.replace(
-        snapshot, env=snapshot.env_listed, env_names=(*snapshot.env_names, *snapshot.env_ordinary), env_ordinary=()
+        snapshot,
+        env=snapshot.env_listed,
+        env_names=(*snapshot.env_names, *snapshot.env_ordinary),
+        env_ordinary=(),
+        env_order=(),
     )
     # With statuses of its own choosing, a seal could have `find` or `stat` say what the files don't bear out.
     files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None, refusals=())

@@ -6,6 +6,7 @@ import pytest
 from sealcase.capture.harmless_values import is_harmless
 from sealcase.errors import UsageError
 from sealcase.project_file import capture_settings
+from sealcase.rerun.witness import seal_to_witness
 from sealcase.secrets.posted import refuse_secrets
 from tests.client.desk import every_stored_byte
 
@@ -146,6 +147,26 @@ def test_ordinary_variables_come_back_in_a_rerun(desk):
     # In a plain folder the paths lead into the copy.
     assert desk.rerun(seal, sandbox=False).verdict == "reproduced"
     assert (desk.project / "gone").exists()
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_variables_come_back_in_their_order(desk, sandbox):
+    given = {"APP_ZONE": "west", "APP_TITLE": "Q3 Totals", "APP_DEBUG": "1", "APP_MODE": "fast"}
+    code = "import os; print(*(name for name in os.environ if name.startswith('APP_')))"
+    done = desk.sealcase("run", "--env", "APP_TITLE", "--", "python", "-c", code, env=given)
+    assert done.stdout.split() == list(given)
+    assert desk.rerun(desk.last(), sandbox=sandbox).verdict == "reproduced"
+
+
+def test_a_witness_is_not_told_the_order_of_variables(desk):
+    seal = desk.seal("true")
+    assert "PATH" in seal.predicate.env_snapshot.env_order
+    assert seal_to_witness(seal, None).predicate.env_snapshot.env_order == ()
+
+
+def test_a_secret_in_a_variables_name_is_masked_everywhere(desk):
+    desk.seal("true", env={f"FOR_{SHAPED}": "1", "GH_TOKEN": SHAPED})
+    assert SHAPED.encode() not in every_stored_byte(desk.store)
 
 
 def test_secrets_and_the_session_are_sealed_by_name_alone(desk):

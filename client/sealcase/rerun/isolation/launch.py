@@ -103,7 +103,9 @@ def _variables(isolation: Isolation) -> dict[str, str]:
         variables["PATH"] = _search_path(isolation, variables.get("PATH", SYSTEM_PATH))
     if isolation.more_programs:
         variables["PATH"] = f"{variables.get('PATH', SYSTEM_PATH)}:{isolation.more_programs}"
-    return variables
+    # A program that goes through its variables meets them in this order.
+    in_order = {name: variables[name] for name in snapshot.env_order if name in variables}
+    return in_order | variables
 
 
 def _shell(run: SealedRun) -> str:
