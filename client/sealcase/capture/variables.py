@@ -28,11 +28,12 @@ def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[
         # An agent runs its commands in the user's shell, and names that in its prompt.
         return describes_session(name) and not (name == "SHELL" and snapshot.request.record)
 
+    masked_names = {name: from_os(scanner.mask_text(name)) for name in snapshot.request.environ}
     values: dict[str, str | None] = {}
     other_names = []
     ordinary = []
     for name, value in sorted(snapshot.request.environ.items()):
-        masked_name = from_os(scanner.mask_text(name))
+        masked_name = masked_names[name]
         masked_value = scanner.mask_text(value)
         is_cleared = name in settings.not_secret
         is_secret = masked_name != from_os(name) or masked_value != value or (looks_secret(name) and not is_cleared)
@@ -55,6 +56,6 @@ def with_variables(software: EnvSnapshot, snapshot: Snapshot, sealed: Container[
         env=values,
         env_names=tuple(other_names),
         env_ordinary=tuple(ordinary),
-        env_order=tuple(from_os(scanner.mask_text(name)) for name in snapshot.request.environ),
+        env_order=tuple(masked_names.values()),
         not_secret=tuple(map(from_os, settings.not_secret)),
     )
