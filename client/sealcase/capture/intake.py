@@ -20,7 +20,7 @@ from sealcase.host.package_hashes import is_as_packaged
 from sealcase.secrets import settings
 from sealcase.secrets.advice import CREDENTIAL_FILE, SECRET_SETTING
 from sealcase.secrets.files import is_credential_path, may_hold_credentials
-from sealcase.secrets.scanner import OVERLAP, RULES, Scanner, fingerprint
+from sealcase.secrets.scanner import OVERLAP, RULES, Finding, Scanner, fingerprint
 from sealcase.secrets.settings import Origin
 from sealcase.secrets.values import is_plain, is_strong
 from sealcase.store.local import LocalStore
@@ -157,7 +157,8 @@ class Intake:
         reasons = {}
         for digest in digests:
             try:
-                for _ in self._screened(self.writer.stream(digest), Origin.WORKSPACE):
+                # Shapes were searched for on the way in, where the file's place was known.
+                for _ in self._screened(self.writer.stream(digest), Origin.WORKSPACE, shapes=False):
                     pass
             except _HoldsSecret as reason:
                 reasons[digest] = str(reason)
@@ -323,12 +324,18 @@ class Intake:
         """
         while True:
             findings = self.scanner.findings(data) if shapes else self.scanner.value_findings(data)
-            finding = next(findings, None)
+            finding = next((each for each in findings if not self._is_example(each, origin, path)), None)
             if finding is None:
                 return None
             if finding.value is None or not self._may_be_chance(finding.value, origin, path):
                 return finding.what
             self.screen_with(self.scanner.without([finding.value]))
+
+    def _is_example(self, finding: Finding, origin: Origin, path: str) -> bool:
+        """Tests and manuals show how a password is escaped in an address, as in `apples%2Foranges`."""
+        if origin is not Origin.WORKSPACE or not finding.owes_to_escapes:
+            return False
+        return settings.holds_examples(self._not_secret.name_of(path), origin)
 
     def _may_be_chance(self, value: str, origin: Origin, path: str) -> bool:
         came_from = self.scanner.values[value].rpartition(" in ")[2]

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -27,6 +28,7 @@ _ADDRESS = b"://"
 # Manuals and tests are full of short, worded or templated passwords, and a file is withheld for what is found in it.
 # A container image that is pinned by its hash looks like a login too.
 _LOGIN = rb"([\w.~%+@-]{0,200}+):(?!\$)(?=([\w.~%!$*+=,;^&-]{12,400}+)@(?!sha\d+:)[\w\[])(?=[^@]*\d)(?=[^@]*[A-Za-z])"
+_LONG_AND_MIXED = rb"(?s)(?=.*\d)(?=.*[A-Za-z]).{12}"
 RULES = repr((SHAPES, _LOGIN))
 """What was searched under other rules is searched again. Streams that were sealed under them keep their masks."""
 # The search is quick only for a few dozen patterns, and the shortest of them decides how quick. So the short starts are
@@ -47,6 +49,8 @@ class Finding(NamedTuple):
     mask: bytes
     value: str | None = None
     """The known value, unless it was found by its shape."""
+    owes_to_escapes: bool = False
+    """Whether it is the password in an address, and only its escapes make it long or mixed enough to count."""
 
 
 class Scanner:
@@ -113,7 +117,8 @@ class Scanner:
                 # A known value is masked by its name. The user's name is covered too, to keep the findings in order.
                 if login and login[2] not in self._spelled:
                     mask = b"%b%b:[secret:%b]" % (_ADDRESS, self.mask(login[1]), _password_tag(login[2]))
-                    yield Finding(start, login.end(2), "a password in an address", mask)
+                    owes_to_escapes = not _compiled(_LONG_AND_MIXED).match(unquote_to_bytes(login[2]))
+                    yield Finding(start, login.end(2), "a password in an address", mask, None, owes_to_escapes)
 
     def _known_value(self, index: int, start: int, end: int) -> Finding:
         value = self._known[index]

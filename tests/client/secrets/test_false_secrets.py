@@ -113,3 +113,29 @@ def test_a_short_password_withholds_no_file_of_a_toolchain_but_still_a_note_in_h
     variables = {"A_PASSWORD": "x86_64", "B_PASSWORD": "k3j9x2"}
     seal = desk.seal("cat ~/.rustup/*/*/lib/components ~/notes", env=variables)
     assert list(withheld_by(seal)) == [str(desk.home / "notes")]
+
+
+def _address(password):
+    return f"URL = 'postgres://app:{password}@db/shop'\n"
+
+
+def test_a_test_that_shows_how_a_password_is_escaped_is_sealed(desk):
+    desk.put("tests/test_urls.py", _address("apples%2Foranges") + _address("p%C3%A4ssword"))
+    desk.put("../vault/prod.env", "DB_PASSWORD=" + "Zk82hq1-" * 2)
+    # A secret that is learnt during the run has every stored file searched again.
+    seal = desk.seal("cat tests/test_urls.py; wc -c ../vault/*")
+    assert "tests/test_urls.py" not in withheld_by(seal)
+    assert b"apples" not in desk.read(seal.predicate.streams.stdout)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("shop/db.py", _address("Xk9%23mP2%24vL")),
+        ("tests/test_db.py", _address("Xk9%23mP2%24vLq7Zt")),
+        ("tests/test_db.py", _address("apples%2Foranges") + _address("Xk9mP2vL" * 2)),
+    ],
+)
+def test_an_escaped_password_still_withholds_other_files_and_a_strong_one_any(desk, name, text):
+    desk.put(name, text)
+    assert withheld_by(desk.seal("true")) == {name: "holds a password in an address"}
