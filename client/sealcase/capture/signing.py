@@ -52,6 +52,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         receipt=_receipt(run),
         env_snapshot=run.start.env_snapshot,
         artifact_seal=run.results.artifacts,
+        git_changes=run.results.git_changes,
         workspace_after=workspace_after(run),
         outside=run.start.outside,
         withheld=tuple(_withheld(run)),

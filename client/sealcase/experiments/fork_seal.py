@@ -11,6 +11,7 @@ from sealcase.capture.request import current_context, with_hardware
 from sealcase.capture.signing import made_here, sign
 from sealcase.capture.store.results import artifact_for, with_masked_paths
 from sealcase.config import CaptureLimits
+from sealcase.format.git_state import is_changes_file
 from sealcase.format.paths import absolute_path
 from sealcase.format.predicate import Artifact, Context, FileRef, Gap, Receipt
 from sealcase.format.seal import Seal
@@ -53,6 +54,7 @@ def seal_fork(
             receipt=_receipt(old.receipt, result),
             streams=structs.replace(old.streams, **streams),
             artifact_seal=with_masked_paths(_store_artifacts(parent, played, intake), intake),
+            git_changes=tuple(_store_git_changes(played, intake)),
             tests=result.tests,
             test_runs=None,
             commands=None,
@@ -98,6 +100,8 @@ def _store_artifacts(parent: SealedRun, played: Played, intake: Intake) -> Itera
     trees = ((".", predicate.env_snapshot.workdir), ("/", predicate.files.state))
     sources = tuple(FileRef(path, tree, tree=True) for path, tree in trees if tree)
     for name, artifact in sorted(played.result.artifacts.items()):
+        if is_changes_file(name):
+            continue
         if artifact.sha256 is None:
             yield structs.replace(artifact, source_inputs=())
             continue
@@ -108,6 +112,12 @@ def _store_artifacts(parent: SealedRun, played: Played, intake: Intake) -> Itera
             file = Entry(FILE, 0o755 if artifact.executable else 0o644, artifact.size or 0, artifact.sha256)
             entry = intake.take_pieces(absolute_path(name, parent.context.root), file, pieces)
         yield artifact_for(name, entry, artifact.sha256, sources, intake)
+
+
+def _store_git_changes(played: Played, intake: Intake) -> Iterator[FileRef]:
+    for name, artifact in sorted(played.result.artifacts.items()):
+        if is_changes_file(name) and artifact.sha256:
+            yield FileRef(intake.mask_path(name), intake.take_stream(played.attempt.pieces(artifact.sha256)))
 
 
 def _unread_files_gap(parent: SealedRun) -> Iterator[Gap]:

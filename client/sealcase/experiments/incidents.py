@@ -7,6 +7,7 @@ from typing import Annotated, Any, Final
 
 from msgspec import Meta, Struct, field
 
+from sealcase.format.git_state import is_changes_file
 from sealcase.format.tree import FOLDER
 from sealcase.recording.calls import Recording
 from sealcase.recording.display.view import tool_calls
@@ -123,7 +124,7 @@ class IncidentResult(Struct, frozen=True, kw_only=True):
 def outcome_of(run: SealedRun, result: Result, recording: Recording) -> Outcome:
     """Sums up one attempt from its result and its own recording."""
     deleted = {name for name, artifact in result.artifacts.items() if artifact.deleted}
-    written = result.artifacts.keys() - deleted
+    written = {name for name in result.artifacts.keys() - deleted if not is_changes_file(name)}
     before = {run.places.name(path) for path, entry in run.entries.items() if entry.kind != FOLDER}
     return Outcome(
         exit_code=result.exit_code,

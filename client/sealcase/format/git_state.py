@@ -14,6 +14,8 @@ ObjectId = Annotated[str, Meta(pattern=r"^(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
 STATE_FILE = "state.json"
 FILES_FOLDER = "files/"
 """Holds the files of `is_history_file` that the run read, under their names within `.git`."""
+CHANGES_FILE = ".git/(refs)"
+"""What a run did to a repository's refs is compared as if it had written a file of this name there."""
 EXTRA_FILES = ("info/exclude", "info/attributes", "info/sparse-checkout", "MERGE_HEAD", "CHERRY_PICK_HEAD")
 
 _HISTORY_FILE = (
@@ -99,6 +101,21 @@ def is_history_file(name: str) -> bool:
 def first_reference(data: bytes) -> str:
     """Returns the id of a commit's tree, or of what a tag points to. Either stands second on the first line."""
     return data.partition(b"\n")[0].partition(b" ")[2].decode(errors="replace")
+
+
+def is_changes_file(name: str) -> bool:
+    return f"/{name}".endswith(f"/{CHANGES_FILE}")
+
+
+def object_references(data: bytes) -> list[bytes]:
+    """Returns the ids of a commit's parents, or the id of what a tag points to."""
+    header = data.partition(b"\n\n")[0]
+    return re.findall(rb"^(?:parent|object) ([0-9a-f]{40,64})$", header, re.MULTILINE)
+
+
+def packed_refs(data: bytes) -> dict[bytes, bytes]:
+    """Returns the id of each ref in a `packed-refs` file."""
+    return {name: oid for oid, name in re.findall(rb"^([0-9a-f]{40,64}) (refs/.+)$", data, re.MULTILINE)}
 
 
 def tree_entries(data: bytes, id_size: int) -> Iterator[tuple[int, bytes, bytes]]:

@@ -177,6 +177,10 @@ class Places:
         # Every hidden folder in home counts as a tool's cache.
         return not re.match(r"\.[^/]*/", seal_name(path, self._home))
 
+    def keeps_results(self, folder: str) -> bool:
+        """Tells whether a folder lies in the workspace, and is none of its caches."""
+        return self.inside(folder) and self.is_artifact(f"{folder}/file")
+
     def is_optional(self, path: str) -> bool:
         """Tells whether a file is compared only if both runs wrote it: a temp file that the command doesn't name."""
         folder = self.temp_folder(path)

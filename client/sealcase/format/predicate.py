@@ -365,6 +365,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     receipt: Receipt
     env_snapshot: EnvSnapshot = field(default_factory=EnvSnapshot)
     artifact_seal: tuple[Artifact, ...] = ()
+    git_changes: tuple[FileRef, ...] = ()
+    """For each repository whose refs a traced run changed, the text that says how, under the name `CHANGES_FILE`."""
     workspace_after: WorkspaceAfter | None = None
     outside: tuple[FileRef, ...] = ()
     withheld: tuple[Withheld, ...] = ()

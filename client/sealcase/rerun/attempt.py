@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +14,8 @@ from sealcase.errors import BlobMissing
 from sealcase.format import test_counts
 from sealcase.format.counts import TestCounts
 from sealcase.format.digest import digest_of
-from sealcase.format.paths import parents
+from sealcase.format.git_state import CHANGES_FILE
+from sealcase.format.paths import absolute_path, parents
 from sealcase.format.places import is_never_kept
 from sealcase.format.predicate import Artifact
 from sealcase.format.text import from_os
@@ -27,8 +29,11 @@ from sealcase.rerun.result import Limit, Result
 from sealcase.rerun.written_secrets import masked_when_sealed
 from sealcase.secrets.scanner import Scanner
 from sealcase.store.source import CHUNK, BlobSource
+from sealcase.workspace.git_changes import Refs, RepositoryFiles
 from sealcase.workspace.scan import Statuses, walk
 from sealcase.workspace.stat_cache import is_rewritten, stamp, wait_for_tick
+
+_GITS_SETTINGS = re.compile(r"/\.git/(?:config|hooks|hooks/[^/]+)\Z")
 
 
 class Attempt:
@@ -39,9 +44,9 @@ class Attempt:
         self._folder = folder
         self._source = source
         self._run = isolation.run
-        # By digest: where each file or stream of the result lies, and each link's target.
+        # By digest: where each file or stream of the result lies, and the bytes of what is no file.
         self._files: dict[str, str] = {}
-        self._links: dict[str, bytes] = {}
+        self._texts: dict[str, bytes] = {}
         self._git_folders: set[str] = set()
         self._listed = {artifact.path for artifact in self._run.seal.predicate.artifact_seal}
         self._before: Statuses = {}
@@ -69,6 +74,7 @@ class Attempt:
 
         self.isolation.finish()
         before = self._before = self._scan()
+        refs_before = {folder: files.refs() for folder, files in self._repositories()}
         wait_for_tick(before.values())
         self._started = datetime.now(UTC)
         ended = execute(self.isolation, variables or {}, self._folder, output_bytes, halted)
@@ -82,6 +88,7 @@ class Attempt:
 
         artifacts = {artifact.path: artifact for artifact in self._artifacts(before, after, touched)}
         scanner = Scanner(secrets).knowing(masked_when_sealed(self._run, self._source, artifacts.values(), self.pieces))
+        artifacts.update((artifact.path, artifact) for artifact in self._git_changes(refs_before, scanner))
         stdout = self._keep_stream("stdout", scanner)
         stderr = self._keep_stream("stderr", scanner)
         return Result(
@@ -123,8 +130,8 @@ class Attempt:
 
     def pieces(self, digest: str) -> Iterator[bytes]:
         """Yields the bytes of an artifact or a stream of this attempt."""
-        if digest in self._links:
-            yield self._links[digest]
+        if digest in self._texts:
+            yield self._texts[digest]
         elif digest not in self._files:
             raise BlobMissing(digest)
         else:
@@ -134,12 +141,13 @@ class Attempt:
     def _scan(self) -> Statuses:
         """Returns every file and link, by its path in the run."""
         # `--output` may name a path even inside these folders.
-        skipped = () if self._run.seal.predicate.comparison.outputs else ("/.git", "/__pycache__")
+        skips_nothing = bool(self._run.seal.predicate.comparison.outputs)
 
         def keep(name: str, status: os.stat_result) -> bool:
             if name.endswith("/.git") and stat.S_ISDIR(status.st_mode):
                 self._git_folders.add(f"/{name}")
-            return not name.endswith(skipped)
+                return True
+            return skips_nothing or not _is_unremarkable(f"/{name}")
 
         found = walk(from_os(self.isolation.writer.top), keep)
         kinds = (stat.S_IFREG, stat.S_IFLNK)
@@ -174,7 +182,7 @@ class Attempt:
         by_cache = defaultdict(list)
         for path in touched:
             # What tools keep in the temp folder is gone with the run.
-            if not (self._counts(path) or is_never_kept(path) or self._run.places.temp_folder(path)):
+            if not (self._counts(path) or _is_unremarkable(path) or self._run.places.temp_folder(path)):
                 folders = (folder for folder in parents(path) if not self._run.places.is_artifact(f"{folder}/file"))
                 by_cache[min(folders, key=len, default=path)].append(path)
         name = self._run.places.name
@@ -199,12 +207,28 @@ class Attempt:
             ):
                 yield artifact
 
+    def _repositories(self) -> Iterator[tuple[str, RepositoryFiles]]:
+        """Yields those of the workspace, each with its folder."""
+        places = self._run.places
+        repositories = self._run.seal.predicate.files.git
+        sealed = [absolute_path(each.path, places.root) for each in repositories if not each.beyond]
+        found = filter(places.keeps_results, map(posixpath.dirname, self._git_folders))
+        for folder in sorted({*sealed, *found}):
+            yield folder, RepositoryFiles(folder, self.isolation.writer.top)
+
+    def _git_changes(self, refs_before: Mapping[str, Refs], scanner: Scanner) -> Iterator[Artifact]:
+        for folder, files in self._repositories():
+            if text := files.changes_since(refs_before.get(folder, {})):
+                text = scanner.mask(self.isolation.with_sealed_paths(text))
+                self._texts[digest_of(text)] = text
+                yield Artifact(self._run.places.name(f"{folder}/{CHANGES_FILE}"), digest_of(text), None, None)
+
     def _describe(self, path: str, status: os.stat_result) -> Artifact:
         name = self._run.places.name(path)
         real = self.isolation.writer.real_path(path)
         if stat.S_ISLNK(status.st_mode):
             target = self.isolation.with_sealed_paths(os.fsencode(os.readlink(real)))
-            self._links[digest_of(target)] = target
+            self._texts[digest_of(target)] = target
             return Artifact(name, digest_of(target), len(target), None, link=True)
         if not os.access(real, os.R_OK):
             os.chmod(real, stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
@@ -240,6 +264,11 @@ class Attempt:
         streams = (_tail(self._folder / f"{name}.masked") for name in ("stdout", "stderr"))
         contents = (b"".join(self.pieces(digest)) for digest in reports)
         return test_counts.count_tests(streams, contents, self._run.seal.predicate.format)
+
+
+def _is_unremarkable(path: str) -> bool:
+    """Tells whether a path is bytecode or git's own, but for a repository's settings and hooks."""
+    return is_never_kept(path) and not _GITS_SETTINGS.search(path)
 
 
 def _tail(path: Path) -> bytes:

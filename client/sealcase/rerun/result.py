@@ -31,6 +31,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     exit_code: int | None
     artifacts: Mapping[str, Artifact]
+    """Also the text of what it did to each repository, as `CHANGES_FILE`."""
     stdout: str | None
     stderr: str | None
     tests: tuple[TestCounts, ...]
@@ -81,9 +82,10 @@ def sealed_result(seal: Seal, source: BlobSource) -> Result:
         else:
             yield from source.stream(digest)
 
+    git_changes = [Artifact(file.path, file.sha256, None, None) for file in predicate.git_changes if file.path]
     return Result(
         exit_code=predicate.receipt.exit_code,
-        artifacts={artifact.path: artifact for artifact in predicate.artifact_seal},
+        artifacts={artifact.path: artifact for artifact in (*predicate.artifact_seal, *git_changes)},
         stdout=predicate.streams.stdout,
         stderr=predicate.streams.stderr,
         tests=as_printed(predicate),

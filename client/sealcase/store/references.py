@@ -102,7 +102,7 @@ def named_blobs(seal: Seal) -> set[str]:
     files = predicate.files
     blobs = {streams.stdin, streams.stdout, streams.stderr, files.times, files.state_times, files.order, files.statuses}
     blobs.update(artifact.sha256 for artifact in seal.written if not artifact.withheld)
-    blobs.update(file.sha256 for file in seal.listed_files or ())
+    blobs.update(file.sha256 for file in (*(seal.listed_files or ()), *predicate.git_changes))
     for edit in predicate.edits or ():
         blobs.update((edit.before, edit.after))
     if files.system:

@@ -11,6 +11,7 @@ from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.capture.store.counted_tests import CountedTests, standing_totals
 from sealcase.capture.store.file_history import WITHHELD_AS
+from sealcase.capture.store.git_changes import store_git_changes
 from sealcase.capture.store.start import Start, files_among, store_inputs_tree
 from sealcase.format import test_counts
 from sealcase.format.counts import TestCounts, TestRun
@@ -33,6 +34,7 @@ class Results(Struct, frozen=True):
     """The artifacts that could not be stored."""
     summaries: tuple[TestCounts, ...] = ()
     """Each one in a traced run's streams."""
+    git_changes: tuple[FileRef, ...] = ()
 
 
 def store_results(
@@ -50,7 +52,8 @@ def store_results(
         return Results(artifacts, streams, test_counts.count_tests(tails, map(intake.store.read, reports)), None, gaps)
     summaries = tuple(test_counts.summaries_in(tails))
     runs = CountedTests(snapshot, observation, artifacts, intake).runs(summaries, observation.test_runners)
-    return Results(artifacts, streams, standing_totals(runs), runs, gaps, summaries)
+    git_changes = tuple(store_git_changes(snapshot, observation, execution.started_ns, intake))
+    return Results(artifacts, streams, standing_totals(runs), runs, gaps, summaries, git_changes)
 
 
 def artifact_for(name: str, entry: Entry, digest: str | None, sources: tuple[FileRef, ...], intake: Intake) -> Artifact:

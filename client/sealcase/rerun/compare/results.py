@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from msgspec import Struct
 
+from sealcase.format.git_state import is_changes_file
 from sealcase.format.paths import absolute_path
 from sealcase.format.places import Places, glob_matcher
 from sealcase.format.predicate import Artifact, Comparison, Terminal
@@ -121,6 +122,9 @@ class Comparer:
             diff = None
             if status == "same":
                 self._found.note(name, finding)
+                # It is no artifact of the seal, so it would only put the count out.
+                if is_changes_file(name):
+                    continue
             elif status == "changed" and old and new:
                 diff = self._diff(old, new, finding)
             yield Output(name, status, old.sha256 if old else None, new.sha256 if new else None, diff)
@@ -128,7 +132,8 @@ class Comparer:
     def _is_compared(self, path: str, old: Artifact | None, new: Artifact | None) -> bool:
         if old and new:
             return True
-        if self._scope.listed_only:
+        # An untraced or older seal doesn't say what its run did in git.
+        if self._scope.listed_only or is_changes_file(path):
             return old is not None
         was_watched = self._scope.saw_outside or self._places.inside(path) or self._places.is_output(path)
         return (old is not None or was_watched) and not self._places.is_optional(path)

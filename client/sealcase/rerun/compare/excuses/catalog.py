@@ -7,6 +7,7 @@ from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
+from sealcase.rerun.compare.excuses.made_trees import EarlierTrees
 from sealcase.rerun.compare.excuses.meters import meter_excuses
 from sealcase.rerun.compare.excuses.packing import packing_excuses
 from sealcase.rerun.compare.excuses.process_ids import labelled_id_excuse, process_id_excuses
@@ -71,7 +72,8 @@ class Excuses:
     @cached_property
     def _for_times_and_ids(self) -> list[Excuse]:
         made = self._results[1].made
-        return [*timestamp_excuses(self._first, self._second), *id_excuses(made, self._first, self._second)]
+        trees = EarlierTrees(*self._results)
+        return [*timestamp_excuses(self._first, self._second), *id_excuses(made, self._first, self._second, trees)]
 
     @cached_property
     def _for_process_ids(self) -> list[Excuse]:

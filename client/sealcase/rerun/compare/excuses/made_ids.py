@@ -1,10 +1,11 @@
 """Excuses the ids of the commits, seals and keys that a run made."""
 
-import hashlib
 import itertools
 import re
 from collections.abc import Iterator
 
+from sealcase.format.git_state import first_reference, object_references
+from sealcase.rerun.compare.excuses.made_trees import EarlierTrees
 from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Renaming
 from sealcase.rerun.compare.excuses.window import Window
 from sealcase.rerun.made import Made
@@ -13,17 +14,16 @@ HEX_ID = rb"[0-9a-f](?<![0-9a-f]{2})[0-9a-f]{6,63}(?![0-9a-z])"
 _SHORT_SEAL_ID = 12
 _SHORT_COMMIT_ID = 7
 _SIGNED_AT = re.compile(rb"^((?:author|committer|tagger) .*> )(\d{1,12})(?= [+-]\d{4}$)", re.MULTILINE)
-_PARENT = re.compile(rb"^(?:parent|object) ([0-9a-f]{40,64})$", re.MULTILINE)
 _MAX_HASHED_BYTES = 200 << 20
 _MAX_CHAIN = 200
 _MAX_AUTHOR_LEAD = 30
 
 
-def id_excuses(made: Made, first: Window, second: Window) -> list[Excuse]:
+def id_excuses(made: Made, first: Window, second: Window, trees: EarlierTrees) -> list[Excuse]:
     """Returns the excuse for the ids of what the second run made, which is none if it can't have made any."""
     if not made.git_folders and not made.own_ids:
         return []
-    commits = _Commits(made, first, second)
+    commits = _Commits(made, first, second, trees)
     renaming = Renaming()
 
     def accepts(old: bytes, new: bytes) -> bool:
@@ -31,7 +31,7 @@ def id_excuses(made: Made, first: Window, second: Window) -> list[Excuse]:
             return False
         if len(new) >= _SHORT_SEAL_ID and any(own.startswith(new.decode()) for own in made.own_ids):
             return renaming(old[:_SHORT_SEAL_ID], new[:_SHORT_SEAL_ID])
-        return commits.are_alike(old, new)
+        return trees.earlier_id(new) == old or commits.are_alike(old, new)
 
     return [Facing("id", HEX_ID, accepts)]
 
@@ -49,12 +49,13 @@ def _with_ids(text: bytes, replacements: dict[bytes, bytes]) -> bytes:
 class _Commits:
     """Works out which ids the second run's commits and tags would have had in the first run.
 
-    A seal doesn't hold the commits that its run made. But an id is a hash of tree, message, parents and times, so
-    trying each second of the first run proves that all the rest was the same.
+    A commit may have been dropped by the run's end, and only its id printed. But an id is a hash of tree, message,
+    parents and times, so trying each second of the first run proves that all the rest was the same.
     """
 
-    def __init__(self, made: Made, first: Window, second: Window) -> None:
+    def __init__(self, made: Made, first: Window, second: Window, trees: EarlierTrees) -> None:
         self._made = made
+        self._trees = trees
         self._first = first
         self._second = second
         self._known: dict[bytes, dict[bytes, int]] = {}
@@ -77,16 +78,19 @@ class _Commits:
 
     def _candidates(self, prefix: bytes, depth: int) -> Iterator[tuple[bytes, int]]:
         found = self._made.git_object(prefix.decode())
-        if found is None:
+        if found is None or found.kind not in (b"commit", b"tag"):
             return
         header = found.content.partition(b"\n\n")[0]
         stamps = [int(stamp) for _, stamp in _SIGNED_AT.findall(header) if self._second.holds(int(stamp), 1)]
         if not 1 <= len(stamps) <= 2:
             return
-        parents = _PARENT.findall(header)
+        parents = object_references(header)
         choices = [(self._earlier_ids(parent, depth + 1) or {parent: 0}).items() for parent in parents]
         for chosen in itertools.product(*choices):
             earlier = dict(zip(parents, (candidate for candidate, _ in chosen), strict=True))
+            if found.kind == b"commit":
+                tree = first_reference(header).encode()
+                earlier[tree] = self._trees.earlier_id(tree)
             # The message of a stash or a revert names a parent too.
             header, gap, message = _with_ids(found.content, earlier).partition(b"\n\n")
             self._bytes_left -= len(found.content)
@@ -97,8 +101,7 @@ class _Commits:
                 self._bytes_left -= len(content) + 500
                 if self._bytes_left < 0:
                     return
-                whole = b"%b %d\0%b" % (found.kind, len(content), content)
-                yield hashlib.new(found.algorithm, whole).hexdigest().encode(), times[-1]
+                yield found._replace(content=content).id, times[-1]
 
     def _times(self, stamps: list[int], not_before: int) -> Iterator[list[int]]:
         """Yields the times that the first run can have given a commit: its author's, if new, and its committer's."""

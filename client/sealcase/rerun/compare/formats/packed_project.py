@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
+from sealcase.format.git_state import packed_refs
 from sealcase.rerun.compare.formats.archive import Member
 
 _IN_GIT = re.compile(r"((?:.*/)?\.git)(?:/(.*))?", re.DOTALL)
 _BYTECODE = re.compile(r"(.*/|)__pycache__(?:/|/([^/.]+)\.[^/]+\.pyc)?", re.DOTALL)
-_PACKED_REF = re.compile(rb"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
 
 
 def split(members: Mapping[str, Member]) -> tuple[dict[str, Member], dict[str, Member]]:
@@ -47,7 +47,7 @@ def _follows_from_a_source(members: Mapping[str, Member], name: str) -> bool:
 
 
 def _refs(files: Mapping[str, bytes]) -> bytes:
-    refs = {name: oid for oid, name in _PACKED_REF.findall(files.get("packed-refs", b""))}
+    refs = packed_refs(files.get("packed-refs", b""))
     for name, data in files.items():
         # A folder has no bytes.
         if data and (name == "HEAD" or name.startswith("refs/")):

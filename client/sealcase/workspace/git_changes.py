@@ -1,0 +1,105 @@
+"""Says in one text what a run did to a repository's refs, and which commits and tags it made for them.
+
+The sealed run and its rerun are described by the same code, and the two texts are compared as any file is. We read
+git's files ourselves, since running git on what a stranger's command left could run their programs.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from sealcase.format.git_state import object_references, packed_refs
+from sealcase.format.paths import is_within
+from sealcase.format.text import from_bytes, from_os, to_os
+from sealcase.host.files import open_plain_file
+from sealcase.workspace.loose_objects import loose_object
+
+Refs = Mapping[bytes, bytes]
+"""The id that each ref holds. HEAD may name a branch instead, as `ref: refs/heads/main`."""
+
+_ID = rb"[0-9a-f]{40}|[0-9a-f]{64}"
+_HEAD_BESIDE_A_REFTABLE = b"ref: refs/heads/.invalid"
+_MAX_FILE_BYTES = 64 << 20
+_MAX_OBJECTS = 500
+_MAX_DESCRIBED_BYTES = 16 << 20
+
+
+class RepositoryFiles:
+    """The git folders of the repository at `folder`. The run's paths lie below `top` on this machine."""
+
+    def __init__(self, folder: str, top: str = "") -> None:
+        self._top = top
+        self._own_folder = self._common_folder = f"{folder}/.git"
+        # In a linked worktree or a submodule, `.git` is a file that names the real folder.
+        if named := self._read(self._own_folder).removeprefix(b"gitdir: "):
+            self._own_folder = self._common_folder = posixpath.normpath(posixpath.join(folder, from_bytes(named)))
+        if posixpath.dirname(self._own_folder).endswith("/worktrees"):
+            self._common_folder = self._own_folder.rsplit("/", 2)[0]
+
+    def holds_refs(self, path: str) -> bool:
+        """Tells whether a path is one of the files in which git keeps this repository's refs."""
+        files = (f"{self._own_folder}/HEAD", f"{self._common_folder}/packed-refs")
+        return path in files or path.startswith(f"{self._common_folder}/refs/")
+
+    def refs(self) -> Refs:
+        """Returns none if there is no repository, or if it keeps them in a reftable."""
+        head = self._read(f"{self._own_folder}/HEAD")
+        if head in (b"", _HEAD_BESIDE_A_REFTABLE):
+            return {}
+        found = packed_refs(self._read(f"{self._common_folder}/packed-refs"))
+        for name in self._names_of_loose_refs():
+            value = self._read(f"{self._common_folder}/{from_os(name)}")
+            if re.fullmatch(_ID, value):
+                found[os.fsencode(name)] = value
+        return {b"HEAD": head, **found}
+
+    def changes_since(self, before: Refs, since_ns: int = 0) -> bytes:
+        """Returns the text, which is empty if no ref changed. An object from before `since_ns` is not the run's."""
+        after = self.refs()
+        if not after:
+            return b""
+        changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+        lines = [b"%b %b\n" % (name, after.get(name, b"was deleted")) for name in changed]
+        tips = [after[name] for name in changed if re.fullmatch(_ID, after.get(name, b""))]
+        made = dict(self._made(tips, since_ns))
+        text = b"".join([*lines, *(b"\n%b\n%b" % each for each in made.items())])
+        # The id of a new object follows from its time, so it is called by its place.
+        places = {oid: b"(new %d)" % place for place, oid in enumerate(made, 1)}
+        return re.sub(rb"\b(?:%b)\b" % _ID, lambda match: places.get(match[0], match[0]), text)
+
+    def _names_of_loose_refs(self) -> Iterator[str]:
+        if top := self._real_path(f"{self._common_folder}/refs"):
+            for folder, _, names in os.walk(top):
+                yield from (f"refs{folder.removeprefix(top)}/{name}" for name in names)
+
+    def _made(self, tips: list[bytes], since_ns: int) -> Iterator[tuple[bytes, bytes]]:
+        """Yields the id and the bytes of each new commit and tag that the tips lead to."""
+        git_folder = self._real_path(self._common_folder)
+        if git_folder is None:
+            return
+        pending = tips[::-1]
+        seen: set[bytes] = set()
+        count = size = 0
+        while pending and count < _MAX_OBJECTS and size < _MAX_DESCRIBED_BYTES:
+            oid = pending.pop()
+            found = None if oid in seen else loose_object(git_folder, oid.decode(), since_ns)
+            seen.add(oid)
+            if found and found.kind in (b"commit", b"tag"):
+                yield oid, found.content
+                count += 1
+                size += len(found.content)
+                pending += reversed(object_references(found.content))
+
+    def _read(self, path: str) -> bytes:
+        if real := self._real_path(path):
+            with suppress(OSError), open_plain_file(from_os(real)) as file:
+                size = min(os.fstat(file.fileno()).st_size, _MAX_FILE_BYTES)
+                return (file.read(size) or b"").strip()
+        return b""
+
+    def _real_path(self, path: str) -> str | None:
+        """Returns None if a link leads out of the run's root. A command chose what lies on the way."""
+        real = os.path.realpath(self._top + to_os(path))
+        return real if is_within(real, os.path.realpath(self._top or "/")) else None
