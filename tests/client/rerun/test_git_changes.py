@@ -7,15 +7,17 @@ from tests.client.desk import every_stored_byte
 pytestmark = pytest.mark.needs("git")
 
 CHANCE = "$(od -An -N8 -tx8 /dev/urandom | tr -d ' ' | tr 0-9 g-p)"
+ON_A_BRANCH = "git checkout -qb side; echo %s > b; git add b; git commit -qm b; git checkout -q -"
 CHANGES = ".git/(refs)"
 
 SOUND = {
     "a commit and a tag": "echo b >> a; git commit -qam fix; git tag -a v1 -m one; git commit -q --allow-empty -m next",
-    "the time in a message and a name": 'git commit -q --allow-empty -m "Saved $(date)"; git tag at-$(date +%Y%m%d-%H%M%S)',
+    "the time in a message": 'git commit -q --allow-empty -m "Saved $(date)"',
+    "the time in a name": "git tag at-$(date +%Y%m%d-%H%M%S)",
     "the time in a committed file": "mkdir -p d/e; date > d/e/stamp; git add d; git commit -qm stamp",
     "the same with its id printed": "date > stamp; git add stamp; git commit -m stamp",
     "a stash": "echo b >> a; git commit -qam fix; echo c >> a; git stash -q",
-    "a merge": "git checkout -qb side; echo b > b; git add b; git commit -qm b; git checkout -q -; git merge -q --no-ff side",
+    "a merge": f"{ON_A_BRANCH % 'b'}; git merge -q --no-ff side",
     "a step back": "git reset -q --hard HEAD~1; git branch -qD old; git checkout -q --detach",
     "packed refs": "git commit -q --allow-empty -m next; git pack-refs --all",
     "a new repository": "git init -q new; cd new; echo a > a; git add a; git commit -qm first",
@@ -27,7 +29,7 @@ UNSOUND = {
     "an author": f"git -c user.name={CHANCE} commit -q --allow-empty -m next",
     "a tag's name": f"git tag {CHANCE}",
     "a tag's message": f"git tag -a v1 -m {CHANCE}",
-    "a file on another branch": f"git checkout -qb side; echo {CHANCE} > b; git add b; git commit -qm b; git checkout -q -",
+    "a file on another branch": ON_A_BRANCH % CHANCE,
     "a file that was then rewritten": f"(date; echo {CHANCE}) > b; git add b; git commit -qm b; date > b",
     "the choice of files": "mkdir d; cd d; touch $(seq 60); git add $(ls | shuf -n 30); git commit -qm some",
 }

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sealcase.rerun.compare import runners
 from sealcase.rerun.compare.fixed_order import Stretch, in_fixed_order, lines_and_steps, steps_in, stretches
-from sealcase.rerun.compare.runners import Entry, Runner
+from sealcase.rerun.compare.runner_patterns import NOTHING, Entry, Runner
 
 Lines = list[bytes]
 Texts = tuple[bytes, bytes]
@@ -92,6 +92,8 @@ def _window(lines: Lines, uncut: Uncut) -> _Window | None:
 
 
 def _window_alike(old: Lines, new: Lines, uncut: Uncut) -> Texts | None:
+    if not _end_with_the_same_tests(old, new, runners.that_kept_their_order(uncut.found)):
+        return None
     found = [_for_windows(runner, old, new) for runner in uncut.found]
     wanted, wanted_steps = lines_and_steps(old, found)
     # Progress alone says nothing of the result.
@@ -109,10 +111,16 @@ def _window_alike(old: Lines, new: Lines, uncut: Uncut) -> Texts | None:
     return b"\n".join(wanted), b"\n".join(picked)
 
 
+def _end_with_the_same_tests(old: Lines, new: Lines, found: Sequence[Runner]) -> bool:
+    """In a fixed order, a longer table of slow tests can only push the earliest tests out of a window."""
+    old_tests, new_tests = (runners.named_outcomes(b"\n".join(lines), found) for lines in (old, new))
+    return all(map(bytes.__eq__, reversed(old_tests), reversed(new_tests)))
+
+
 def _for_windows(runner: Runner, *windows: Lines) -> Runner:
     """Only some of the tests have their letter in a window. If the counts follow, the letters are just progress."""
     if all(runners.has_summary(runners.after_letters(lines, runner), runner) for lines in windows):
-        return runner._replace(letters=runners.NOTHING, progress=b"%b|%b" % (runner.progress, runner.letters))
+        return runner._replace(letters=NOTHING, progress=b"%b|%b" % (runner.progress, runner.letters))
     return runner
 
 

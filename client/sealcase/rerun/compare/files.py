@@ -17,7 +17,7 @@ from sealcase.rerun.compare.excuses.timestamps import DATE_WORDS
 from sealcase.rerun.compare.fixed_order import in_fixed_order
 from sealcase.rerun.compare.formats import gcov
 from sealcase.rerun.compare.formats.archive import CONTENT, Document, Member
-from sealcase.rerun.compare.runners import Runner
+from sealcase.rerun.compare.runner_patterns import Runner
 from sealcase.rerun.result import READ_BYTES
 from sealcase.store.pack import read_head
 
@@ -98,7 +98,7 @@ class FileComparer:
             if not masked.mismatches or "container" not in found.masked:
                 found = masked
         if found.mismatches and tolerances:
-            text = self._text_comparer(is_log)
+            text = self._text_comparer(is_log, name)
             if tolerance := own_rules.tolerance_that_covers(list(tolerances), name, *text.whole_texts(old, new)):
                 return Finding(masked=text.needed, rules={*masks, tolerance})
         return found
@@ -119,18 +119,21 @@ class FileComparer:
                     masked |= text.needed
         return pairs, masked
 
-    def _text_comparer(self, is_log: bool) -> TextComparer:
+    def _text_comparer(self, is_log: bool, name: str) -> TextComparer:
         if self._excuses is None:
             return TextComparer([])
-        return TextComparer(self._excuses.for_logs if is_log else self._excuses.for_files)
+        if is_log:
+            return TextComparer(self._excuses.for_logs)
+        is_table = name.lower().endswith(".csv")
+        return TextComparer(self._excuses.for_tables if is_table else self._excuses.for_files)
 
-    def _as_text(self, first: Pieces, second: Pieces, is_log: bool) -> Finding:
-        text = self._text_comparer(is_log)
+    def _as_text(self, first: Pieces, second: Pieces, is_log: bool, name: str = "") -> Finding:
+        text = self._text_comparer(is_log, name)
         excerpt = text.first_difference(first(), second())
         if excerpt is None:
             return Finding(masked=text.needed)
         # A comparer of its own, so that showing the difference adds nothing to what the verdict needed.
-        excusing = self._text_comparer(is_log) if self._excuses else None
+        excusing = self._text_comparer(is_log, name) if self._excuses else None
         mismatch = Mismatch(excerpt=excerpt, read_whole=partial(_whole, first, second), excusing=excusing)
         return Finding(mismatches=[mismatch], masked=text.needed)
 
@@ -149,7 +152,7 @@ class FileComparer:
     ) -> Finding:
         if depth < _MAX_DEPTH and (documents := self._documents(first, second)):
             return self._as_documents(name, *documents, excuses, depth)
-        found = self._as_text(first, second, is_log)
+        found = self._as_text(first, second, is_log, name)
         if found.mismatches and (is_log or _MAY_HOLD_TEST_OUTPUT.search(name)):
             own = runners.runners_in(first(), is_log=is_log, in_parallel=self._in_parallel)
             if own:

@@ -6,10 +6,12 @@ Only entries that follow one another are sorted, so any other output keeps its p
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from sealcase.rerun.compare.runners import LINE_BYTES, Entry, Runner, plain
+from sealcase.rerun.compare.runner_patterns import LINE_BYTES, Entry, Runner
+from sealcase.rerun.compare.runners import plain
 
 Key = tuple[bytes, ...]
 
@@ -33,8 +35,10 @@ def lines_and_steps(printed: Iterable[bytes], runners: Sequence[Runner]) -> tupl
     lines, steps = _without_steps_and_progress(printed, runners)
     # Only now do the entries follow one another that a step stood between.
     for runner in runners:
+        own, others = _split_at_its_end(lines, runner)
         for entry in runner.entries:
-            _sort_entries(lines, entry)
+            _sort_entries(own, entry)
+        lines = own + others
     return lines, sorted(steps)
 
 
@@ -69,9 +73,39 @@ def _without_steps_and_progress(printed: Iterable[bytes], runners: Sequence[Runn
     lines = list(printed)
     steps: list[bytes] = []
     for runner in runners:
-        regrouped = _count_letters(runner.letters, runner.regroup(lines))
-        lines = list(_steps_taken_out(_without_progress(regrouped, runner), runner, steps))
+        own, others = _split_at_its_end(list(runner.regroup(lines)), runner)
+        lines = []
+        for is_quoted, part in _by_quotation(own, runner):
+            if not is_quoted:
+                part = _without_progress(_count_letters(runner.letters, part), runner)
+            lines += _steps_taken_out(part, runner, steps)
+        # Runners set their progress off with empty lines.
+        lines = list(filter(None, lines + others))
     return lines, steps
+
+
+def _split_at_its_end(lines: list[bytes], runner: Runner) -> tuple[list[bytes], list[bytes]]:
+    """Returns the lines up to a runner's last, and those that follow. If it has no last line, none follow."""
+    last_line = re.compile(runner.last_line)
+    ends = (end for end in range(len(lines), 0, -1) if last_line.match(lines[end - 1], 0, LINE_BYTES))
+    end = next(ends, len(lines))
+    return lines[:end], lines[end:]
+
+
+def _by_quotation(lines: Iterable[bytes], runner: Runner) -> Iterator[tuple[bool, Iterable[bytes]]]:
+    """Yields each stretch of lines, and whether a test printed them."""
+    opening, closing = map(re.compile, runner.quotation)
+    is_quoted = False
+
+    def is_in_a_quotation(line: bytes) -> bool:
+        nonlocal is_quoted
+        if is_quoted:
+            is_quoted = not closing.match(line, 0, LINE_BYTES)
+        else:
+            is_quoted = bool(opening.match(line, 0, LINE_BYTES))
+        return is_quoted
+
+    return groupby(lines, is_in_a_quotation)
 
 
 def _count_letters(pattern: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -96,8 +130,7 @@ def _without_progress(lines: Iterable[bytes], runner: Runner) -> Iterator[bytes]
     for line in lines:
         if len(line) > LINE_BYTES:
             yield line
-        # Runners set their progress off with empty lines.
-        elif line and not progress.fullmatch(line):
+        elif not progress.fullmatch(line):
             yield tags.sub(b"", line)
 
 

@@ -103,8 +103,8 @@ class _StreamComparer:
             found_runners = runners.runners_in(self._first.pieces(old) if old else ())
         if not found_runners:
             return
-        first = runners.named_outcomes(self._first.read(old) or b"", found_runners)
-        second = runners.named_outcomes(self._second.read(new) or b"", found_runners)
+        first = sorted(runners.named_outcomes(self._first.read(old) or b"", found_runners))
+        second = sorted(runners.named_outcomes(self._second.read(new) or b"", found_runners))
         finding = self._files.compare("tests", held(b"\n".join(first)), held(b"\n".join(second)), is_log=True)
         self._found.note("tests", finding)
         if finding.mismatches:

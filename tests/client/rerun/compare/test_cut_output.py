@@ -156,3 +156,21 @@ def test_go_counts_nothing_so_its_tests_must_all_pass_and_be_parallel():
 def test_a_build_that_says_how_far_it_came_may_end_with_any_target():
     frame = "[ 33%] Built target {}\n[ 66%] Built target {}\n[100%] Built target {}\n"
     assert is_same(frame.format("one", "two", "six"), frame.format("six", "two", "one"), 1)
+
+
+def test_another_failure_behind_tail_is_excused_only_if_pytests_order_varies():
+    def failed(start, *names):
+        return start + "".join(f"FAILED t.py::{name} - assert 0\n" for name in names) + "2 failed in 0.10s\n"
+
+    assert not is_same(failed("FF.\n", "a", "b"), failed(".FF\n", "b", "c"), 2)
+    in_any_order = "bringing up nodes...\nFF.\n"
+    assert is_same(failed(in_any_order, "a", "b"), failed(in_any_order, "b", "a"), 2)
+
+
+def test_a_longer_table_of_slow_tests_may_push_a_test_out_of_the_window():
+    def run(slow):
+        tests = "".join(f"t.py::{name} PASSED\n" for name in NAMES)
+        return tests + "== slowest durations ==\n" + "0.01s call     t.py::one\n" * slow + "== 6 passed in 0.10s ==\n"
+
+    assert is_same(run(1), run(2), 6)
+    assert is_same(run(2), run(1), 6)

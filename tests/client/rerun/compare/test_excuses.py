@@ -324,6 +324,17 @@ def test_the_field_after_a_time_is_no_fraction_of_its_second(form, row, old, new
     assert excused(sealed, row.format(RERUN.strftime(form), new)) is None
 
 
+@pytest.mark.parametrize("row", ["{},{} kg\n", "{},{} ms\n", "{},{}\u20ac\n", "{},{}, ok\n", "store 1 {},{}\n"])
+def test_in_a_table_the_field_after_a_time_is_a_result_whatever_follows_it(row):
+    assert excused(row.format("2026-03-01 10:00:01", 523), row.format("2026-03-15 08:00:01", 118), "a.csv") is None
+
+
+@pytest.mark.parametrize("row", ["{},INFO,up\n", '"{}",up\n'])
+def test_a_logger_may_write_a_table(row):
+    first, second = row.format("2026-03-01 10:00:01,123"), row.format("2026-03-15 08:00:01,456")
+    assert excused(first, second, "events.csv") == "timestamp"
+
+
 @pytest.mark.parametrize("row", ["{0:%F %T},412\n", "{0:%F %T},{0:%F %T},412\n", "{0:%T},{0:%T}\n"])
 def test_the_times_in_a_row_are_excused(row):
     assert excused(row.format(SEALED), row.format(RERUN), "a.csv") == "timestamp"

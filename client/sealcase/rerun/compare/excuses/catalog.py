@@ -41,14 +41,16 @@ class Excuses:
     @cached_property
     def for_files(self) -> list[Excuse]:
         """Returns those for any file's bytes."""
-        # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
-        first, second = self._results
-        named = [each for each in first.process_ids if each.prefix]
-        return [*self._for_times_and_ids, *process_id_excuses(named, second), *self._for_packing]
+        return [*self._for_times, *self._for_files_but_times]
+
+    @cached_property
+    def for_tables(self) -> list[Excuse]:
+        """Returns those for a file whose commas part its fields."""
+        return [*timestamp_excuses(self._first, self._second, in_a_table=True), *self._for_files_but_times]
 
     @cached_property
     def for_names(self) -> list[Excuse]:
-        return [*self._for_times_and_ids, *self._for_process_ids]
+        return [*self._for_times, *self._for_ids, *self._for_process_ids]
 
     @cached_property
     def for_logs(self) -> list[Excuse]:
@@ -56,7 +58,8 @@ class Excuses:
         return [
             *machine.terminal_excuses(),
             *meter_excuses(),
-            *self._for_times_and_ids,
+            *self._for_times,
+            *self._for_ids,
             *duration_excuses(self._first, self._second),
             labelled_id_excuse(*(result.process_id_range for result in self._results)),
             # These come first, since a small process id in a temporary name would pass for a count.
@@ -70,10 +73,20 @@ class Excuses:
         return packing_excuses(*self._results, self._compared())
 
     @cached_property
-    def _for_times_and_ids(self) -> list[Excuse]:
-        made = self._results[1].made
-        trees = EarlierTrees(*self._results)
-        return [*timestamp_excuses(self._first, self._second), *id_excuses(made, self._first, self._second, trees)]
+    def _for_files_but_times(self) -> list[Excuse]:
+        # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
+        first, second = self._results
+        named = [each for each in first.process_ids if each.prefix]
+        return [*self._for_ids, *process_id_excuses(named, second), *self._for_packing]
+
+    @cached_property
+    def _for_times(self) -> list[Excuse]:
+        return timestamp_excuses(self._first, self._second)
+
+    @cached_property
+    def _for_ids(self) -> list[Excuse]:
+        first, second = self._results
+        return id_excuses(second.made, self._first, self._second, EarlierTrees(first, second))
 
     @cached_property
     def _for_process_ids(self) -> list[Excuse]:

@@ -12,7 +12,7 @@ _UNITS = {
     rb"ns|nsecs?|nanos(?:econds?)?": 1e-9,
     rb"(?:u|\xc2\xb5|\xce\xbc)s(?:ecs?)?|micros(?:econds?)?": 1e-6,
     rb"ms|msecs?|millis(?:econds?)?": 1e-3,
-    rb"s|(?:wallclock )?secs?|seconds?|c?usr|c?sys|CPU": 1.0,
+    rb"s|(?:wallclock )?secs?|seconds?|c?usr|c?sys": 1.0,
     # Before a number, `min` is the least of something.
     rb"min(?!:? +-?\d)(?:ute)?s?": 60.0,
     rb"hours?": 3600.0,
@@ -27,7 +27,7 @@ _SECONDS_IN = {re.compile(unit): seconds for unit, seconds in (_UNITS | _LARGER_
 _NUMBER = rb"\d{1,30}(?:[.,]\d{1,30}){0,3}(?:e-\d\d?)?"
 # The look ahead turns most numbers down early, and the usual units come first.
 _REST_OF_SPAN = (
-    rb"[\d.,]*+(?= ?[a-zC\xc2\xce])(?<=\d)(?:e-\d\d?|) ?+"
+    rb"[\d.,]*+(?= ?[a-z\xc2\xce])(?<=\d)(?:e-\d\d?|) ?+"
     rb"(?:m?s%b|(?:%b,? ?(?:and )?%b ?){0,3}%b)" % (_END_OF_UNIT, _LARGER_UNIT, _NUMBER, _UNIT)
 )
 # In `errors: 0 seconds: 1.2`, the word after the first number is the label of the second.
@@ -54,11 +54,13 @@ _AFTER_LABEL = (
 # Of `time -p`, and Go's reading of its monotonic clock.
 _OTHER_SECONDS = rb"(?:^(?:real|user|sys) | m=\+)" + _SECONDS
 # The four columns of times in a row of Python's profiler.
-_PROFILE_ROW = rb"(?<=\d)(?: {1,8}\d{1,5}\.\d{3}){4}(?= (?:\{|\S{1,300}:\d|<[a-z]))"
+_PROFILE_ROW = rb"(?<=\d)(?: {1,8}\d{1,5}\.\d{3}){4}(?= (?:\{(?:built-in|method|function) |\{[\w.]+\}|.{1,300}:\d+\())"
 # The end of a tqdm bar. The time that is left and the rate follow from the time that has passed.
 _PROGRESS_BAR = rb"\[[\d:]{5,8}(?:<[\d:?]{1,8})?, {1,5}[\d.?]{1,12} ?(?:\w{1,12}/s|s/\w{1,12})"
 # Go prints "(cached)" in place of a package's time. In its JSON, the tab is spelled with a letter.
 _GO_PACKAGE_TIME = rb"(?:\t|\\t)(?:\(cached\)|\d{1,6}\.\d{3}s)(?=$|\t|\\[tn]| \[)"
+# prove ends its bracket of times with their sum.
+_PROVES_TOTAL = rb"= {1,4}\d{1,6}\.\d{1,3} CPU\)"
 # Pino's log of requests gives milliseconds.
 _RESPONSE_TIME = rb'"responseTime":\d{1,9}(?:\.\d{1,20})?(?=[,}])'
 # tox gives an environment's time, and then its parts.
@@ -92,6 +94,7 @@ def duration_excuses(first: Window, second: Window) -> list[Excuse]:
         facing(_PROFILE_ROW, _largest_number),
         facing(_PROGRESS_BAR, _stopwatch_seconds),
         facing(_GO_PACKAGE_TIME, _largest_number),
+        facing(_PROVES_TOTAL, _largest_number),
         facing(_RESPONSE_TIME, lambda token: _largest_number(token) / 1000),
         facing(_TOX_TIME, lambda token: float(token[1:].partition(b"=")[0])),
     ]

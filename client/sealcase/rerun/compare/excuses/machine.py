@@ -17,7 +17,7 @@ _TERMINAL_CODES = TERMINAL_CODES.pattern.replace(b"[^", rb"[^\n")
 _OVERDRAWN = rb"(?:\r[^\r\n]{0,200}?(?:\d%|it/s)[^\r\n]{0,400}|" + CURLS_FRAME + rb")(?=\r[^\r\n])"
 _MEMORY_ADDRESS = (
     # As Python shows an object, or else of 48 bits. A shorter number after "at" may be an offset in a file.
-    rb"0x(?:(?<= at 0x)(?:[0-9a-fA-F]{6,16}(?=>|, file |; (?:to|dead)| to \w+ at 0x)|[1-9a-f][0-9a-f]{11})"
+    rb"0x(?:(?<= at 0x)(?:[0-9a-fA-F]{5,15}[08](?=>|, file |; (?:to|dead)| to \w+ at 0x)|[1-9a-f][0-9a-f]{11})"
     rb"|(?<!\w0x)(?:0000)?(?:7[0-9a-f]{11}|5[5-9a-f][0-9a-f]{10}|(?:ffff|aaaa)[0-9a-f]{8}|(?:00)?c000[0-9a-f]{6}))\b"
 )
 # The same in decimal, as Python's `id` and `get_ident` give them.

@@ -44,7 +44,7 @@ _BETWEEN_WORDS = re.compile(r"[-_]")
 def path_pattern(places: Places) -> bytes:
     """Returns a pattern for a path in a temp folder, as it stands in output."""
     folders = b"|".join(re.escape(to_bytes(folder).removeprefix(b"/")) for folder in places.temp_folders)
-    return rb"/(?<![\w.-]/)(?:" + folders + rb")/[^\s'\"`()\[\]<>,;:|\\]{1,4096}"
+    return rb"/(?<![\w.-]/)(?:" + folders + rb")/[^\s'\"`()\[\]<>,;:|\\=]{1,4096}"
 
 
 def are_temporary(places: Places, old: bytes, new: bytes) -> bool:

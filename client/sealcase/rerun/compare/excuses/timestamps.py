@@ -19,12 +19,12 @@ _WEEKDAY = rb"[FMSTW][a-z]{2}(?<=\b(?:%b))(?:day|sday|nesday|rsday|urday)?" % b"
 DATE_WORDS = _MONTH + b"|" + _WEEKDAY
 
 # Loggers put a comma before the milliseconds. In a row of CSV, the digits after a comma are the next field.
-_AFTER_A_COMMA = (
-    rb",(?:\d{1,3}(?= )|(?:\d{3}){1,3}(?=Z\b|[^\w.,%\r\n])"
-    rb"|\d{3}(?=, |,(?:[\w.]{1,99},)?(?:DEBUG|INFO|WARN|ERROR|CRITICAL))"
-    # A time that follows a space or a label is no field of its own.
-    rb"|(?<=[ =]\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,)\d{3}(?!\d))"
-)
+_BEFORE_A_LEVEL = rb"\d{3}(?=[, ](?:[\w.]{1,99},)?(?:DEBUG|INFO|WARN|ERROR|CRITICAL))"
+_AFTER_A_COMMA_IN_A_TABLE = rb',(?:%b|\d{3}(?="))' % _BEFORE_A_LEVEL
+# A time that follows a space or a label is no field of its own.
+_AFTER_A_LABELLED_TIME = rb"(?<=[ =]\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,)\d{3}(?!\d)"
+_BEFORE_A_SEPARATOR = rb"\d{1,3}(?= )|(?:\d{3}){1,3}(?=Z\b|[^\w.,%$\r\n\x80-\xff])|\d{3}(?=, )"
+_AFTER_A_COMMA = rb",(?:%b|%b|%b)" % (_BEFORE_A_SEPARATOR, _BEFORE_A_LEVEL, _AFTER_A_LABELLED_TIME)
 _FRACTION = rb"(?:\.\d{1,9}|" + _AFTER_A_COMMA + rb")?"
 _HALF = rb"(?:(?: |\xe2\x80\xaf)?[APap]\.?[Mm]\b)?"
 _OFFSET = rb"[+-][01]\d[:']?[0-5]\d(?!\d)"
@@ -80,8 +80,10 @@ class _Reading(NamedTuple):
     """Hours, minutes, seconds, and whatever follows them."""
 
 
-def timestamp_excuses(first: Window, second: Window) -> list[Excuse]:
+def timestamp_excuses(first: Window, second: Window, *, in_a_table: bool = False) -> list[Excuse]:
     def facing(pattern: bytes, test: Callable[[Window, bytes], bool]) -> Excuse:
+        if in_a_table:
+            pattern = pattern.replace(_AFTER_A_COMMA, _AFTER_A_COMMA_IN_A_TABLE)
         return Facing("timestamp", pattern, each_in_its_window(test, first, second), rounding=_TENTHS)
 
     return [

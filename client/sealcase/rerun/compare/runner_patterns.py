@@ -1,0 +1,343 @@
+"""Describes what each test runner and each parallel build prints."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from sealcase.rerun.compare.failure_text import with_plain_diffs, with_plain_pytest_failures
+
+NOTHING = rb"(?!)"
+# Some of these patterns would take very long on a very long line, so they see only this much of one.
+LINE_BYTES = 500
+_TICK = "(?:✓|✔|√|✕|✖|×|❯|↓|○|✎)".encode()  # noqa: RUF001
+_TIME = rb"[\d.]+ ?m?s"
+
+
+class Entry(NamedTuple):
+    """Describes the lines about one test, or one file of tests."""
+
+    head: bytes
+    """Matches the first line. Its groups are the key to sort by."""
+    more: bytes = NOTHING
+    """Matches the further lines."""
+
+
+class Runner(NamedTuple):
+    """Describes a runner's output. Patterns are matched from the start of a line."""
+
+    hints: tuple[bytes, ...]
+    """Its output holds one of these. They are far quicker to search for than `sign`."""
+    sign: bytes
+    """Matches a line by which its output is known."""
+    test_line: bytes = NOTHING
+    """Matches a line about one test that no other program prints. A filter such as `grep` may leave only those."""
+    summary: bytes = NOTHING
+    """Matches the line that counts its tests' outcomes, or says that all went well. Cut output needs one."""
+    last_line: bytes = NOTHING
+    """Matches the line after which nothing of a run is left to put in order. What follows the last is another's."""
+    quotation: tuple[bytes, bytes] = (NOTHING, NOTHING)
+    """Match the lines between which it repeats what a test printed. That holds no progress, tags or letters."""
+    entries: tuple[Entry, ...] = ()
+    progress: bytes = NOTHING
+    """Matches whole lines that tell only how far the run has come, or which tests were slowest."""
+    tags: bytes = NOTHING
+    """Matches, anywhere in a line, what depends on the order or the worker."""
+    outcome: bytes = NOTHING
+    """Matches a test's name and outcome, as its groups."""
+    step: bytes = NOTHING
+    """Matches a line that announces a step of a build. If that ran in parallel, the line may stand anywhere."""
+    letters: bytes = NOTHING
+    """Matches a line with a letter for each test. Its groups are the file, if there is one, and the letters."""
+    regroup: Callable[[Iterable[bytes]], Iterator[bytes]] = iter
+    is_only_in_logs: bool = False
+    """Its sign makes no log of any other file, which may hold a benchmark's commands and times."""
+
+
+def _name_go_logs(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Puts its test's name before each logged line. Go names the test only when another one takes its turn."""
+    test = None
+    for line in lines:
+        if turn := re.fullmatch(rb"=== (?:RUN|PAUSE|CONT|NAME) +(\S*)", line):
+            test = turn[1]
+        elif test and line.startswith(b"    ") and not line.lstrip().startswith(b"--- "):
+            yield b"=== LOG %b %b" % (test, line)
+        else:
+            yield line
+
+
+def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Vitest gives a file or a test a time only when it was slow. A slow test below its file goes as progress."""
+    timed = re.compile(rb"(?!   \xe2\x9c\x93)( {1,40}" + _TICK + rb" .{1,500}?) {1,2}\d+ms")
+    for line in lines:
+        match = timed.fullmatch(line)
+        yield match[1] if match else line
+
+
+_PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
+_BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
+# As make echoes a recipe, and as Automake's and the kernel's quiet rules shorten it.
+_COMPILER = rb"(?:libtool: \w+: +|ccache )?(?:\S*[/-])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|gfortran|nvcc)(?:-[\d.]+)? "
+_SOURCE = rb"\S+\.c(?:c|pp|xx)?(?: |$)"
+_COMPILING = (
+    rb"%b(?:.* )?(?:-c |-o \S+ (?:.* )?%b|%b(?:.* )?-o )" % (_COMPILER, _SOURCE, _SOURCE) + rb"|  (?:CC|CXX) {2,}\S+$"
+)
+_LINKING = (
+    _COMPILER + rb"(?:-|\S+\.o )|(?:\S*[/-])?(?:ar|ranlib) (?:\w+ )?\S+\.a(?: |$)"
+    rb"|  (?:CCLD|CXXLD|LD|AR|GEN) {2,}\S+$"
+)
+_PYTEST_COUNT = rb"[1-9]\d* (?:x?passed|x?failed|skipped|deselected|errors?|warnings?|rerun|subtests \w+)"
+# Plugins count outcomes of their own. Without the rules around it, a line with other words may be anybody's.
+_PYTEST_SUMMARY = (
+    rb"(?:=+ (?:\d+ [a-z ]+, )*%b(?:, \d+ [a-z ]+)*|%b(?:, %b)*)" % (_PYTEST_COUNT, _PYTEST_COUNT, _PYTEST_COUNT)
+    + rb" in \d+\.\d\d?(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
+)
+_PYTEST_QUOTATION = (rb"-+ Captured \w+ \w+ -+$", rb"(?:_+|=+) \S.* (?:_+|=+)$|" + _PYTEST_SUMMARY)
+_XDIST = rb"\d+ workers? \[|bringing up nodes|gw0 \[\d+\]"
+_GO_TEST = Entry(rb"(?:=== LOG| *--- (?:PASS|FAIL|SKIP):) (\S+)", rb"    ")
+_MESON_TEST = rb" (\S.{0,200}?) +(OK|FAIL|SKIP|ERROR|TIMEOUT|EXPECTEDFAIL|UNEXPECTEDPASS) +\d+\.\d\ds\b"
+_UNITTEST_NAME = rb"\w+ \([\w.]+\)"
+
+RUNNERS = {
+    # Without it, the name of a test and a space may be followed by what that printed.
+    "pytest-xdist": Runner(
+        hints=(b" workers [", b"bringing up nodes", b"gw0 ", b"[gw"),
+        sign=_XDIST,
+        test_line=rb"\[gw\d+\] \[ *\d+%\] ",
+        last_line=_PYTEST_SUMMARY,
+        quotation=_PYTEST_QUOTATION,
+        progress=(
+            rb"bringing up nodes\.\.\.|created: \d+/\d+ workers?|\d+ workers? \[\d+ items?\]|gw0 [I\[].*"
+            rb"|\[gw\d+\] \w+ (?:-- )?Python \d.*|\S+\.\w+::.* "
+        ),
+        tags=rb"^\[gw\d+\] (?:\[ *\d+%\] )?",
+    ),
+    "pytest in any order": Runner(
+        hints=(b" workers [", b"bringing up nodes", b"gw0 ", b"[gw", b"random"),
+        sign=_XDIST + rb"|Using --random(?:ly|-order)-seed=",
+        test_line=rb"\[gw\d+\] \[ *\d+%\] ",
+        summary=_PYTEST_SUMMARY,
+        last_line=_PYTEST_SUMMARY,
+        quotation=_PYTEST_QUOTATION,
+        progress=rb"Using --random(?:ly|-order)-seed=\d+",
+        # The summary of warnings names the tests, and then gives their warning.
+        entries=(Entry(rb"(\S+\.py)(?:::\S+|: \d+ warnings?)$", rb"  "),),
+        letters=rb"(\S+\.py )?([.sFExXR]+) *(?:\[ *\d+%\])?",
+    ),
+    "pytest": Runner(
+        hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed", b".py::"),
+        sign=_PYTEST_SUMMARY,
+        summary=_PYTEST_SUMMARY,
+        last_line=_PYTEST_SUMMARY,
+        quotation=_PYTEST_QUOTATION,
+        test_line=rb"(?:\[gw\d+\] \[ *\d+%%\] )?%b \S+\.py::|\S+\.py::\S+ %b" % (_PYTEST_OUTCOME, _PYTEST_OUTCOME),
+        progress=rb"\d+\.\d\ds (?:call|setup|teardown) +\S+::.*|\(\d+ durations < .*",
+        tags=rb" {1,300}\[ *\d+%\]$",
+        entries=(
+            Entry(rb"(?:" + _PYTEST_OUTCOME + rb" (\S+::.*?|\[\d+\] .*)(?: - .*)?|(\S+::.*))$"),
+            Entry(rb"_{1,100} (\S.*) _{1,100}$", rb"(?!={3,} |-+ (?:generated|coverage)|\d+ (?:passed|failed))"),
+        ),
+        outcome=(
+            rb"(?:\[gw\d+\] \[ *\d+%\] )?(" + _PYTEST_OUTCOME + rb") (\S+::\S+)|(\S+::\S+) (" + _PYTEST_OUTCOME + rb")"
+        ),
+        regroup=with_plain_pytest_failures,
+    ),
+    "unittest": Runner(
+        hints=(b"Ran ",),
+        sign=rb"Ran \d+ tests? in ",
+        entries=(Entry(rb"(" + _UNITTEST_NAME + rb") \.\.\. (?:ok|FAIL|ERROR|skipped .*|expected failure)$"),),
+        # A test's docstring comes before the dots, and whatever it prints comes after them. A subtest follows its name.
+        outcome=(
+            rb"(" + _UNITTEST_NAME + rb")(?:\n.*?)? \.\.\. (?:(?s:.{0,2000}?)\n)??"
+            rb"(ok$|FAIL$|ERROR$|skipped(?= ['\"])|expected failure$|unexpected success$)"
+            rb"|(FAIL|ERROR): (" + _UNITTEST_NAME + rb".*)"
+        ),
+        regroup=with_plain_diffs,
+    ),
+    "go": Runner(
+        hints=(b"--- PASS: ", b"--- FAIL: ", b"--- SKIP: "),
+        sign=rb"(?:ok  |FAIL)\t\S+\t|PASS$",
+        test_line=rb" *--- (?:PASS|FAIL|SKIP): \S+ \(\d+\.\d\ds\)$",
+        progress=rb"-test\.shuffle \d+",
+        entries=(_GO_TEST,),
+        outcome=rb" *--- (PASS|FAIL|SKIP): (\S+)",
+        regroup=_name_go_logs,
+    ),
+    # Go counts nothing. So other tests may be shown only where their order can vary, and all have passed.
+    "go in parallel": Runner(
+        hints=(b"=== PAUSE ",), sign=rb"=== PAUSE ", summary=rb"PASS$", entries=(_GO_TEST,), is_only_in_logs=True
+    ),
+    "go -json": Runner(
+        hints=(b'"Action":"',),
+        sign=rb'\{"Time":"[^"]*","Action":"(?:pass|fail|skip)","Package":',
+        progress=rb'\{"Time":"[^"]*","Action":"(?:pause|cont|output.*"Output":"=== [A-Z]+ ).*',
+        entries=(Entry(rb'\{"Time":"[^"]*","Action":"\w+","Package":"([^"]*)"(?:,"Test":"((?:[^"\\]|\\.)*)")?'),),
+        outcome=rb'\{"Time":"[^"]*","Action":"(pass|fail|skip)","Package":"([^"]*)","Test":"([^"]*)"',
+    ),
+    "cargo": Runner(
+        hints=(b"test result: ", b" ... ok", b" ... FAILED"),
+        sign=rb"test result: \w+\. \d+ passed",
+        summary=rb"test result: ",
+        test_line=rb"test \w+(?:::\w+)+ \.\.\. (?:ok|FAILED)$",
+        progress=rb"test .* has been running for over \d+ seconds|note: run with `RUST_BACKTRACE=1`.*",
+        tags=rb"(?<=') \(\d+\)(?= panicked at )",
+        entries=(
+            Entry(rb"test (.+) \.\.\. (?:ok|FAILED|ignored.*)$"),
+            Entry(rb"---- (.+) stdout ----$", rb"(?!failures:$|successes:$|test result: )"),
+        ),
+        outcome=rb"test (.+) \.\.\. (ok|FAILED|ignored)",
+    ),
+    "cargo's build": Runner(
+        hints=(b" target(s) in ", b"error: could not compile "),
+        sign=rb" +Finished .* target\(s\) in |error: could not compile ",
+        summary=rb" +Finished ",
+        entries=(Entry(rb" +(Compiling|Checking|Documenting|Fresh) (\S+ v\S+)"),),
+        is_only_in_logs=True,
+    ),
+    "nextest": Runner(
+        hints=(b" tests run: ", b" test run: "),
+        sign=rb" +Summary \[ *[\d.]+s\] \d+ tests? run: ",
+        summary=rb" +Summary \[",
+        progress=rb" +(?:SLOW|START) \[.*| *Nextest run ID .*",
+        tags=rb"(?<=s\]) \( *\d+/\d+\)",
+        entries=(Entry(rb" +(?:PASS|FAIL|SKIP) \[[ \d.s]+\] (.*)"),),
+        outcome=rb" +(PASS|FAIL|SKIP) \[[ \d.s]+\](?: \( *\d+/\d+\))? (.*)",
+    ),
+    "jest": Runner(
+        hints=(b"Test Suites: ", b"PASS ", b"FAIL "),
+        sign=rb"Test Suites: .*\d+ total",
+        summary=rb"Test Suites: ",
+        test_line=rb"(?:PASS|FAIL) \S+\.(?:test|spec)\.[cm]?[jt]sx?\b",
+        progress=rb"Seed: +-?\d+",
+        tags=rb", estimated " + _TIME + rb"$",
+        entries=(Entry(rb" ?(?:PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$", rb"  "),),
+        outcome=(
+            rb" ?(PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$| +(" + _TICK + rb") (.+?)(?: \(" + _TIME + rb"\))?$"
+            rb"|  (\xe2\x97\x8f) (?!Console$)(.+)"
+        ),
+    ),
+    "vitest": Runner(
+        hints=(b" Test Files ", b" test)", b" tests)"),
+        sign=rb" Test Files +\d+ ",
+        summary=rb" Test Files ",
+        last_line=rb" Test Files ",
+        test_line=rb" " + _TICK + rb" \S+\.[cm]?[jt]sx? \(\d+ tests?\)",
+        # Below a file, it lists the tests that were slow.
+        progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
+        tags=rb"(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
+        regroup=_without_vitests_times,
+        entries=(
+            Entry(rb"(?: " + _TICK + rb"|std(?:out|err) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),
+        ),
+        outcome=rb" (" + _TICK + rb"|FAIL ) (.+?)(?: +\d+ms)?$",
+    ),
+    "mocha": Runner(
+        hints=(b" passing (",),
+        sign=rb"  \d+ passing \(",
+        summary=rb"  \d+ passing ",
+        last_line=rb"  \d+ passing ",
+        entries=(Entry(rb"  (?!\d+ (?:passing|failing|pending)|\d+\) )(\S.*?)(?: \(\d+ms\))?$", rb"    "),),
+        outcome=rb" {2,40}(" + _TICK + rb"|-) (.+?)(?: \(\d+ms\))?$",
+    ),
+    "node": Runner(
+        hints=(b" duration_ms ",),
+        sign=rb"(?:#|\xe2\x84\xb9) duration_ms ",
+        outcome=rb" *(ok|not ok) \d+ - (.*)| *(" + _TICK + rb"|\xef\xb9\xa3) (.+) \(" + _TIME + rb"\)",
+    ),
+    "ctest": Runner(
+        hints=(b"% tests passed", b" Test "),
+        sign=rb"\d+% tests passed",
+        summary=rb"\d+% tests passed",
+        test_line=rb" *\d+/\d+ Test +#\d+: ",
+        progress=rb" +Start +\d+: .*",
+        tags=rb"^ *\d+/\d+ (?=Test +#)",
+        entries=(Entry(rb"Test +#\d+: (\S+)"),),
+        outcome=rb" *\d+/\d+ Test +#\d+: (\S+) \.*[ *]+([A-Za-z]+)",
+    ),
+    "meson": Runner(
+        hints=(b"\nOk: ",),
+        sign=rb"Ok: +\d+ *\n(?:Expected )?Fail: ",
+        summary=rb"Ok: +\d+",
+        tags=rb"^ *\d+/\d+(?=" + _MESON_TEST + rb")",
+        entries=(Entry(_MESON_TEST),),
+        outcome=rb" *\d+/\d+" + _MESON_TEST,
+    ),
+    "surefire": Runner(
+        hints=(b"Tests run: ",),
+        sign=rb"(?:\[\w+\] )?Tests run: \d+, Failures: ",
+        progress=rb"(?:\[INFO\] )?Running [\w.$]+",
+        entries=(Entry(rb"(?:\[\w+\] )?Tests run: .* in ([\w.$]+)$"),),
+        outcome=rb"(?:\[\w+\] )?(Tests run: [\w ,:]+), Time elapsed: .* in ([\w.$]+)$",
+    ),
+    "prove": Runner(
+        hints=(b" wallclock secs ",),
+        sign=rb"Files=\d+, Tests=\d+, ",
+        entries=(Entry(rb"(\S+) \.\.+ (?:ok|skipped: .*)$"),),
+        outcome=rb"(\S+) \.\.+ (ok|skipped)",
+    ),
+    "rspec and jasmine in any order": Runner(
+        hints=(b"Randomized with seed ",),
+        # A runner that crashes prints no counts, but has begun with its seed.
+        sign=rb"\d+ (?:examples?|specs?), \d+ failures?\b|Randomized with seed \d+\n(?:Started|[.*]*F[.F*]*)$",
+        progress=rb"Randomized with seed \d+(?: \(jasmine .*\))?",
+        # Failures and pending tests are numbered as they come.
+        tags=rb"(?:^|(?<=^  ))\d+(?=\) )",
+        entries=(Entry(rb"(?:  )?\) (.*)", rb"  |Message:|Stack:"), Entry(rb"(rspec \S+ # .*)")),
+        letters=rb"()([.F*]+)",
+    ),
+    "exunit": Runner(
+        hints=(b"Running ExUnit with seed: ",),
+        sign=rb"Running ExUnit with seed: \d+, ",
+        progress=rb"Running ExUnit with seed: \d+, max_cases: \d+|[.*]+",
+        tags=rb"^ {1,2}\d+(?=\) (?:doctest|test|property) )",
+        entries=(Entry(rb"\) ((?:doctest|test|property) .*)", rb"     "),),
+    ),
+    "phpunit in any order": Runner(
+        hints=(b"Random Seed: ",),
+        sign=rb"PHPUnit \d\S* by ",
+        progress=rb"Random Seed: +\d+",
+        tags=rb"^\d+(?=\) )",
+        entries=(Entry(rb"\) (\S+::.*)", rb"(?!FAILURES!|ERRORS!|OK\b|--$|There (?:was|were) \d)"),),
+        letters=rb"()([.FEWRSIDN]+) +\d+ / \d+ \( *\d+%\)",
+    ),
+    "catch2": Runner(
+        hints=(b"Randomness seeded to: ",),
+        sign=rb"All tests passed \(\d+ assertions? in |test cases: +\d+ \|",
+        progress=rb"Randomness seeded to: \d+",
+        is_only_in_logs=True,
+    ),
+    "automake": Runner(
+        hints=(b"# TOTAL: ",),
+        sign=rb"# TOTAL: \d+\n# PASS: +\d+$",
+        entries=(Entry(rb"(?:X?PASS|X?FAIL|SKIP|ERROR): (\S+)$"),),
+        outcome=rb"(X?PASS|X?FAIL|SKIP|ERROR): (\S+)$",
+    ),
+    "minitest": Runner(
+        hints=(b" assertions, ", b"# Running:"),
+        sign=rb"\d+ runs, \d+ assertions, |Run options: .*--seed \d+\n\n# Running:$",
+        tags=rb"(?<=--seed )\d+|, [\d.]+ runs/s, [\d.]+ assertions/s\.$",
+        entries=(Entry(rb"(\S+#.+) = [\d.]+ s = [.FES]$"),),
+        outcome=rb"(\S+#.+) = [\d.]+ s = ([.FES])$",
+    ),
+    # These run a build's steps side by side, and print a line for each.
+    "ninja": Runner(
+        hints=(b"] Building ", b"] Compiling ", b"] Linking ", b"] Generating "),
+        sign=rb"\[\d+/\d+\] " + _BUILD_STEP,
+        tags=rb"^\[\d+/\d+\](?= " + _BUILD_STEP + rb")",
+        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
+        step=rb" " + _BUILD_STEP,
+    ),
+    "cmake": Runner(
+        hints=(b"%] Built target ",),
+        sign=rb"\[ *\d+%\] Built target ",
+        tags=rb"^\[ *\d+%\](?= " + _BUILD_STEP + rb")",
+        entries=(Entry(rb" (" + _BUILD_STEP + rb".*)"),),
+        step=rb" " + _BUILD_STEP,
+    ),
+    "make": Runner(
+        hints=(b" -c ", b" -o ", b"  CC  ", b"  CXX  "),
+        sign=_COMPILING,
+        step=_COMPILING + rb"|" + _LINKING + rb"|g?make\[\d+\]: (?:Entering|Leaving|Nothing to be done|'.*' is up to)",
+        is_only_in_logs=True,
+    ),
+}
+"""In the order in which they are applied. One output may hold that of several."""
