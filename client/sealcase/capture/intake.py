@@ -5,6 +5,7 @@ What goes straight to `Intake.writer`, such as a recording or a link's target, m
 
 import hashlib
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,6 +32,7 @@ from sealcase.workspace.files import describe
 from sealcase.workspace.stat_cache import StatCache, stamp
 
 _TRIES_FOR_A_CHANGING_FILE = 3
+_TEST_OR_MANUAL = r"(?:^|/)(?:(?:tests?|docs?)/|test_\w+\.py\Z)"
 
 
 class _HoldsSecret(Exception):
@@ -335,7 +337,7 @@ class Intake:
         """Tests and manuals show how a password is escaped in an address, as in `apples%2Foranges`."""
         if origin is not Origin.WORKSPACE or not finding.owes_to_escapes:
             return False
-        return settings.holds_examples(self._not_secret.name_of(path), origin)
+        return re.search(_TEST_OR_MANUAL, self._not_secret.name_of(path)) is not None
 
     def _may_be_chance(self, value: str, origin: Origin, path: str) -> bool:
         came_from = self.scanner.values[value].rpartition(" in ")[2]

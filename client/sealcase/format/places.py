@@ -48,7 +48,8 @@ _TOOL_CACHE = re.compile(
     r"|_build/(?:log|trace\.csexp|\.(?:db|digest-db|filesystem-clock|lock)|[^/]+/lib/[^/]+/\.mix)"
     # Each conda environment has one of its own.
     r"|var/cache/fontconfig"
-    # Cargo's folder may have any name.
+    # Go's and Cargo's folders may have any name.
+    r"|[0-9a-f]{2}/[0-9a-f]{64}-[ad]|go/telemetry"
     r"|\.rustc_info\.json|(?:debug|release)/(?:\.fingerprint|incremental/\w+-[0-9a-z]{13})"
     r"|target/(?:(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"

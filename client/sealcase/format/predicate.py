@@ -366,7 +366,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     env_snapshot: EnvSnapshot = field(default_factory=EnvSnapshot)
     artifact_seal: tuple[Artifact, ...] = ()
     git_changes: tuple[FileRef, ...] = ()
-    """For each repository whose refs a traced run changed, the text that says how, under the name `CHANGES_FILE`."""
+    """Of a traced run: each repository's `CHANGES_FILE`, with the text of how its refs changed, or None if none did."""
     workspace_after: WorkspaceAfter | None = None
     outside: tuple[FileRef, ...] = ()
     withheld: tuple[Withheld, ...] = ()

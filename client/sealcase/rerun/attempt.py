@@ -88,7 +88,8 @@ class Attempt:
 
         artifacts = {artifact.path: artifact for artifact in self._artifacts(before, after, touched)}
         scanner = Scanner(secrets).knowing(masked_when_sealed(self._run, self._source, artifacts.values(), self.pieces))
-        artifacts.update((artifact.path, artifact) for artifact in self._git_changes(refs_before, scanner))
+        git_changes = dict(self._git_changes(refs_before, ended.started, scanner))
+        artifacts.update((name, Artifact(name, digest, None, None)) for name, digest in git_changes.items() if digest)
         stdout = self._keep_stream("stdout", scanner)
         stderr = self._keep_stream("stderr", scanner)
         return Result(
@@ -101,6 +102,7 @@ class Attempt:
             finished=ended.finished,
             pieces=self.pieces,
             cores=os.cpu_count(),
+            watched_in_git=frozenset(git_changes),
             made=self._made(touched),
             caches=self._caches(touched),
             uncut=self._keep_uncut(scanner),
@@ -216,12 +218,16 @@ class Attempt:
         for folder in sorted({*sealed, *found}):
             yield folder, RepositoryFiles(folder, self.isolation.writer.top)
 
-    def _git_changes(self, refs_before: Mapping[str, Refs], scanner: Scanner) -> Iterator[Artifact]:
+    def _git_changes(
+        self, refs_before: Mapping[str, Refs], started: datetime, scanner: Scanner
+    ) -> Iterator[tuple[str, str | None]]:
+        """Yields each repository's `CHANGES_FILE` with the digest of its text, or with None if no ref changed."""
+        since_ns = int((started - self.isolation.clock_set_back).timestamp() * 1e9)
         for folder, files in self._repositories():
-            if text := files.changes_since(refs_before.get(folder, {})):
-                text = scanner.mask(self.isolation.with_sealed_paths(text))
-                self._texts[digest_of(text)] = text
-                yield Artifact(self._run.places.name(f"{folder}/{CHANGES_FILE}"), digest_of(text), None, None)
+            text = files.changes_since(refs_before.get(folder, {}), since_ns)
+            text = scanner.mask(self.isolation.with_sealed_paths(text))
+            self._texts[digest_of(text)] = text
+            yield self._run.places.name(f"{folder}/{CHANGES_FILE}"), digest_of(text) if text else None
 
     def _describe(self, path: str, status: os.stat_result) -> Artifact:
         name = self._run.places.name(path)

@@ -48,6 +48,8 @@ class Result(Struct, frozen=True, kw_only=True):
     first_process_id: int | None = None
     """Of an attempt whose sandbox was made to begin at another id."""
     process_id_range: tuple[int, int] | None = None
+    watched_in_git: frozenset[str] = frozenset()
+    """The `CHANGES_FILE` of each repository of which it would have told if refs had changed."""
     made: Made = Made()
     caches: tuple[str, ...] = ()
     """What it wrote that is no artifact: a cache's only file, or its folder. A seal doesn't keep this."""
@@ -82,10 +84,12 @@ def sealed_result(seal: Seal, source: BlobSource) -> Result:
         else:
             yield from source.stream(digest)
 
-    git_changes = [Artifact(file.path, file.sha256, None, None) for file in predicate.git_changes if file.path]
+    watched = {file.path: file.sha256 for file in predicate.git_changes if file.path}
+    git_changes = [Artifact(path, digest, None, None) for path, digest in watched.items() if digest]
     return Result(
         exit_code=predicate.receipt.exit_code,
         artifacts={artifact.path: artifact for artifact in (*predicate.artifact_seal, *git_changes)},
+        watched_in_git=frozenset(watched),
         stdout=predicate.streams.stdout,
         stderr=predicate.streams.stderr,
         tests=as_printed(predicate),

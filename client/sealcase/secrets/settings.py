@@ -82,13 +82,8 @@ def is_judged(name: str, origin: Origin) -> bool:
     if not is_settings and not _ANY_HINT.search(last):
         return False
     if is_settings or re.search(_NAMED_FOR_SETTINGS, last) or _may_be_one_secret(last):
-        return not holds_examples(name, origin)
+        return not re.search(_EXAMPLES if origin is Origin.WORKSPACE else _TEST_DATA, name)
     return False
-
-
-def holds_examples(name: str, origin: Origin) -> bool:
-    """Tells whether a file lies among tests or manuals, whose secrets are made up."""
-    return re.search(_EXAMPLES if origin is Origin.WORKSPACE else _TEST_DATA, name) is not None
 
 
 def secret_settings(name: str, data: bytes, origin: Origin, not_secret: Collection[str] = ()) -> dict[str, str]:

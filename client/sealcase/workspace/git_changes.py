@@ -14,13 +14,14 @@ from sealcase.format.git_state import object_references, packed_refs
 from sealcase.format.paths import is_within
 from sealcase.format.text import from_bytes, from_os, to_os
 from sealcase.host.files import open_plain_file
-from sealcase.workspace.loose_objects import loose_object
+from sealcase.workspace.loose_objects import GitObject, loose_object
 
 Refs = Mapping[bytes, bytes]
 """The id that each ref holds. HEAD may name a branch instead, as `ref: refs/heads/main`."""
 
 _ID = rb"[0-9a-f]{40}|[0-9a-f]{64}"
 _HEAD_BESIDE_A_REFTABLE = b"ref: refs/heads/.invalid"
+_TICK_NS = 10_000_000
 _MAX_FILE_BYTES = 64 << 20
 _MAX_OBJECTS = 500
 _MAX_DESCRIBED_BYTES = 16 << 20
@@ -43,20 +44,25 @@ class RepositoryFiles:
         files = (f"{self._own_folder}/HEAD", f"{self._common_folder}/packed-refs")
         return path in files or path.startswith(f"{self._common_folder}/refs/")
 
-    def refs(self) -> Refs:
-        """Returns none if there is no repository, or if it keeps them in a reftable."""
+    def head(self) -> bytes | None:
+        """Returns None if there is no repository, or if it keeps its refs in a reftable."""
         head = self._read(f"{self._own_folder}/HEAD")
-        if head in (b"", _HEAD_BESIDE_A_REFTABLE):
+        return None if head in (b"", _HEAD_BESIDE_A_REFTABLE) else head
+
+    def refs(self) -> Refs:
+        head = self.head()
+        if head is None:
             return {}
         found = packed_refs(self._read(f"{self._common_folder}/packed-refs"))
         for name in self._names_of_loose_refs():
-            value = self._read(f"{self._common_folder}/{from_os(name)}")
-            if re.fullmatch(_ID, value):
-                found[os.fsencode(name)] = value
-        return {b"HEAD": head, **found}
+            found[os.fsencode(name)] = self._read(f"{self._common_folder}/{from_os(name)}")
+        # A ref that only names another one changes with that.
+        return {b"HEAD": head} | {name: value for name, value in found.items() if re.fullmatch(_ID, value)}
 
-    def changes_since(self, before: Refs, since_ns: int = 0) -> bytes:
+    def changes_since(self, before: Refs, since_ns: int) -> bytes:
         """Returns the text, which is empty if no ref changed. An object from before `since_ns` is not the run's."""
+        # A file's time and git's come from a coarser clock than the run's start.
+        since_ns -= _TICK_NS
         after = self.refs()
         if not after:
             return b""
@@ -86,7 +92,7 @@ class RepositoryFiles:
             oid = pending.pop()
             found = None if oid in seen else loose_object(git_folder, oid.decode(), since_ns)
             seen.add(oid)
-            if found and found.kind in (b"commit", b"tag"):
+            if found and _is_dated_since(found, since_ns):
                 yield oid, found.content
                 count += 1
                 size += len(found.content)
@@ -103,3 +109,10 @@ class RepositoryFiles:
         """Returns None if a link leads out of the run's root. A command chose what lies on the way."""
         real = os.path.realpath(self._top + to_os(path))
         return real if is_within(real, os.path.realpath(self._top or "/")) else None
+
+
+def _is_dated_since(found: GitObject, since_ns: int) -> bool:
+    """Tells a new commit or tag from a copied one, and from one with a fixed date, whose id is the same in each run."""
+    header = found.content.partition(b"\n\n")[0]
+    signed = re.search(rb"^(?:committer|tagger) .*> (\d{1,12}) [+-]\d{4}$", header, re.MULTILINE)
+    return found.kind in (b"commit", b"tag") and signed is not None and int(signed[1]) >= since_ns // 10**9

@@ -53,7 +53,7 @@ def differing(report):
 @pytest.mark.parametrize("script", SOUND.values(), ids=SOUND)
 def test_the_same_work_in_git_reproduces(repository, script):
     seal = repository.seal(f"{script}; sleep 1")
-    assert len(seal.predicate.git_changes) == 1
+    assert any(file.sha256 for file in seal.predicate.git_changes)
     report = repository.rerun(seal)
     assert (report.verdict, [output.diff for output in report.outputs if output.diff]) == ("reproduced", [])
     assert len(report.outputs) == len(seal.predicate.artifact_seal)
@@ -92,8 +92,21 @@ def test_an_untraced_runs_commits_and_any_runs_settings_are_named_as_not_compare
 
 def test_a_run_that_only_looks_changes_nothing(repository):
     seal = repository.seal("echo b >> a; git stash -q; git stash pop -q; git status --short")
-    assert seal.predicate.git_changes == ()
+    assert [(file.path, file.sha256) for file in seal.predicate.git_changes] == [(CHANGES, None)]
     assert repository.rerun(seal).not_compared == ()
+
+
+def test_a_tag_that_only_the_rerun_makes_is_changed(repository):
+    # A rerun lacks a variable whose value is not plain.
+    seal = repository.seal('git status --short; [ -n "$NO_TAG" ] || git tag v2', env={"NO_TAG": "Not Today!"})
+    assert differing(repository.rerun(seal)) == [CHANGES]
+
+
+def test_a_copied_commit_and_one_with_a_fixed_date_are_known_by_their_ids(repository):
+    dated = "GIT_AUTHOR_DATE=2023-11-14T10:00Z GIT_COMMITTER_DATE=2023-11-14T10:00Z git commit -q --allow-empty -m set"
+    repository.sh(f"{dated}; git clone -q . ../template; git gc -q; git reset -q HEAD~1; sleep 1")
+    seal = repository.seal(f"{dated}; cp -r ../template copy; git -C copy commit -q --allow-empty -m next")
+    assert repository.rerun(seal).verdict == "reproduced"
 
 
 def test_a_bundle_holds_the_text_with_its_secrets_masked(repository):

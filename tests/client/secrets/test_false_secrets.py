@@ -131,6 +131,8 @@ def test_a_test_that_shows_how_a_password_is_escaped_is_sealed(desk):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
+        ("sync_docs.py", _address("Xk9%23mP2%24vL")),
+        ("docker-compose.test.yml", _address("Xk9%23mP2%24vL")),
         ("shop/db.py", _address("Xk9%23mP2%24vL")),
         ("tests/test_db.py", _address("Xk9%23mP2%24vLq7Zt")),
         ("tests/test_db.py", _address("apples%2Foranges") + _address("Xk9mP2vL" * 2)),

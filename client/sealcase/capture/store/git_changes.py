@@ -11,24 +11,23 @@ from sealcase.format.text import to_bytes
 from sealcase.workspace.git import Repo
 from sealcase.workspace.git_changes import Refs, RepositoryFiles
 
-# A file's time comes from a coarser clock than the run's start.
-_TICK_NS = 10_000_000
-
 
 def store_git_changes(
     snapshot: Snapshot, observation: Observation, started_ns: int, intake: Intake
 ) -> Iterator[FileRef]:
     written = [path for path in observation.written if "/refs/" in path or path.endswith(("/HEAD", "/packed-refs"))]
-    if not written:
-        return
-    found: dict[str, Refs] = {folder: {} for folder in _made_repositories(written, snapshot, observation)}
-    found |= {repo.folder: _refs_of(repo) for repo in snapshot.scan.repos.values()}
-    for folder, before in sorted(found.items()):
+    repos = {repo.folder: repo for repo in snapshot.scan.repos.values()}
+    for folder in sorted({*repos, *_made_repositories(written, snapshot, observation)}):
         files = RepositoryFiles(folder)
+        if files.head() is None:
+            continue
+        text = b""
         # What somebody else committed meanwhile is no result of this run.
-        if any(map(files.holds_refs, written)) and (text := files.changes_since(before, started_ns - _TICK_NS)):
-            name = snapshot.places.name(f"{folder}/{CHANGES_FILE}")
-            yield FileRef(intake.mask_path(name), intake.take_stream([text]))
+        if any(map(files.holds_refs, written)):
+            before = _refs_of(repos[folder]) if folder in repos else {}
+            text = files.changes_since(before, started_ns)
+        name = intake.mask_path(snapshot.places.name(f"{folder}/{CHANGES_FILE}"))
+        yield FileRef(name, intake.take_stream([text]) if text else None)
 
 
 def _made_repositories(written: list[str], snapshot: Snapshot, observation: Observation) -> Iterator[str]:

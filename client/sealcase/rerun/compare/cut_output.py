@@ -25,7 +25,8 @@ _MAX_STEP_LAG = 500
 class Uncut:
     """Holds what one `tail` of the second run was given."""
 
-    def __init__(self, text: bytes, *, in_parallel: bool) -> None:
+    def __init__(self, text: bytes, *, in_parallel: bool, is_shuffled: bool) -> None:
+        self.is_shuffled = is_shuffled
         self._text = text
         self._in_parallel = in_parallel
 
@@ -92,7 +93,8 @@ def _window(lines: Lines, uncut: Uncut) -> _Window | None:
 
 
 def _window_alike(old: Lines, new: Lines, uncut: Uncut) -> Texts | None:
-    if not _end_with_the_same_tests(old, new, runners.that_kept_their_order(uncut.found)):
+    in_order = [] if uncut.is_shuffled else runners.that_kept_their_order(uncut.found)
+    if not _end_with_the_same_tests(old, new, in_order):
         return None
     found = [_for_windows(runner, old, new) for runner in uncut.found]
     wanted, wanted_steps = lines_and_steps(old, found)

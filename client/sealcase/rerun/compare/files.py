@@ -63,13 +63,20 @@ class FileComparer:
     """Compares the files of one pair of results. Without `excuses`, only the project's own rules apply."""
 
     def __init__(
-        self, excuses: Excuses | None, rules: Comparison, *, in_parallel: bool = False, uncut: Sequence[Pieces] = ()
+        self,
+        excuses: Excuses | None,
+        rules: Comparison,
+        *,
+        in_parallel: bool = False,
+        is_shuffled: bool = False,
+        uncut: Sequence[Pieces] = (),
     ) -> None:
         """`uncut` holds what each `tail` of the second run was given."""
         self._uncut_pieces = uncut
         self._excuses = excuses
         self._rules = rules
         self._in_parallel = in_parallel
+        self._is_shuffled = is_shuffled
         self._expanded_bytes = 0
 
     def compare(
@@ -190,7 +197,8 @@ class FileComparer:
 
     @cached_property
     def _uncut(self) -> list[Uncut]:
-        return [Uncut(b"".join(pieces()), in_parallel=self._in_parallel) for pieces in self._uncut_pieces]
+        texts = (b"".join(pieces()) for pieces in self._uncut_pieces)
+        return [Uncut(text, in_parallel=self._in_parallel, is_shuffled=self._is_shuffled) for text in texts]
 
     def _documents(self, first: Pieces, second: Pieces) -> tuple[Document, Document] | None:
         from sealcase.rerun.compare.formats import registry

@@ -85,10 +85,13 @@ def _without_steps_and_progress(printed: Iterable[bytes], runners: Sequence[Runn
 
 
 def _split_at_its_end(lines: list[bytes], runner: Runner) -> tuple[list[bytes], list[bytes]]:
-    """Returns the lines up to a runner's last, and those that follow. If it has no last line, none follow."""
+    """Returns the lines up to a runner's last, and those that follow. A run may have no last line, as under `grep`."""
     last_line = re.compile(runner.last_line)
     ends = (end for end in range(len(lines), 0, -1) if last_line.match(lines[end - 1], 0, LINE_BYTES))
     end = next(ends, len(lines))
+    of_a_later_run = re.compile(b"%b|%b" % (runner.sign, runner.test_line))
+    if any(of_a_later_run.match(line, 0, LINE_BYTES) for line in lines[end:]):
+        return lines, []
     return lines[:end], lines[end:]
 
 

@@ -39,6 +39,8 @@ class Scope(Struct, frozen=True, kw_only=True):
     """Without a trace, writes outside the workspace were not seen."""
     built_in_parallel: bool = False
     """Only then does the order of a build's steps say nothing."""
+    shuffled_tests: bool = False
+    """The run loaded pytest-randomly, which says nothing under `-q`."""
     utc_offsets: tuple[int, ...] = ()
     """Those of the sealed machine's time zone, if the seal states them."""
     zones: tuple[str, ...] = ()
@@ -62,6 +64,7 @@ class Comparer:
             None if rules.exact else excuses,
             rules,
             in_parallel=scope.built_in_parallel,
+            is_shuffled=scope.shuffled_tests,
             uncut=[partial(second.pieces, digest) for digest in second.uncut],
         )
         self._is_ignored = glob_matcher(rules.ignore, places.root)
@@ -132,9 +135,10 @@ class Comparer:
     def _is_compared(self, path: str, old: Artifact | None, new: Artifact | None) -> bool:
         if old and new:
             return True
-        # An untraced or older seal doesn't say what its run did in git.
-        if self._scope.listed_only or is_changes_file(path):
+        if self._scope.listed_only:
             return old is not None
+        if is_changes_file(path):
+            return self._places.name(path) in self._first.watched_in_git
         was_watched = self._scope.saw_outside or self._places.inside(path) or self._places.is_output(path)
         return (old is not None or was_watched) and not self._places.is_optional(path)
 

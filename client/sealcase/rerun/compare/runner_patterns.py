@@ -74,7 +74,10 @@ def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
-_BUILD_STEP = rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating) "
+_BUILD_STEP = (
+    rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating|Scanning"
+    rb"|Creating (?:library|executable) symlink|Automatic (?:MOC|UIC|RCC)) "
+)
 # As make echoes a recipe, and as Automake's and the kernel's quiet rules shorten it.
 _COMPILER = rb"(?:libtool: \w+: +|ccache )?(?:\S*[/-])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|gfortran|nvcc)(?:-[\d.]+)? "
 _SOURCE = rb"\S+\.c(?:c|pp|xx)?(?: |$)"
@@ -91,8 +94,9 @@ _PYTEST_SUMMARY = (
     rb"(?:=+ (?:\d+ [a-z ]+, )*%b(?:, \d+ [a-z ]+)*|%b(?:, %b)*)" % (_PYTEST_COUNT, _PYTEST_COUNT, _PYTEST_COUNT)
     + rb" in \d+\.\d\d?(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
 )
-_PYTEST_QUOTATION = (rb"-+ Captured \w+ \w+ -+$", rb"(?:_+|=+) \S.* (?:_+|=+)$|" + _PYTEST_SUMMARY)
 _XDIST = rb"\d+ workers? \[|bringing up nodes|gw0 \[\d+\]"
+# Under `-qq` there is no summary, and the next run's first line may follow at once.
+_PYTEST_QUOTATION = (rb"-+ Captured \w+ \w+ -+$", rb"(?:_+|=+) \S.* (?:_+|=+)$|%b|%b" % (_PYTEST_SUMMARY, _XDIST))
 _GO_TEST = Entry(rb"(?:=== LOG| *--- (?:PASS|FAIL|SKIP):) (\S+)", rb"    ")
 _MESON_TEST = rb" (\S.{0,200}?) +(OK|FAIL|SKIP|ERROR|TIMEOUT|EXPECTEDFAIL|UNEXPECTEDPASS) +\d+\.\d\ds\b"
 _UNITTEST_NAME = rb"\w+ \([\w.]+\)"
@@ -105,10 +109,7 @@ RUNNERS = {
         test_line=rb"\[gw\d+\] \[ *\d+%\] ",
         last_line=_PYTEST_SUMMARY,
         quotation=_PYTEST_QUOTATION,
-        progress=(
-            rb"bringing up nodes\.\.\.|created: \d+/\d+ workers?|\d+ workers? \[\d+ items?\]|gw0 [I\[].*"
-            rb"|\[gw\d+\] \w+ (?:-- )?Python \d.*|\S+\.\w+::.* "
-        ),
+        progress=rb"\S+\.\w+::.* ",
         tags=rb"^\[gw\d+\] (?:\[ *\d+%\] )?",
     ),
     "pytest in any order": Runner(
@@ -118,7 +119,10 @@ RUNNERS = {
         summary=_PYTEST_SUMMARY,
         last_line=_PYTEST_SUMMARY,
         quotation=_PYTEST_QUOTATION,
-        progress=rb"Using --random(?:ly|-order)-seed=\d+",
+        progress=(
+            rb"bringing up nodes\.\.\.|created: \d+/\d+ workers?|\d+ workers? \[\d+ items?\]|gw0 [I\[].*"
+            rb"|\[gw\d+\] \w+ (?:-- )?Python \d.*|Using --random(?:ly|-order)-seed=\d+"
+        ),
         # The summary of warnings names the tests, and then gives their warning.
         entries=(Entry(rb"(\S+\.py)(?:::\S+|: \d+ warnings?)$", rb"  "),),
         letters=rb"(\S+\.py )?([.sFExXR]+) *(?:\[ *\d+%\])?",

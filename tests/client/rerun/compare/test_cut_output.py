@@ -163,6 +163,7 @@ def test_another_failure_behind_tail_is_excused_only_if_pytests_order_varies():
         return start + "".join(f"FAILED t.py::{name} - assert 0\n" for name in names) + "2 failed in 0.10s\n"
 
     assert not is_same(failed("FF.\n", "a", "b"), failed(".FF\n", "b", "c"), 2)
+    assert is_same(failed("FF.\n", "a", "b"), failed(".FF\n", "b", "a"), 2, scope=Scope(shuffled_tests=True))
     in_any_order = "bringing up nodes...\nFF.\n"
     assert is_same(failed(in_any_order, "a", "b"), failed(in_any_order, "b", "a"), 2)
 

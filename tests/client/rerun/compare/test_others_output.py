@@ -39,6 +39,19 @@ def test_they_hold_again_after_what_a_test_printed_and_in_a_later_run():
     assert excused(two_runs("..s"), two_runs("s..")) == "test_order"
 
 
+def test_a_run_needs_no_summary_to_be_pytests():
+    lines = ["[gw0] [ 50%] PASSED t.py::a \n", "[gw1] [100%] PASSED t.py::b \n"]
+    assert excused(PYTEST + "".join(lines), PYTEST + "".join(reversed(lines))) == "test_order"
+    quiet = CAPTURED.format("seen").partition("== 1 failed")[0] + "bringing up nodes...\n{}\n3 passed in 0.10s\n"
+    assert excused(quiet.format("..s"), quiet.format("s..")) == "test_order"
+
+
+def test_ninja_makes_a_librarys_links_at_any_step():
+    steps = ["Building C object a.o", "Creating library symlink liba.so.1 liba.so"]
+    first, second = ("[1/2] {}\n[2/2] {}\n".format(*order) for order in (steps, reversed(steps)))
+    assert excused(first, second) == "test_order"
+
+
 @pytest.mark.parametrize(
     ("line", "is_pytests"),
     [
