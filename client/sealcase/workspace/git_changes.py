@@ -7,7 +7,7 @@ git's files ourselves, since running git on what a stranger's command left could
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from sealcase.format.git_state import object_references, packed_refs
@@ -39,11 +39,6 @@ class RepositoryFiles:
         if posixpath.dirname(self._own_folder).endswith("/worktrees"):
             self._common_folder = self._own_folder.rsplit("/", 2)[0]
 
-    def holds_refs(self, path: str) -> bool:
-        """Tells whether a path is one of the files in which git keeps this repository's refs."""
-        files = (f"{self._own_folder}/HEAD", f"{self._common_folder}/packed-refs")
-        return path in files or path.startswith(f"{self._common_folder}/refs/")
-
     def head(self) -> bytes | None:
         """Returns None if there is no repository, or if it keeps its refs in a reftable."""
         head = self._read(f"{self._own_folder}/HEAD")
@@ -59,14 +54,19 @@ class RepositoryFiles:
         # A ref that only names another one changes with that.
         return {b"HEAD": head} | {name: value for name, value in found.items() if re.fullmatch(_ID, value)}
 
-    def changes_since(self, before: Refs, since_ns: int) -> bytes:
-        """Returns the text, which is empty if no ref changed. An object from before `since_ns` is not the run's."""
+    def changes_since(self, before: Refs, since_ns: int, touched: Callable[[str], bool] = lambda _: True) -> bytes:
+        """Returns the text, which is empty if no ref changed.
+
+        An object from before `since_ns` is not the run's. Nor is the change of a ref whose files it never `touched`,
+        such as another agent's commit in a neighbouring worktree.
+        """
         # A file's time and git's come from a coarser clock than the run's start.
         since_ns -= _TICK_NS
         after = self.refs()
         if not after:
             return b""
         changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+        changed = [name for name in changed if any(map(touched, self._files_of(name)))]
         lines = [b"%b %b\n" % (name, after.get(name, b"was deleted")) for name in changed]
         tips = [after[name] for name in changed if re.fullmatch(_ID, after.get(name, b""))]
         made = dict(self._made(tips, since_ns))
@@ -74,6 +74,11 @@ class RepositoryFiles:
         # The id of a new object follows from its time, so it is called by its place.
         places = {oid: b"(new %d)" % place for place, oid in enumerate(made, 1)}
         return re.sub(rb"\b(?:%b)\b" % _ID, lambda match: places.get(match[0], match[0]), text)
+
+    def _files_of(self, ref: bytes) -> list[str]:
+        if ref == b"HEAD":
+            return [f"{self._own_folder}/HEAD"]
+        return [f"{self._common_folder}/{from_bytes(ref)}", f"{self._common_folder}/packed-refs"]
 
     def _names_of_loose_refs(self) -> Iterator[str]:
         if top := self._real_path(f"{self._common_folder}/refs"):
@@ -107,7 +112,10 @@ class RepositoryFiles:
 
     def _real_path(self, path: str) -> str | None:
         """Returns None if a link leads out of the run's root. A command chose what lies on the way."""
-        real = os.path.realpath(self._top + to_os(path))
+        spelled = self._top + to_os(path)
+        if "\0" in spelled:
+            return None
+        real = os.path.realpath(spelled)
         return real if is_within(real, os.path.realpath(self._top or "/")) else None
 
 

@@ -1,5 +1,7 @@
 """What a run does to a repository is part of its result, also when git prints nothing."""
 
+import subprocess
+
 import pytest
 
 from tests.client.desk import every_stored_byte
@@ -19,6 +21,7 @@ SOUND = {
     "a stash": "echo b >> a; git commit -qam fix; echo c >> a; git stash -q",
     "a merge": f"{ON_A_BRANCH % 'b'}; git merge -q --no-ff side",
     "a step back": "git reset -q --hard HEAD~1; git branch -qD old; git checkout -q --detach",
+    "a deleted branch": "git branch -qD old",
     "packed refs": "git commit -q --allow-empty -m next; git pack-refs --all",
     "a new repository": "git init -q new; cd new; echo a > a; git add a; git commit -qm first",
     "a clone": "git clone -q . copy; cd copy; git commit -q --allow-empty -m next",
@@ -106,6 +109,21 @@ def test_a_copied_commit_and_one_with_a_fixed_date_are_known_by_their_ids(reposi
     dated = "GIT_AUTHOR_DATE=2023-11-14T10:00Z GIT_COMMITTER_DATE=2023-11-14T10:00Z git commit -q --allow-empty -m set"
     repository.sh(f"{dated}; git clone -q . ../template; git gc -q; git reset -q HEAD~1; sleep 1")
     seal = repository.seal(f"{dated}; cp -r ../template copy; git -C copy commit -q --allow-empty -m next")
+    assert repository.rerun(seal).verdict == "reproduced"
+
+
+def test_what_somebody_else_commits_meanwhile_is_not_the_runs(repository):
+    repository.sh("git worktree add -q ../linked")
+    script = "echo ready; read line; git commit -q --allow-empty -m ours"
+    run = repository.start("run", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    assert run.stdout.readline() == b"ready\n"
+    repository.sh("git -C ../linked commit -q --allow-empty -m theirs")
+    run.communicate(b"go\n", timeout=60)
+    assert repository.rerun(repository.last()).verdict == "reproduced"
+
+
+def test_a_run_may_leave_anything_in_place_of_its_repository(repository):
+    seal = repository.seal(r"git tag v1; rm -rf .git; printf 'gitdir: a\000b' > .git")
     assert repository.rerun(seal).verdict == "reproduced"
 
 

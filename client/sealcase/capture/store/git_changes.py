@@ -22,10 +22,10 @@ def store_git_changes(
         if files.head() is None:
             continue
         text = b""
-        # What somebody else committed meanwhile is no result of this run.
-        if any(map(files.holds_refs, written)):
+        # Most runs leave git alone, and a repository may have thousands of refs.
+        if written:
             before = _refs_of(repos[folder]) if folder in repos else {}
-            text = files.changes_since(before, started_ns)
+            text = files.changes_since(before, started_ns, observation.touched)
         name = intake.mask_path(snapshot.places.name(f"{folder}/{CHANGES_FILE}"))
         yield FileRef(name, intake.take_stream([text]) if text else None)
 

@@ -46,6 +46,11 @@ def test_a_run_needs_no_summary_to_be_pytests():
     assert excused(quiet.format("..s"), quiet.format("s..")) == "test_order"
 
 
+def test_a_file_of_tests_need_not_be_python():
+    run = "Using --randomly-seed=1\n{} .\n{} .\n2 passed in 0.10s\n"
+    assert excused(run.format("a.txt", "b.py"), run.format("b.py", "a.txt")) == "test_order"
+
+
 def test_ninja_makes_a_librarys_links_at_any_step():
     steps = ["Building C object a.o", "Creating library symlink liba.so.1 liba.so"]
     first, second = ("[1/2] {}\n[2/2] {}\n".format(*order) for order in (steps, reversed(steps)))
