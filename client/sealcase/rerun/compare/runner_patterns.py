@@ -125,7 +125,8 @@ RUNNERS = {
         ),
         # The summary of warnings names the tests, and then gives their warning.
         entries=(Entry(rb"(\S+\.py)(?:::\S+|: \d+ warnings?)$", rb"  "),),
-        letters=rb"(\S+\.\w+ )?([.sFExXR]+) *(?:\[ *\d+%\])?",
+        # After a line that is full, its percentage stands alone.
+        letters=rb"(\S+\.\w+ )?([.sFExXR]+|^(?= +\[)) *(?:\[ *\d+%\])?",
     ),
     "pytest": Runner(
         hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed", b".py::"),

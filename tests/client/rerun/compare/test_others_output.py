@@ -47,7 +47,7 @@ def test_a_run_needs_no_summary_to_be_pytests():
 
 
 def test_a_file_of_tests_need_not_be_python():
-    run = "Using --randomly-seed=1\n{} .\n{} .\n2 passed in 0.10s\n"
+    run = "Using --randomly-seed=1\n{} .\n      [ 50%]\n{} .\n2 passed in 0.10s\n"
     assert excused(run.format("a.txt", "b.py"), run.format("b.py", "a.txt")) == "test_order"
 
 
