@@ -49,7 +49,7 @@ _TOOL_CACHE = re.compile(
     # Each conda environment has one of its own.
     r"|var/cache/fontconfig"
     # Go's and Cargo's folders may have any name.
-    r"|[0-9a-f]{2}/[0-9a-f]{64}-[ad]|go/telemetry"
+    r"|[0-9a-f]{2}/[0-9a-f]{64}-[ad]|\.config/go/telemetry"
     r"|\.rustc_info\.json|(?:debug|release)/(?:\.fingerprint|incremental/\w+-[0-9a-z]{13})"
     r"|target/(?:(?:[^/]+/){1,2}(?:incremental|\.fingerprint)"
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"

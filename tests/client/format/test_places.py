@@ -24,4 +24,5 @@ def test_the_font_cache_of_a_conda_environment_is_a_cache():
 def test_gos_caches_are_known_in_a_folder_of_any_name():
     assert is_tool_cache(f"build/cache/00/{'0a' * 32}-d")
     assert is_tool_cache("home/.config/go/telemetry/local/weekends")
+    assert not is_tool_cache("sdk/go/telemetry/generated.go")
     assert not is_tool_cache(f"uploads/00/{'0a' * 32}")
