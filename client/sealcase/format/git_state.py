@@ -3,6 +3,7 @@
 The index is stated as its differences from HEAD. The blobs of unchanged files are not kept: they are the files.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 
 ObjectId = Annotated[str, Meta(pattern=r"^(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
 
+TREE_MODE = 0o40000
 STATE_FILE = "state.json"
 FILES_FOLDER = "files/"
 """Holds the files of `is_history_file` that the run read, under their names within `.git`."""
@@ -82,6 +84,10 @@ class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assume_unchanged: tuple[str, ...] = ()
     files: dict[str, str]
     """The text of those `EXTRA_FILES` that exist."""
+
+
+def object_id(algorithm: str, kind: str, data: bytes) -> bytes:
+    return hashlib.new(algorithm, b"%b %d\0%b" % (kind.encode(), len(data), data), usedforsecurity=False).digest()
 
 
 def object_path(oid: str, kind: str) -> str:

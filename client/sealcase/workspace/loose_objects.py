@@ -1,11 +1,11 @@
 """Reads the objects that git has written as files of their own, as it does with new ones."""
 
-import hashlib
 import os
 import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
+from sealcase.format.git_state import object_id
 from sealcase.format.text import from_os
 from sealcase.host.files import open_plain_file
 
@@ -21,8 +21,7 @@ class GitObject(NamedTuple):
     @property
     def id(self) -> bytes:
         """In hex digits."""
-        whole = b"%b %d\0%b" % (self.kind, len(self.content), self.content)
-        return hashlib.new(self.algorithm, whole, usedforsecurity=False).hexdigest().encode()
+        return object_id(self.algorithm, self.kind.decode(), self.content).hex().encode()
 
 
 def loose_object(git_folder: str, prefix: str, since_ns: int = 0) -> GitObject | None:

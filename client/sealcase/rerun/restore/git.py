@@ -18,9 +18,11 @@ from sealcase.format.git_state import (
     EXTRA_FILES,
     FILES_FOLDER,
     STATE_FILE,
+    TREE_MODE,
     GitState,
     first_reference,
     is_history_file,
+    object_id,
     object_path,
     tree_entries,
 )
@@ -28,12 +30,11 @@ from sealcase.format.text import from_bytes, to_bytes
 from sealcase.format.tree import FILE, LINK, MAX_FILES, Entry
 from sealcase.rerun.restore import git_files
 from sealcase.rerun.restore.git_config import config_text, sealed_settings
-from sealcase.rerun.restore.git_files import Hollow, Owner, Staged, object_id
+from sealcase.rerun.restore.git_files import Hollow, Owner, Staged
 from sealcase.rerun.restore.git_layout import Layout, lay_out
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.store.source import BlobSource, gather
 
-_TREE_MODE = 0o40000
 _SUBMODULE_MODE = 0o160000
 _MAX_BLOB_BYTES = 64 << 20
 _MAX_GRAPH_BYTES = 256 << 20
@@ -213,7 +214,7 @@ def _head_files(state: GitState, listing: Mapping[str, Entry], source: BlobSourc
             visited += 1
             if visited > MAX_FILES or len(prefix) > 4096:
                 raise ValueError("its tree is too large")
-            if mode == _TREE_MODE:
+            if mode == TREE_MODE:
                 pending.append((f"{prefix}{from_bytes(name)}/", child.hex()))
             else:
                 files[prefix + from_bytes(name)] = (mode & 0o177777, child)

@@ -9,6 +9,8 @@ from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from sealcase.format.git_state import object_id
+
 _TYPES = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
 _NO_ZLIB_STREAM = b"\xff\xff"
 # A later offset would need the pack index's table of large offsets.
@@ -36,10 +38,6 @@ class Staged(NamedTuple):
     """Of the file, if git may take it for unchanged."""
     flags: int = 0
     extended_flags: int = 0
-
-
-def object_id(algorithm: str, kind: str, data: bytes) -> bytes:
-    return hashlib.new(algorithm, b"%b %d\0%b" % (kind.encode(), len(data), data), usedforsecurity=False).digest()
 
 
 def commits_in_graph(graph: bytes) -> list[bytes]:

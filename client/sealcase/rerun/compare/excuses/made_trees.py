@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from sealcase.format.git_state import tree_entries
+from sealcase.format.git_state import TREE_MODE, tree_entries
 from sealcase.rerun.result import Result
 from sealcase.workspace.loose_objects import GitObject
 
-_TREE_MODE = 0o40000
 _WHOLE_ID_LENGTHS = (40, 64)
 _MAX_DEPTH = 64
 _MAX_FILES = 1000
@@ -41,7 +40,7 @@ class EarlierTrees:
         entries = []
         for mode, name, raw_id in tree_entries(tree.content, id_size):
             oid = raw_id.hex().encode()
-            if mode == _TREE_MODE:
+            if mode == TREE_MODE:
                 oid = self.earlier_id(oid, depth + 1)
             else:
                 oid = self._blobs(tree.algorithm).get(oid, oid)
