@@ -18,6 +18,7 @@ _MAX_OF_ONE_KIND = 50
 
 FINDERS: list[Callable[[StoredRun], Iterable[Gap]]] = [
     process.terminal_input,
+    process.further_descriptors,
     process.background_processes,
     process.interruptions,
     process.cut_streams,

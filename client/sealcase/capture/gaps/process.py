@@ -12,6 +12,12 @@ def terminal_input(run: StoredRun) -> Iterator[Gap]:
         yield Gap("terminal_input", "stdin", "The command read from the terminal. What was typed is not sealed.")
 
 
+def further_descriptors(run: StoredRun) -> Iterator[Gap]:
+    message = "The run used a file that it was handed there. Put the redirection inside the sealed command, with sh -c."
+    for descriptor in run.execution.further_descriptors:
+        yield Gap("device", f"/dev/fd/{descriptor}", message)
+
+
 def background_processes(run: StoredRun) -> Iterator[Gap]:
     message = "It was still running when the command ended. Its later work is not sealed."
     for name in run.execution.survivors:

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from msgspec import Struct
 
+from sealcase.capture.process.handed_files import HandedFiles
 from sealcase.capture.process.output import OutputTap, Pump, pumps_for
 from sealcase.capture.process.program import NOT_EXECUTABLE, CannotStart, as_typed, find_program
 from sealcase.capture.process.spool import Spool
@@ -57,6 +58,8 @@ class Execution(Struct, frozen=True, kw_only=True):
     """Each stream that could not be passed on, and why."""
     cut_off: list[str]
     """The streams whose reader left early."""
+    further_descriptors: list[int]
+    """Those above 2 on which it was handed a file, and used it."""
 
 
 class _Launch(Struct, frozen=True):
@@ -104,6 +107,7 @@ def execute(
     The copies of its streams go to the folder `scratch`. Without one, none are kept.
     """
     spools = {name: Spool(scratch, max_stream_bytes) for name in ("stdin", "stdout", "stderr")}
+    handed_files = HandedFiles()
     stdin = InputTap(spools["stdin"])
     taps = {"stdout": OutputTap(1, spools["stdout"]), "stderr": OutputTap(2, spools["stderr"])}
     pumps = pumps_for(*taps.values())
@@ -148,6 +152,7 @@ def execute(
         survivors=survivors,
         undelivered={name: tap.problem for name, tap in taps.items() if tap.problem},
         cut_off=[name for name, tap in taps.items() if tap.is_cut_off],
+        further_descriptors=handed_files.used(),
     )
 
 
