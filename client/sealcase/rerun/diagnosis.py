@@ -43,11 +43,13 @@ def diagnosed(session: RerunSession, first: Judged, again: Again) -> Report:
     if second.result is None:
         return report
     varying = _differences(session, result, second.result)
-    if varying or second.report.verdict == Verdict.REPRODUCED:
+    # A crash for lack of memory or cores tells other details each time.
+    failed_alike = result.exit_code == second.result.exit_code != session.run.seal.predicate.receipt.exit_code
+    if second.report.verdict == Verdict.REPRODUCED or (varying and not failed_alike):
         return _with_findings(report, varying)
 
-    # Only a run that gave one result twice gets the sealed hardware or clock, and must then match twice. So a flaky one
-    # gains little.
+    # Only a run that missed twice in one way gets the sealed hardware or clock, and must then match twice. So a flaky
+    # one gains little.
     on_hardware = _on_sealed_hardware(session, result, again)
     if on_hardware and on_hardware.result:
         result = on_hardware.result
@@ -58,6 +60,8 @@ def diagnosed(session: RerunSession, first: Judged, again: Again) -> Report:
             if confirming.result is None or confirming.result.limit:
                 return report
             return _with_findings(report, _differences(session, result, confirming.result))
+    if varying:
+        return _with_findings(report, varying)
     return _tried_on_clock(session, report, result, again)
 
 

@@ -75,6 +75,24 @@ def test_more_cores_are_shown_once_two_reruns_agree_and_must_then_match_twice(de
     assert f"({MORE} online, {MORE - 1} usable, 3 physical)" in note
 
 
+def test_a_crash_that_differs_each_time_is_shown_the_cores_too(desk):
+    crash = "cat /proc/sys/kernel/random/uuid >&2; exit 1"
+    seal = passed_on(desk, f'test "$(nproc)" = {MORE} || {{ {crash}; }}', MORE)
+    assert desk.rerun(seal, diagnose=True).verdict == "reproduced"
+
+
+def test_such_a_crash_is_not_shown_the_sealed_date(desk, attempts):
+    times = {"started_utc": "2021-03-04T10:00:00Z", "finished_utc": "2021-03-04T10:00:01Z"}
+    script = 'test "$(date -u +%F)" = 2021-03-04 || { cat /proc/sys/kernel/random/uuid; exit 1; }'
+    report = desk.rerun(passed_on(desk, script, MORE, **times), diagnose=True)
+    assert (report.verdict, report.causes[0].layer, len(attempts)) == ("failed", "nondeterminism", 3)
+
+
+def test_a_result_that_varies_with_the_sealed_exit_code_is_not_shown_the_cores(desk, attempts):
+    seal = edited(desk.seal("cat /proc/sys/kernel/random/uuid"), context={"cores": MORE, "usable_cores": MORE})
+    assert (desk.rerun(seal, diagnose=True).verdict, attempts) == ("changed", [None, None])
+
+
 def test_a_result_may_need_both_the_cores_and_the_date(desk):
     times = {"started_utc": "2021-03-04T10:00:00Z", "finished_utc": "2021-03-04T10:00:01Z"}
     seal = passed_on(desk, f'test "$(nproc) $(date -u +%F)" = "{MORE} 2021-03-04"', MORE, **times)
