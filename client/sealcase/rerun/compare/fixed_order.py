@@ -10,7 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from sealcase.rerun.compare.runner_patterns import LINE_BYTES, Entry, Runner
+from sealcase.rerun.compare.runner_patterns import LINE_BYTES, NOTHING, Entry, Runner
 from sealcase.rerun.compare.runners import plain
 
 Key = tuple[bytes, ...]
@@ -35,10 +35,10 @@ def lines_and_steps(printed: Iterable[bytes], runners: Sequence[Runner]) -> tupl
     lines, steps = _without_steps_and_progress(printed, runners)
     # Only now do the entries follow one another that a step stood between.
     for runner in runners:
-        own, others = _split_at_its_end(lines, runner)
+        before, own, after = _split_at_its_ends(lines, runner)
         for entry in runner.entries:
             _sort_entries(own, entry)
-        lines = own + others
+        lines = before + own + after
     return lines, sorted(steps)
 
 
@@ -73,26 +73,34 @@ def _without_steps_and_progress(printed: Iterable[bytes], runners: Sequence[Runn
     lines = list(printed)
     steps: list[bytes] = []
     for runner in runners:
-        own, others = _split_at_its_end(list(runner.regroup(lines)), runner)
-        lines = []
+        before, own, after = _split_at_its_ends(list(runner.regroup(lines)), runner)
+        kept: list[bytes] = []
         for is_quoted, part in _by_quotation(own, runner):
             if not is_quoted:
                 part = _without_progress(_count_letters(runner.letters, part), runner)
-            lines += _steps_taken_out(part, runner, steps)
+            kept += _steps_taken_out(part, runner, steps)
         # Runners set their progress off with empty lines.
-        lines = list(filter(None, lines + others))
+        lines = list(filter(None, before + kept + after))
     return lines, steps
 
 
-def _split_at_its_end(lines: list[bytes], runner: Runner) -> tuple[list[bytes], list[bytes]]:
-    """Returns the lines up to a runner's last, and those that follow. A run may have no last line, as under `grep`."""
-    last_line = re.compile(runner.last_line)
-    ends = (end for end in range(len(lines), 0, -1) if last_line.match(lines[end - 1], 0, LINE_BYTES))
-    end = next(ends, len(lines))
-    of_a_later_run = re.compile(b"%b|%b" % (runner.sign, runner.test_line))
-    if any(of_a_later_run.match(line, 0, LINE_BYTES) for line in lines[end:]):
-        return lines, []
-    return lines[:end], lines[end:]
+def _split_at_its_ends(lines: list[bytes], runner: Runner) -> tuple[list[bytes], list[bytes], list[bytes]]:
+    """Returns the lines before a runner's first, its own, and those after its last."""
+    start = _count_others_lines(lines, runner.first_line, runner)
+    end = len(lines) - _count_others_lines(lines[start:][::-1], runner.last_line, runner)
+    return lines[:start], lines[start:end], lines[end:]
+
+
+def _count_others_lines(lines: list[bytes], boundary: bytes, runner: Runner) -> int:
+    """Counts the lines until `boundary`. If a run lacks that line, as under `grep`, all may be the runner's."""
+    is_boundary = re.compile(boundary).match
+    is_of_a_run = re.compile(b"%b|%b" % (runner.sign, runner.test_line)).match
+    for number, line in enumerate(lines if boundary != NOTHING else ()):
+        if is_boundary(line, 0, LINE_BYTES):
+            return number
+        if is_of_a_run(line, 0, LINE_BYTES):
+            break
+    return 0
 
 
 def _by_quotation(lines: Iterable[bytes], runner: Runner) -> Iterator[tuple[bool, Iterable[bytes]]]:

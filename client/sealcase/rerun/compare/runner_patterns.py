@@ -33,6 +33,8 @@ class Runner(NamedTuple):
     """Matches a line about one test that no other program prints. A filter such as `grep` may leave only those."""
     summary: bytes = NOTHING
     """Matches the line that counts its tests' outcomes, or says that all went well. Cut output needs one."""
+    first_line: bytes = NOTHING
+    """Matches the line with which a run begins. What precedes the first is another's."""
     last_line: bytes = NOTHING
     """Matches the line after which nothing of a run is left to put in order. What follows the last is another's."""
     quotation: tuple[bytes, bytes] = (NOTHING, NOTHING)
@@ -94,6 +96,7 @@ _PYTEST_SUMMARY = (
     rb"(?:=+ (?:\d+ [a-z ]+, )*%b(?:, \d+ [a-z ]+)*|%b(?:, %b)*)" % (_PYTEST_COUNT, _PYTEST_COUNT, _PYTEST_COUNT)
     + rb" in \d+\.\d\d?(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
 )
+_PYTEST_HEADER = rb"=+ test session starts =+$"
 _XDIST = rb"\d+ workers? \[|bringing up nodes|gw0 \[\d+\]"
 # Under `-qq` there is no summary, and the next run's first line may follow at once.
 _PYTEST_QUOTATION = (rb"-+ Captured \w+ \w+ -+$", rb"(?:_+|=+) \S.* (?:_+|=+)$|%b|%b" % (_PYTEST_SUMMARY, _XDIST))
@@ -107,6 +110,7 @@ RUNNERS = {
         hints=(b" workers [", b"bringing up nodes", b"gw0 ", b"[gw"),
         sign=_XDIST,
         test_line=rb"\[gw\d+\] \[ *\d+%\] ",
+        first_line=_PYTEST_HEADER,
         last_line=_PYTEST_SUMMARY,
         quotation=_PYTEST_QUOTATION,
         progress=rb"\S+\.\w+::.* ",
@@ -117,6 +121,7 @@ RUNNERS = {
         sign=_XDIST + rb"|Using --random(?:ly|-order)-seed=",
         test_line=rb"\[gw\d+\] \[ *\d+%\] ",
         summary=_PYTEST_SUMMARY,
+        first_line=_PYTEST_HEADER,
         last_line=_PYTEST_SUMMARY,
         quotation=_PYTEST_QUOTATION,
         progress=(
@@ -132,6 +137,8 @@ RUNNERS = {
         hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed", b".py::"),
         sign=_PYTEST_SUMMARY,
         summary=_PYTEST_SUMMARY,
+        # Under `-q` it begins with its letters.
+        first_line=_PYTEST_HEADER + rb"|[.sFExX]+ +\[ *\d+%\]$",
         last_line=_PYTEST_SUMMARY,
         quotation=_PYTEST_QUOTATION,
         test_line=rb"(?:\[gw\d+\] \[ *\d+%%\] )?%b \S+\.py::|\S+\.py::\S+ %b" % (_PYTEST_OUTCOME, _PYTEST_OUTCOME),
@@ -211,6 +218,7 @@ RUNNERS = {
         hints=(b"Test Suites: ", b"PASS ", b"FAIL "),
         sign=rb"Test Suites: .*\d+ total",
         summary=rb"Test Suites: ",
+        last_line=rb"Time: +" + _TIME,
         test_line=rb"(?:PASS|FAIL) \S+\.(?:test|spec)\.[cm]?[jt]sx?\b",
         progress=rb"Seed: +-?\d+",
         tags=rb", estimated " + _TIME + rb"$",
@@ -224,6 +232,7 @@ RUNNERS = {
         hints=(b" Test Files ", b" test)", b" tests)"),
         sign=rb" Test Files +\d+ ",
         summary=rb" Test Files ",
+        first_line=rb" RUN  v\d",
         last_line=rb" Test Files ",
         test_line=rb" " + _TICK + rb" \S+\.[cm]?[jt]sx? \(\d+ tests?\)",
         # Below a file, it lists the tests that were slow.

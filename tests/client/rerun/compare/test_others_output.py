@@ -6,6 +6,9 @@ from tests.client.rerun.compare.made_up import excused
 
 PYTEST = "t.py .. [100%]\n== 2 passed in 0.10s ==\n"
 MOCHA = "\n  cart\n    \u2714 adds\n\n  1 passing (3ms)\n\n"
+HEADER = "== test session starts ==\n"
+JEST = "PASS a.test.js\nTest Suites: 1 passed, 1 total\nTime:        0.3 s\nRan all test suites.\n"
+VITEST = " RUN  v2.1.8 /app\n \u2713 a.test.js (1 test)\n Test Files  1 passed (1)\n"
 CAPTURED = """2 workers [1 item]
 F [100%]
 == FAILURES ==
@@ -23,6 +26,10 @@ RANDOMLY = "Using --randomly-seed=1\nt.py::test_draw {} \nPASSED\n== 1 passed in
         (PYTEST + "{}\n", "disk used [93%]", "disk used [41%]"),
         (PYTEST + "{}\n", "std::sort\nstd::find", "std::find\nstd::sort"),
         (MOCHA + "{}\n", "  red\n  blue", "  blue\n  red"),
+        (JEST + "{}\n", "PASS red\nPASS blue", "PASS blue\nPASS red"),
+        ("{}\n" + HEADER + PYTEST, "std::sort\nstd::find", "std::find\nstd::sort"),
+        ("{}\n.. [100%]\n2 passed in 0.10s\n", "disk used [93%]", "disk used [41%]"),
+        ("{}\n" + VITEST, " \u2713 red\n \u2713 blue", " \u2713 blue\n \u2713 red"),
         (CAPTURED, "..X\nX..", "X..\n..X"),
         (CAPTURED, "disk used [93%]", "disk used [41%]"),
         (RANDOMLY, "43 7 12", "8 19 30"),
@@ -44,6 +51,11 @@ def test_a_run_needs_no_summary_to_be_pytests():
     assert excused(PYTEST + "".join(lines), PYTEST + "".join(reversed(lines))) == "test_order"
     quiet = CAPTURED.format("seen").partition("== 1 failed")[0] + "bringing up nodes...\n{}\n3 passed in 0.10s\n"
     assert excused(quiet.format("..s"), quiet.format("s..")) == "test_order"
+
+
+def test_an_earlier_run_needs_no_header_to_be_pytests():
+    runs = "bringing up nodes...\n{}\n3 passed in 0.10s\n" + HEADER + PYTEST
+    assert excused(runs.format("..s"), runs.format("s..")) == "test_order"
 
 
 def test_a_file_of_tests_need_not_be_python():
