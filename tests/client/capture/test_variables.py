@@ -45,6 +45,7 @@ SHAPED = "ghp_" + "a1B2" * 9
         ("FLASK_APP", "shop:create_app", True),
         ("FLASK_APP", "shop:create_app('k9Xw2Qp7')", False),
         ("GIT_AUTHOR_NAME", "Release Bot", True),
+        ("EMAIL", "bot@example.com", True),
         ("GITHUB_REF", "https://me:k9Xw2Qp7@example.com", False),
         ("LOG_LEVEL", "x" * 101, False),
         ("LEVEL", "DEBUG", False),
