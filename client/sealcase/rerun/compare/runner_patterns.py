@@ -130,8 +130,8 @@ RUNNERS = {
         ),
         # The summary of warnings names the tests, and then gives their warning.
         entries=(Entry(rb"(\S+\.py)(?:::\S+|: \d+ warnings?)$", rb"  "),),
-        # After a line that is full, its percentage stands alone.
-        letters=rb"(\S+\.\w+ )?([.sFExXR]+|^(?= +\[)) *(?:\[ *\d+%\])?",
+        # Subtests and plugins have letters of their own. After a line that is full, its percentage stands alone.
+        letters=rb"(\S+\.\w+ )?([.sFExXR]+|[.,A-Za-z-]+(?= +\[)|^(?= +\[)) *(?:\[ *\d+%\])?",
     ),
     "pytest": Runner(
         hints=(b" passed", b" failed", b" skipped", b" error", b" xfailed", b".py::"),
@@ -239,8 +239,9 @@ RUNNERS = {
         progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
         tags=rb"(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
         regroup=_without_vitests_times,
+        # What a file's tests print is passed on sooner or later than their outcomes, so each kind has its own key.
         entries=(
-            Entry(rb"(?: " + _TICK + rb"|std(?:out|err) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),
+            Entry(rb"(?: " + _TICK + rb"|(std(?:out|err)) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),
         ),
         outcome=rb" (" + _TICK + rb"|FAIL ) (.+?)(?: +\d+ms)?$",
     ),

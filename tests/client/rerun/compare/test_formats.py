@@ -188,6 +188,9 @@ def test_junit_counts_what_a_test_recorded_and_names_what_it_printed():
 @pytest.mark.parametrize(
     ("inside", "counts"),
     [
+        ('<testcase name="b"><failure><!-- note -->Received: {}</failure></testcase>', True),
+        ('<testcase name="b"><failure><br/>Received: {}</failure></testcase>', True),
+        ('<testcase name="b"/><!-- score {} -->', False),
         ('<testcase name="b"><failure>Received: {}</failure></testcase>', True),
         ('<testcase name="b"><failure message="Failed">got {}, want 4</failure></testcase>', True),
         ('<testcase name="b"><failure message="no total">a local: {}</failure></testcase>', False),

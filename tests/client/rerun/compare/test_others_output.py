@@ -63,6 +63,20 @@ def test_a_file_of_tests_need_not_be_python():
     assert excused(run.format("a.txt", "b.py"), run.format("b.py", "a.txt")) == "test_order"
 
 
+def test_subtests_and_plugins_have_letters_of_their_own():
+    run = "bringing up nodes...\n{}  [100%]\n3 passed in 0.10s\n"
+    assert excused(run.format(".uK,."), run.format("K..,u")) == "test_order"
+    assert excused(run.format(".uK,."), run.format(".uK,,")) is None
+
+
+def test_what_a_test_printed_reaches_vitest_sooner_or_later_than_an_outcome():
+    run = " RUN  v2.1.8 /app\n{}{}\n Test Files  1 passed (1)\n"
+    outcome = " \u2713 a.test.js > x\n"
+    one, two = "stdout | a.test.js > y\none\n\n", "stdout | a.test.js > y\ntwo\n\n"
+    assert excused(run.format(outcome, one + two), run.format(one, outcome + two)) == "test_order"
+    assert excused(run.format(outcome, one + two), run.format(outcome, two + one)) is None
+
+
 def test_ninja_makes_a_librarys_links_at_any_step():
     steps = ["Building C object a.o", "Creating library symlink liba.so.1 liba.so"]
     first, second = ("[1/2] {}\n[2/2] {}\n".format(*order) for order in (steps, reversed(steps)))

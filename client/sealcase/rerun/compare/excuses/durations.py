@@ -65,6 +65,8 @@ _PROVES_TOTAL = rb"= {1,4}\d{1,6}\.\d{1,3} CPU\)"
 _RESPONSE_TIME = rb'"responseTime":\d{1,9}(?:\.\d{1,20})?(?=[,}])'
 # tox gives an environment's time, and then its parts.
 _TOX_TIME = rb"\(\d{1,6}\.\d\d=setup\[[\d.]{1,9}\](?:\+cmd\[[\d.,]{1,999}\])? seconds\)"
+# Automake's `configure` sleeps between writes, to find the shortest span that the times of files tell apart.
+_FILE_TIMES_RESOLUTION = rb"(?:timestamp[ _]resolution(?:=|\.\.\. )|configure:\d{1,9}: result: )(?:0\.0?1|2)$"
 
 _TENTHS = rb"(\.\d)\d*+(?! ?(?:min|h|d))"
 _AMOUNT = re.compile(rb"(" + _NUMBER + rb") ?((?:wallclock )?[^\d\s),]*)")
@@ -97,6 +99,7 @@ def duration_excuses(first: Window, second: Window) -> list[Excuse]:
         facing(_PROVES_TOTAL, _largest_number),
         facing(_RESPONSE_TIME, lambda token: _largest_number(token) / 1000),
         facing(_TOX_TIME, lambda token: float(token[1:].partition(b"=")[0])),
+        Facing("duration", _FILE_TIMES_RESOLUTION, lambda old, new: _label(old) == _label(new)),
     ]
 
 

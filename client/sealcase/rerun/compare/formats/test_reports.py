@@ -25,7 +25,9 @@ def read_junit(data: bytes) -> Document:
     outcomes = junit_outcomes(data)
     if outcomes is None:
         raise ValueError("no JUnit report")
-    root = ElementTree.fromstring(data)
+    # Node writes a test's diagnostics as comments.
+    parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
+    root = ElementTree.fromstring(data, parser)
     cases = list(_named_cases(root))
     spans = [f"{name}: {_with_seconds(case.attrib.pop('time', '0'))}" for name, case in cases]
     starts = sorted(element.attrib.pop("timestamp") for element in root.iter() if "timestamp" in element.attrib)
@@ -51,7 +53,7 @@ def read_junit(data: bytes) -> Document:
         for suite in root.iter("testsuite")
         for each in _results_among_properties(suite)
     )
-    rest = sorted(f"{element.tag} {element.attrib} {(element.text or '').strip()}" for element in root.iter())
+    rest = sorted(f"{element.tag} {element.attrib} {_texts(element)}" for element in root.iter())
     members = {
         **{name: Member(b"", mode=", ".join(each)) for name, each in outcomes.items()},
         "failures and skips": Member(_lines(endings), is_log=True),
@@ -92,7 +94,13 @@ def _with_seconds(time: str) -> str:
 def _stated(element: ElementTree.Element) -> str:
     # Jest's and Go's reporters put no message of the test's own into the attribute.
     is_in_the_text = element.get("message", "Failed") == "Failed"
-    return f"{element.tag} {element.attrib} {(element.text or '').strip() if is_in_the_text else ''}"
+    return f"{element.tag} {element.attrib} {_texts(element) if is_in_the_text else ''}"
+
+
+def _texts(element: ElementTree.Element) -> str:
+    """Returns an element's own text, which its children and comments cut into pieces."""
+    pieces = (element.text, *(child.tail for child in element))
+    return "".join(filter(None, pieces)).strip()
 
 
 def _results_among_properties(suite: ElementTree.Element) -> list[ElementTree.Element]:
