@@ -62,6 +62,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         test_runs=run.results.test_runs,
         process_ids=tuple(each for each in run.observation.process_ids if mask(each.prefix) == each.prefix),
         process_id_range=run.observation.process_id_range,
+        temporary_names=tuple(name for name in run.observation.temporary_names if mask(name) == name),
         capture=run.observation.method,
         gave_files_away=run.observation.gave_files_away,
         made_files_in_dev=bool(run.observation.made_in_dev),

@@ -120,6 +120,11 @@ class ProcessId(Struct, frozen=True, omit_defaults=True):
     """What stood before it in the name of a file that the run made."""
 
 
+MAX_TEMPORARY_NAMES = 100
+TEMPORARY_NAME = r"[\w.+-]{5,200}\w"
+"""What a seal's `temporary_names` look like."""
+
+
 class Streams(Struct, frozen=True):
     """Holds the digests of the standard streams, whose secrets are masked."""
 
@@ -387,6 +392,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     process_ids: Annotated[tuple[ProcessId, ...], Meta(max_length=1000)] = ()
     process_id_range: tuple[int, int] | None = None
     """The first and the last id that its processes can have had. If ids started over, the last is the lower."""
+    temporary_names: Annotated[tuple[str, ...], Meta(max_length=MAX_TEMPORARY_NAMES)] = ()
+    """Of the temporary files and folders that a traced run made and removed outside the temp folder."""
     capture: str | None = None
     gave_files_away: bool = False
     """Whether root gave a file to another user or group, as `tar` does."""

@@ -7,6 +7,7 @@ U+FFFD and two hex digits. Every name, path, argument and variable in a seal is 
 import json
 import re
 from collections.abc import Sequence
+from typing import AnyStr
 
 TERMINAL_CODES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
 """Matches the escape sequences with which programs colour their output and move the cursor."""
@@ -63,3 +64,14 @@ def shortened(items: Sequence[object]) -> str:
     if len(items) > 10:
         text += f" and {len(items) - 10:,} more"
     return text
+
+
+def common_length(first: AnyStr, second: AnyStr) -> int:
+    """Returns the length of the common beginning. It compares ever smaller slices, which is fast on large files."""
+    length = 0
+    step = 1 << 20
+    while step:
+        while length + step <= len(first) and first[length : length + step] == second[length : length + step]:
+            length += step
+        step //= 16
+    return length

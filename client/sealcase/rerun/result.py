@@ -45,6 +45,8 @@ class Result(Struct, frozen=True, kw_only=True):
     cores: int | None = None
     process_ids: tuple[ProcessId, ...] = ()
     """Only a seal has any."""
+    temporary_names: tuple[str, ...] = ()
+    """Only a seal has any."""
     first_process_id: int | None = None
     """Of an attempt whose sandbox was made to begin at another id."""
     process_id_range: tuple[int, int] | None = None
@@ -98,5 +100,6 @@ def sealed_result(seal: Seal, source: BlobSource) -> Result:
         pieces=pieces,
         process_ids=predicate.process_ids,
         process_id_range=predicate.process_id_range,
+        temporary_names=predicate.temporary_names,
         cores=predicate.context.cores if predicate.context else None,
     )

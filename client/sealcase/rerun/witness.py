@@ -33,7 +33,9 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         soft_limits={},
         ignored_signals=(),
     )
-    predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context, process_ids=())
+    predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context)
+    # Nor may a seal choose the words of its output that are excused.
+    predicate = structs.replace(predicate, process_ids=(), temporary_names=())
     return structs.replace(seal, predicate=predicate)
 
 

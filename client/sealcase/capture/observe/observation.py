@@ -79,6 +79,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     folder_bytes: int | None = None
     process_ids: tuple[ProcessId, ...] = ()
     process_id_range: tuple[int, int] | None = None
+    temporary_names: tuple[str, ...] = ()
     remote_addresses: Collection[str] = ()
     """By the host's name, where that is known."""
     services: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ from sealcase.capture.observe.refusals import refusals_of
 from sealcase.capture.observe.scanned import find_changes
 from sealcase.capture.observe.stale_bytecode import stale_bytecode
 from sealcase.capture.observe.statuses import described_paths, folder_bytes, statuses_of
+from sealcase.capture.observe.temporary_names import temporary_names_of
 from sealcase.capture.observe.traced_originals import TracedOriginals
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
@@ -101,6 +102,7 @@ def observe_by_trace(
         folder_bytes=folder_bytes(snapshot, described),
         process_ids=process_ids_of(trace),
         process_id_range=process_id_range(trace),
+        temporary_names=temporary_names_of(log, snapshot.places),
         remote_addresses=trace.sockets.hosts(is_wanted=lambda address: not is_recorded(address)),
         services=tuple(map(snapshot.places.name, services)),
         unlogged_packs=trace.unlogged_packs,

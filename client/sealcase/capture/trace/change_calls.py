@@ -47,7 +47,8 @@ class ChangeCalls:
         return handlers_of(self._readers())
 
     def _readers(self) -> Iterator[Reader]:
-        yield self._make, naming(LINK, "mkdir mknod") | naming(LINK_AT, "mkdirat mknodat")
+        yield self._make_folder, {"mkdir": (LINK,), "mkdirat": (LINK_AT,)}
+        yield self._make, {"mknod": (LINK,), "mknodat": (LINK_AT,)}
         yield self._make, {"symlink": (SECOND_LINK,), "symlinkat": (Name(folder=1, path=2, follows=False),)}
         yield self._remove, naming(LINK, "unlink rmdir") | {"unlinkat": (LINK_AT,)}
         yield self._rename, {"rename": (LINK, SECOND_LINK), "renameat": (LINK_AT, SECOND_LINK_AT)}
@@ -63,6 +64,18 @@ class ChangeCalls:
     def _make(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._files.resolve(name, thread, arguments)
         self._await_change(thread, lambda _: self._log.make(path), (path, status))
+
+    def _make_folder(self, name: Name, thread: Thread, arguments: Arguments) -> None:
+        path, status = self._files.resolve(name, thread, arguments)
+        # The mode follows the name.
+        is_private = arguments[(name.path or 0) + 1] & 0o777 == stat.S_IRWXU
+
+        def made(_: int) -> None:
+            self._log.make(path)
+            if is_private:
+                self._log.made_as_temporary.add(path)
+
+        self._await_change(thread, made, (path, status))
 
     def _remove(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._files.resolve(name, thread, arguments)

@@ -200,6 +200,9 @@ class FileCalls:
                 return
             if creates:
                 self._log.make(path)
+                # Programs that copy or unpack a file under its own name open it only for writing.
+                if is_exclusive and reads:
+                    self._log.made_as_temporary.add(path)
             elif empties and not flags & os.O_CREAT:
                 self._log.look(path)
             if writes or creates:

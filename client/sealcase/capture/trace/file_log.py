@@ -46,6 +46,8 @@ class FileLog(Struct):
     """Created, changed or removed."""
     created: set[str] = set()
     """These were not there before the run."""
+    made_as_temporary: set[str] = set()
+    """Of `created`, those that were made in the way of `mkstemp` or `mkdtemp`."""
     appended: set[str] = set()
     """Of `read`, those whose bytes were only added to."""
     refused: set[str] = set()

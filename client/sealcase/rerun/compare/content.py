@@ -7,11 +7,11 @@ from functools import cache
 from itertools import islice
 
 from sealcase.format.test_counts import junit_outcomes
-from sealcase.format.text import from_os
+from sealcase.format.text import common_length, from_os
 from sealcase.rerun.compare.excuses.text import Excerpt, TextComparer
 from sealcase.rerun.compare.files import Mismatch
 from sealcase.rerun.compare.formats.archive import Member
-from sealcase.rerun.compare.line_diff import WIDTH, common_length, line_diff
+from sealcase.rerun.compare.line_diff import WIDTH, line_diff
 from sealcase.secrets.scanner import Scanner
 
 _LINES = 40

@@ -4,8 +4,9 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import AnyStr, NamedTuple
+from typing import NamedTuple
 
+from sealcase.format.text import common_length
 from sealcase.rerun.compare.alignment import Pair, align
 from sealcase.rerun.compare.excuses.text import TextComparer
 
@@ -209,14 +210,3 @@ def differing_part(text: str, other: str, width: int) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def common_length(first: AnyStr, second: AnyStr) -> int:
-    """Returns the length of the common beginning. It compares ever smaller slices, which is fast on large files."""
-    length = 0
-    step = 1 << 20
-    while step:
-        while length + step <= len(first) and first[length : length + step] == second[length : length + step]:
-            length += step
-        step //= 16
-    return length

@@ -1,12 +1,16 @@
 """Tells a name that was made up for a temporary file from one that a program chose for what it says.
 
-Nothing marks a name as made up, so two names are taken for that unless they differ in a way that chance rarely gives.
+Unless the trace saw how a file was made, nothing marks its name as made up. So two names are taken for that unless
+they differ in a way that chance rarely gives.
 """
 
 import re
+from collections.abc import Collection
 
 from sealcase.format.places import Places
-from sealcase.format.text import from_bytes, to_bytes
+from sealcase.format.predicate import TEMPORARY_NAME
+from sealcase.format.text import common_length, from_bytes, to_bytes
+from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Renaming
 
 # A date or a month, or a decimal fraction.
 _TELLING_NUMBER = re.compile(
@@ -39,6 +43,34 @@ _SHORT_WORDS = frozenset("ok bad yes no on off old new min max low dev val cpu g
 _FILE_ENDINGS = frozenset("csv tsv txt json jsonl xml html md pdf png jpg svg zip tar gz xz pt pkl npy log err".split())
 _PUNCTUATION = re.compile(r"([^\w-]+)")
 _BETWEEN_WORDS = re.compile(r"[-_]")
+# Of six random letters, one or two may be the same by chance.
+_RANDOM_PART = re.compile(r"\w{4,32}")
+
+
+def sealed_name_excuses(names: Collection[str]) -> list[Excuse]:
+    """Returns the excuse for the names that the trace saw the first run make up, wherever the files lay."""
+    if not names:
+        return []
+    renaming = Renaming()
+
+    def accepts(old: bytes, new: bytes) -> bool:
+        old_name = from_bytes(old)
+        return old_name in names and _are_of_one_template(old_name, from_bytes(new)) and renaming(old, new)
+
+    return [Facing("temporary_path", to_bytes(TEMPORARY_NAME), accepts)]
+
+
+def _are_of_one_template(old: str, new: str) -> bool:
+    """Tells whether two names differ in one random part, as those from `build.XXXXXX.json` do."""
+    start = common_length(old, new)
+    shared_end = common_length(old[start:][::-1], new[start:][::-1])
+    old_part = old[start : len(old) - shared_end]
+    new_part = new[start : len(new) - shared_end]
+    if not (_RANDOM_PART.fullmatch(old_part) and _RANDOM_PART.fullmatch(new_part)):
+        return False
+    # Only a random number varies in length.
+    has_one_form = len(old_part) == len(new_part) or (old_part + new_part).isdigit()
+    return has_one_form and not are_chosen_names(old, new)
 
 
 def path_pattern(places: Places) -> bytes:
