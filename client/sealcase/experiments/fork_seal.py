@@ -62,6 +62,7 @@ def seal_fork(
             read_by_agent_alone=(),
             commands_were_offline=False,
             workspace_after=None,
+            temporary_names=(),
             # A fork runs on this machine's programs, and may have used any of them.
             files=structs.replace(old.files, system=None),
             gaps=(*old.gaps, *_unread_files_gap(parent)),
@@ -115,9 +116,10 @@ def _store_artifacts(parent: SealedRun, played: Played, intake: Intake) -> Itera
 
 
 def _store_git_changes(played: Played, intake: Intake) -> Iterator[FileRef]:
-    for name, artifact in sorted(played.result.artifacts.items()):
-        if is_changes_file(name) and artifact.sha256:
-            yield FileRef(intake.mask_path(name), intake.take_stream(played.attempt.pieces(artifact.sha256)))
+    for name in sorted(played.result.watched_in_git):
+        changes = played.result.artifacts.get(name)
+        digest = intake.take_stream(played.attempt.pieces(changes.sha256)) if changes and changes.sha256 else None
+        yield FileRef(intake.mask_path(name), digest)
 
 
 def _unread_files_gap(parent: SealedRun) -> Iterator[Gap]:

@@ -1,4 +1,5 @@
 import itertools
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -148,6 +149,21 @@ def test_a_fork_that_cannot_be_meant_makes_no_call(project, incident_id):
     ]:
         assert problem in project.sealcase("fork", incident_id, *words, live=True, exits=64).stderr
     assert len(project.provider.calls) == 3
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize(
+    ("work", "has_changes", "exits"),
+    [("git status", False, 0), ("git tag done", True, 0), ("git tag $(cat /proc/sys/kernel/random/uuid)", True, 1)],
+)
+def test_a_forks_work_in_git_is_part_of_its_result(project, tracer_and_sandbox, work, has_changes, exits):
+    project.edit('print(message["content"])', f"os.system('{work} > /dev/null')")
+    first_commit = "git init -q; git add -A; git -c user.name=agent -c user.email=agent@example.com commit -qm first"
+    subprocess.run(["sh", "-ec", first_commit], cwd=project.root, env=project.environ, check=True)
+    (fork,) = project.json("fork", project.record()["id"], "--at", 2, "--set", FIX, live=True)["seals"]
+    (changes,) = project.json("show", fork)["git_changes"]
+    assert (changes["path"], bool(changes["sha256"])) == (".git/(refs)", has_changes)
+    project.sealcase("rerun", fork, "--no-diagnose", exits=exits)
 
 
 def test_a_fork_of_a_fork_keeps_its_parents_changes(project, incident_id):
