@@ -44,7 +44,7 @@ _TOOL_CACHE = re.compile(
     r"|\.sass-cache|\.stylelintcache|\.rollup\.cache|\.rpt2_cache|\.yarn/install-state\.gz|\.docusaurus|\.kotlin"
     r"|\.testmondata[^/]*|\.pytype|\.pyre|\.dmypy\.json|\.import_linter_cache|\.grimp_cache|\.rspec_status"
     r"|\.php-cs-fixer\.cache|\.dart_tool|\.ccache|\.gocache|\.sconsign\.dblite|\.sconf_temp"
-    r"|\.next/trace(?:-build)?|test-results/[^/]+/binary|target/partial_parse\.msgpack"
+    r"|\.next/trace(?:-build)?|test-results/[^/]+/binary|target/partial_parse\.msgpack|[^/]+\.dist-info/uv_cache\.json"
     r"|_build/(?:log|trace\.csexp|\.(?:db|digest-db|filesystem-clock|lock)|[^/]+/lib/[^/]+/\.mix)"
     # Each conda environment has one of its own.
     r"|var/cache/fontconfig"

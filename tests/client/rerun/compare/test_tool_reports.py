@@ -67,3 +67,11 @@ def test_a_duckdb_databases_id_is_arbitrary():
 
     assert excused(database(b"a"), database(b"b"), "a.duckdb") == "id"
     assert excused(database(b"a"), database(b"b", b"Rows"), "a.duckdb") is None
+
+
+def test_the_hash_of_what_uv_notes_about_a_wheel_is_excused():
+    def record(name, digit):
+        return f"idna-3.10.dist-info/{name},sha256={digit * 43},127\n"
+
+    assert excused(record("uv_cache.json", "a"), record("uv_cache.json", "b"), "RECORD") == "container"
+    assert excused(record("METADATA", "a"), record("METADATA", "b"), "RECORD") is None

@@ -21,6 +21,8 @@ from sealcase.rerun.result import READ_BYTES, Result
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 _CHECKSUM = rb"[0-9a-f](?<![0-9A-Za-z][0-9a-f])[0-9a-f]{31,127}(?![0-9A-Za-z])"
 _NUMBER = re.compile(rb"((?<![\w.:-])\d{2,12}(?![\w.:-]))")
+# In a package's RECORD. That file is a cache, in which uv notes the ctime of the wheel that it installed.
+_UVS_NOTE = rb"\.dist-info/uv_cache\.json,sha256=[\w-]{43},\d+"
 _MAX_FILES = 200
 
 
@@ -39,7 +41,11 @@ def packing_excuses(first: Result, second: Result, names: Iterable[tuple[str, st
     if not pairs:
         return []
     resized = [(old, new) for old, new in pairs if old.size != new.size]
-    return [Facing("container", _CHECKSUM, are_true), *([_Sizes(resized)] if resized else [])]
+    return [
+        Facing("container", _CHECKSUM, are_true),
+        Facing("container", _UVS_NOTE, lambda old, new: True),
+        *([_Sizes(resized)] if resized else []),
+    ]
 
 
 def _checksum(result: Result, artifact: Artifact, algorithm: str) -> bytes | None:
