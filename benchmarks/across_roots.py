@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from benchmarks import clocks
 from benchmarks.containers import CLIENT, Container, install_client
 from benchmarks.emulator import Hardware, VirtualMachine
 from benchmarks.machines import Machine, Task, TaskError
+from benchmarks.mounts import mounting
 from benchmarks.roots import DEVELOPER_HOME, SYSTEM_PATH, WORKER_HOME, WORKER_UID
 from sealcase.format.report import Cause, Report
 
@@ -117,7 +118,7 @@ class TwoRoots:
                 clocks.write_zone(container.path("/etc/localtime"), midnight)
                 date = machine.local_date()
                 began = time.monotonic()
-                said = DeveloperMachine(task, _on(self.developer_hardware, container)).seal()
+                said = self._run_task(task, container)
                 (evidence / "seal.stderr").write_text(said)
                 sealed = Sealed(date, midnight, time.monotonic() - began)
                 if machine.local_date() == date:
@@ -135,7 +136,11 @@ class TwoRoots:
             command.unlink()
             command.write_text(_RUN_BARE)
             command.chmod(0o755)
-            DeveloperMachine(task, _on(self.developer_hardware, container)).seal()
+            self._run_task(task, container)
+
+    def _run_task(self, task: Task, container: Container) -> str:
+        mounted = replace(container, mounting=mounting(task.mounts, _WORKSPACE))
+        return DeveloperMachine(task, _on(self.developer_hardware, mounted)).seal()
 
     def rerun(self, evidence: Path) -> Report:
         """Rerun a bundle after the developer's midnight. The report is left in `evidence`."""

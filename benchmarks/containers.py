@@ -57,6 +57,7 @@ hostname "$HOST_NAME"
 _ENTER = f"""{PREPARE_SYSTEM}
 pivot_root . mnt
 umount -l /mnt
+(eval "$MOUNTING")
 "$@"
 exit $?
 """
@@ -75,6 +76,8 @@ class Container:
     """Who runs its commands. Any user but root has no capabilities, and no way to gain one."""
     in_memory: str = ""
     """A folder that each command finds empty, on a tmpfs."""
+    mounting: str = ""
+    """Shell lines that run inside before each command, with the right to mount."""
 
     def __post_init__(self) -> None:
         for name in ("files", "work", "merged"):
@@ -113,7 +116,7 @@ class Container:
             mounts = mounts | _index_mounts(downloads)
         else:
             namespaces.append("--net")
-        settings = [f"ONLINE={'yes' if downloads else ''}", *self._settings()]
+        settings = [f"ONLINE={'yes' if downloads else ''}", f"MOUNTING={self.mounting}", *self._settings()]
         line = ["env", "-i", f"PATH={SYSTEM_PATH}", *settings, "unshare", *namespaces]
         line += ["sh", "-ec", _MOUNT_FILES + script, "enter", str(self.root), str(self.layer)]
         for inside, outside in mounts.items():

@@ -257,6 +257,16 @@ class Refusal(Struct, frozen=True):
     """Those that the run did have, as in a mode: 4 to read, 2 to write and 1 to execute or enter."""
 
 
+MAX_MOUNTS = 50
+
+
+class MountPoint(Struct, frozen=True, omit_defaults=True):
+    """Names a file or folder that was a mount of its own."""
+
+    path: str
+    read_only: bool = False
+
+
 class System(Struct, frozen=True, kw_only=True):
     """Points to what a traced run used of the operating system and of installed packages."""
 
@@ -281,6 +291,10 @@ class Files(Struct, frozen=True, kw_only=True):
     git: tuple[Repository, ...] = ()
     outlines: tuple[Outline, ...] = ()
     refusals: Annotated[tuple[Refusal, ...], Meta(max_length=MAX_REFUSALS)] = ()
+    mounts: Annotated[tuple[MountPoint, ...], Meta(max_length=MAX_MOUNTS)] = ()
+    """Those that stood in a traced run's way, and the writable ones that it used below them."""
+    git_boundaries: Annotated[tuple[str, ...], Meta(max_length=MAX_MOUNTS)] = ()
+    """Each top of a file system at which git gave up its search for a repository."""
     system: System | None = None
     order: Digest | None = None
     """The order in which a traced run's folders were listed, as `listing_order` writes it."""
@@ -393,7 +407,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     process_id_range: tuple[int, int] | None = None
     """The first and the last id that its processes can have had. If ids started over, the last is the lower."""
     temporary_names: Annotated[tuple[str, ...], Meta(max_length=MAX_TEMPORARY_NAMES)] = ()
-    """Of the temporary files and folders that a traced run made and removed outside the temp folder."""
+    """Of the temporary files and folders outside the temp folder that a traced run did not leave behind."""
     capture: str | None = None
     gave_files_away: bool = False
     """Whether root gave a file to another user or group, as `tar` does."""

@@ -104,6 +104,7 @@ class Attempt:
             cores=os.cpu_count(),
             watched_in_git=frozenset(git_changes),
             made=self._made(touched),
+            sealed_temporary_names=self._run.seal.predicate.temporary_names,
             caches=self._caches(touched),
             uncut=self._keep_uncut(scanner),
             read_stand_ins=self._read_stand_ins(after),

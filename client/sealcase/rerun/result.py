@@ -47,6 +47,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """Only a seal has any."""
     temporary_names: tuple[str, ...] = ()
     """Only a seal has any."""
+    sealed_temporary_names: tuple[str, ...] = ()
+    """Of an attempt, which is not traced. Its own temporary names look like these."""
     first_process_id: int | None = None
     """Of an attempt whose sandbox was made to begin at another id."""
     process_id_range: tuple[int, int] | None = None

@@ -21,7 +21,9 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         env_order=(),
     )
     # With statuses of its own choosing, a seal could have `find` or `stat` say what the files don't bear out.
-    files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None, refusals=())
+    files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None)
+    # A test may skip itself where it can't write, or finds no repository.
+    files = structs.replace(files, refusals=(), mounts=(), git_boundaries=())
     # A test may skip itself on the kernel, the hardware, the groups, the limits or the signals that it finds.
     context = predicate.context and structs.replace(
         predicate.context,

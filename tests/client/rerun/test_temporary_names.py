@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from sealcase.format.predicate import MAX_TEMPORARY_NAMES
 from sealcase.rerun.witness import seal_to_witness
+from tests.client.desk import causes_of
 from tests.client.rerun.compare.made_up import compare, result
 
 RANDOM = "$(cut -c 1-8 /proc/sys/kernel/random/uuid)$(cut -c 25- /proc/sys/kernel/random/uuid)"
@@ -15,6 +16,7 @@ RANDOM = "$(cut -c 1-8 /proc/sys/kernel/random/uuid)$(cut -c 25- /proc/sys/kerne
     [
         'name=$(mktemp draft.XXXXXXXXXX); echo "wrote $name."; mv $name final',
         "folder=$(mktemp -d $PWD/stageXXXXXXXXXX); ls $folder/missing > build.log 2>&1; rmdir $folder",
+        "python -c \"import tempfile; tempfile.mkdtemp(dir='missing', prefix='job')\" 2>&1 | tail -n 1",
         "python -c \"import tempfile; print(tempfile.NamedTemporaryFile(dir='.', prefix='job', suffix='.json').name)\"",
     ],
 )
@@ -66,6 +68,11 @@ def test_a_seal_names_the_nearest_few_and_none_in_the_temp_folder(desk):
     deep = f"mkdir -p a/b; for n in $(seq {MAX_TEMPORARY_NAMES}); do rm $(mktemp a/b/deep.XXXXXX); done"
     names = desk.seal(f"{deep}; rm $(mktemp top.XXXXXX) $(mktemp -t aside.XXXXXX)").predicate.temporary_names
     assert [name.partition(".")[0] for name in names] == ["deep"] * (MAX_TEMPORARY_NAMES - 1) + ["top"]
+
+
+def test_such_a_name_is_not_blamed_for_another_difference(desk):
+    seal = desk.seal("name=$(mktemp draft.XXXXXXXXXX); echo $name; rm $name; cat /proc/sys/kernel/random/uuid > id")
+    assert list(causes_of(desk.rerun(seal, diagnose=True))) == [("nondeterminism", "id")]
 
 
 def test_a_witness_takes_no_such_name_from_the_seal(desk):

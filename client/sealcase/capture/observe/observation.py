@@ -9,7 +9,7 @@ from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.trace.file_log import Earlier
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.timeline import Timeline
-from sealcase.format.predicate import Gap, Outline, ProcessId, Refusal
+from sealcase.format.predicate import Gap, MountPoint, Outline, ProcessId, Refusal
 from sealcase.format.statuses import Status
 from sealcase.format.tree import Entry
 
@@ -75,6 +75,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     """Reads the bytes that the tracer copied, given their offset and size."""
     outlines: tuple[Outline, ...] = ()
     refusals: tuple[Refusal, ...] = ()
+    mounts: tuple[MountPoint, ...] = ()
+    git_boundaries: tuple[str, ...] = ()
     statuses: Mapping[str, Status] = {}
     folder_bytes: int | None = None
     process_ids: tuple[ProcessId, ...] = ()

@@ -12,7 +12,7 @@ from sealcase.format.text import to_os
 
 def temporary_names_of(log: FileLog, places: Places) -> tuple[str, ...]:
     """Returns the names of those that are gone again. One that is still there is a result."""
-    paths = (path for path in log.made_as_temporary if not places.temp_folder(path) and not is_never_kept(path))
+    paths = (path for path in log.temporary if not places.temp_folder(path) and not is_never_kept(path))
     # A build makes thousands deep in its own folders, and prints few of those.
     nearest_first = sorted(paths, key=lambda path: (path.count("/"), path))
     names = []

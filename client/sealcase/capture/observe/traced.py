@@ -11,6 +11,7 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.cold_paths import add_cold_paths, pythons_of_uv
 from sealcase.capture.observe.interpreters import find_interpreters
 from sealcase.capture.observe.listings import listings_of
+from sealcase.capture.observe.mounts import git_boundaries_of, mounts_of
 from sealcase.capture.observe.observation import Changes, Observation
 from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
 from sealcase.capture.observe.refusals import refusals_of
@@ -98,6 +99,8 @@ def observe_by_trace(
         copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
         refusals=refusals_of(log, snapshot.places),
+        mounts=mounts_of(log, snapshot.places),
+        git_boundaries=git_boundaries_of(log),
         statuses=statuses_of(snapshot, trace, described, execution.started_ns),
         folder_bytes=folder_bytes(snapshot, described),
         process_ids=process_ids_of(trace),

@@ -83,6 +83,8 @@ def store_start(
         folder_bytes=observation.folder_bytes,
         outlines=tuple(structs.replace(line, path=intake.mask_path(line.path)) for line in observation.outlines),
         refusals=tuple(each for each in observation.refusals if intake.mask_path(each.path) == each.path),
+        mounts=tuple(structs.replace(each, path=intake.mask_path(each.path)) for each in observation.mounts),
+        git_boundaries=tuple(map(intake.mask_path, observation.git_boundaries)),
     )
     workdir = intake.take_tree(snapshot.files)
     software = describe_software(observation, software_entries, snapshot.places, request.environ, intake)

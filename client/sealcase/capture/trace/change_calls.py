@@ -68,14 +68,9 @@ class ChangeCalls:
     def _make_folder(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._files.resolve(name, thread, arguments)
         # The mode follows the name.
-        is_private = arguments[(name.path or 0) + 1] & 0o777 == stat.S_IRWXU
-
-        def made(_: int) -> None:
-            self._log.make(path)
-            if is_private:
-                self._log.made_as_temporary.add(path)
-
-        self._await_change(thread, made, (path, status))
+        if status is None and arguments[(name.path or 0) + 1] & 0o777 == stat.S_IRWXU:
+            self._log.temporary.add(path)
+        self._await_change(thread, lambda _: self._log.make(path), (path, status))
 
     def _remove(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._files.resolve(name, thread, arguments)

@@ -42,6 +42,7 @@ _O_TMPFILE = 0o20000000
 _MAY_CHANGE = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 _READ_BY_ALL = 0o444
+_ERRORS_OF_MOUNTS = (errno.EROFS, errno.EXDEV, errno.EBUSY)
 
 _BYTECODE = r"(.*)/__pycache__/([^/]+?)\.(?:cpython|pypy)[^/]*\.pyc"
 _DELETED = " (deleted)"
@@ -179,6 +180,9 @@ class FileCalls:
         empties = bool(flags & os.O_TRUNC)
         writes = empties or bool(flags & (os.O_WRONLY | os.O_RDWR))
         creates = bool(flags & os.O_CREAT) and status is None
+        # Programs that copy or unpack a file under its own name open it only for writing.
+        if is_exclusive and reads:
+            self._log.temporary.add(expected)
         if status and reads and not empties and _is_readable(expected, status):
             self.note_if_live(thread, expected, status)
         if writes:
@@ -200,9 +204,6 @@ class FileCalls:
                 return
             if creates:
                 self._log.make(path)
-                # Programs that copy or unpack a file under its own name open it only for writing.
-                if is_exclusive and reads:
-                    self._log.made_as_temporary.add(path)
             elif empties and not flags & os.O_CREAT:
                 self._log.look(path)
             if writes or creates:
@@ -299,6 +300,8 @@ class FileCalls:
                 self.note(path, status)
             if result == -errno.EACCES:
                 self._log.refused.update(path for path, _ in named)
+            if -result in _ERRORS_OF_MOUNTS:
+                self._log.stopped_by_mounts.update(path for path, _ in named)
             if result == -errno.ENOTEMPTY:
                 self._log.list_folder(named[-1][0])
 

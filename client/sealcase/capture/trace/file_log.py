@@ -46,12 +46,14 @@ class FileLog(Struct):
     """Created, changed or removed."""
     created: set[str] = set()
     """These were not there before the run."""
-    made_as_temporary: set[str] = set()
-    """Of `created`, those that were made in the way of `mkstemp` or `mkdtemp`."""
+    temporary: set[str] = set()
+    """The run made these in the way of `mkstemp` or `mkdtemp`, or tried to."""
     appended: set[str] = set()
     """Of `read`, those whose bytes were only added to."""
     refused: set[str] = set()
     """The run was denied some access to these, or found that it would be."""
+    stopped_by_mounts: set[str] = set()
+    """A call on these failed since one lies on a read-only mount, on another mount than the other, or is a mount."""
     linked: set[str] = set()
     """Where the links led that the run followed, apart from links in git's own folder."""
     swapped: set[str] = set()

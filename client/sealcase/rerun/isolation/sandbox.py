@@ -25,6 +25,7 @@ from sealcase.rerun.isolation.intercept.interceptor import Interceptor
 from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.mounts import Mounts
 from sealcase.rerun.isolation.nesting import NESTING_RULES, NO_SUCH_CALL
+from sealcase.rerun.isolation.sealed_mounts import copy_options
 from sealcase.rerun.isolation.sealed_view import sealed_view
 from sealcase.rerun.isolation.streams import UNCUT, Streams
 from sealcase.rerun.isolation.watchdog import set_kernel_limits
@@ -74,7 +75,7 @@ class Sandbox(Isolation):
     def add_software(self) -> None:
         self.writer.make_folder("/proc")
         self.writer.make_folder("/dev/shm")
-        self.writer.make_folder(PROCESSORS)
+        self.writer.make_folder("/sys")
         self._may_write_in_dev = self.run.context.uid == 0 and self.run.seal.predicate.made_files_in_dev
         if self._may_write_in_dev:
             prepare_writable_dev(self.writer)
@@ -179,12 +180,15 @@ class Sandbox(Isolation):
 
     def _hardware_options(self, scratch: Path) -> list[str]:
         """Mounts the files that describe the hardware. This machine's cores tell no more of it than /proc does."""
-        words = [] if self.shown_hardware.cores else ["--ro-bind-try", PROCESSORS, PROCESSORS]
+        # As on any machine, it is a file system of its own, which a walk may stay out of.
+        words = ["--tmpfs", "/sys", "--dir", PROCESSORS]
+        if not self.shown_hardware.cores:
+            words += ["--ro-bind-try", PROCESSORS, PROCESSORS]
         for path, source in write_hardware_files(self.shown_hardware, scratch / "hardware").items():
             # The kernel gives a nested sandbox no /proc of its own if any file of ours is covered.
             if not (self.may_nest and path.startswith("/proc/")):
                 words += ["--ro-bind", str(source), path]
-        return words
+        return [*words, "--remount-ro", "/sys"]
 
     def _bubblewrap_options(self, variables: dict[str, str], scratch: Path) -> list[str]:
         context = self.run.context
@@ -195,7 +199,8 @@ class Sandbox(Isolation):
             if self.may_nest:
                 # The kernel asks this of whoever maps root into a new user namespace.
                 words += ["--cap-add", "CAP_SETFCAP"]
-        words += ["--bind", self.writer.top, "/", "--proc", "/proc"]
+        words += copy_options(self.run.seal.predicate.files.mounts, self.writer, self.is_taken)
+        words += ["--proc", "/proc"]
         shared = {_SHARED: str(self._shared_folder)} if self._shared_folder else {}
         words += dev_options(self.writer, shared, is_writable=self._may_write_in_dev)
         words += self._hardware_options(scratch)

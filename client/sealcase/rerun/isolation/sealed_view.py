@@ -41,6 +41,7 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: Show
         hidden_from_others=_hidden(ours, writer),
         statuses=dict(_shown(run.statuses, writer)),
         new_folders={os.stat(writer.top).st_dev: folder_bytes} if folder_bytes else {},
+        git_boundaries=tuple(map(to_bytes, run.seal.predicate.files.git_boundaries)),
         gives_files_away=run.context.uid == 0 and run.seal.predicate.gave_files_away,
         usable_cores=hardware.cores.usable if hardware.cores else 0,
         cpuid=dict(hardware.answers),

@@ -11,7 +11,7 @@ from sealcase.rerun.compare.excuses.made_trees import EarlierTrees
 from sealcase.rerun.compare.excuses.meters import meter_excuses
 from sealcase.rerun.compare.excuses.packing import packing_excuses
 from sealcase.rerun.compare.excuses.process_ids import labelled_id_excuse, process_id_excuses
-from sealcase.rerun.compare.excuses.temporary_names import sealed_name_excuses
+from sealcase.rerun.compare.excuses.temporary_names import traced_name_excuses
 from sealcase.rerun.compare.excuses.timestamps import is_header_time, timestamp_excuses
 from sealcase.rerun.compare.excuses.tokens import Excuse
 from sealcase.rerun.compare.excuses.window import Window
@@ -66,7 +66,7 @@ class Excuses:
             # These come first, since a small process id in a temporary name would pass for a count.
             *self._for_process_ids,
             *machine.machine_excuses(self._places),
-            *sealed_name_excuses(frozenset(self._results[0].temporary_names)),
+            *traced_name_excuses(self._results[0]),
             *self._for_packing,
         ]
 

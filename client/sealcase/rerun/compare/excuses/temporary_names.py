@@ -5,12 +5,12 @@ they differ in a way that chance rarely gives.
 """
 
 import re
-from collections.abc import Collection
 
 from sealcase.format.places import Places
 from sealcase.format.predicate import TEMPORARY_NAME
 from sealcase.format.text import common_length, from_bytes, to_bytes
 from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Renaming
+from sealcase.rerun.result import Result
 
 # A date or a month, or a decimal fraction.
 _TELLING_NUMBER = re.compile(
@@ -45,17 +45,23 @@ _PUNCTUATION = re.compile(r"([^\w-]+)")
 _BETWEEN_WORDS = re.compile(r"[-_]")
 # Of six random letters, one or two may be the same by chance.
 _RANDOM_PART = re.compile(r"\w{4,32}")
+_LEAST_STEM = 3
 
 
-def sealed_name_excuses(names: Collection[str]) -> list[Excuse]:
-    """Returns the excuse for the names that the trace saw the first run make up, wherever the files lay."""
-    if not names:
+def traced_name_excuses(first: Result) -> list[Excuse]:
+    """Returns the excuse for the names that a trace saw made up, wherever the files lay."""
+    if not first.temporary_names and not first.sealed_temporary_names:
         return []
     renaming = Renaming()
 
+    def is_made_up(name: str) -> bool:
+        # That is a looser test, but it only tells whether two reruns agree. No verdict rests on it.
+        begin_alike = (each for each in first.sealed_temporary_names if common_length(each, name) >= _LEAST_STEM)
+        return name in first.temporary_names or any(_are_of_one_template(each, name) for each in begin_alike)
+
     def accepts(old: bytes, new: bytes) -> bool:
         old_name = from_bytes(old)
-        return old_name in names and _are_of_one_template(old_name, from_bytes(new)) and renaming(old, new)
+        return is_made_up(old_name) and _are_of_one_template(old_name, from_bytes(new)) and renaming(old, new)
 
     return [Facing("temporary_path", to_bytes(TEMPORARY_NAME), accepts)]
 

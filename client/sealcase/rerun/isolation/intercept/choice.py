@@ -3,6 +3,7 @@
 from sealcase.host.ptrace.syscalls import Architecture
 from sealcase.rerun.isolation.intercept.affinity import SealedAffinity
 from sealcase.rerun.isolation.intercept.clock import SealedClock
+from sealcase.rerun.isolation.intercept.git_boundaries import GitBoundaries
 from sealcase.rerun.isolation.intercept.groups import SealedGroups
 from sealcase.rerun.isolation.intercept.handler import Handler
 from sealcase.rerun.isolation.intercept.kernel_name import SealedKernelName
@@ -23,6 +24,8 @@ def choose_handlers(view: View, set_back_ns: int, restored_ns: int, architecture
     # It knows an unchanged file by its real ctime, so it comes before the clock.
     if view.statuses or view.new_folders or owners:
         handlers.append(SealedStatuses(view, architecture, owners))
+    if view.git_boundaries:
+        handlers.append(GitBoundaries(view.git_boundaries, architecture))
     if view.usable_cores:
         handlers.append(SealedAffinity(view.usable_cores))
     if view.cpuid:

@@ -34,6 +34,8 @@ class View(NamedTuple):
     """The fields of each `ShownStatus`, by the restored file's device and inode."""
     new_folders: dict[int, int] = {}
     """The size to show of a folder that has no blocks here, by the device that holds the restored files."""
+    git_boundaries: tuple[bytes, ...] = ()
+    """The folders at which git is to find another file system."""
     gives_files_away: bool = False
     """Whether to show the owners that root gives its files."""
     usable_cores: int = 0
