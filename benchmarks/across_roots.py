@@ -23,8 +23,8 @@ from benchmarks import clocks
 from benchmarks.containers import CLIENT, Container, install_client
 from benchmarks.emulator import Hardware, VirtualMachine
 from benchmarks.machines import Machine, Task, TaskError
-from benchmarks.mounts import mounting
 from benchmarks.roots import DEVELOPER_HOME, SYSTEM_PATH, WORKER_HOME, WORKER_UID
+from benchmarks.surroundings import surroundings
 from sealcase.format.report import Cause, Report
 
 _WORKSPACE = f"{DEVELOPER_HOME}/projects/app"
@@ -139,8 +139,8 @@ class TwoRoots:
             self._run_task(task, container)
 
     def _run_task(self, task: Task, container: Container) -> str:
-        mounted = replace(container, mounting=mounting(task.mounts, _WORKSPACE))
-        return DeveloperMachine(task, _on(self.developer_hardware, mounted)).seal()
+        surrounded = replace(container, surroundings=surroundings(task.mounts, task.network, _WORKSPACE))
+        return DeveloperMachine(task, _on(self.developer_hardware, surrounded)).seal()
 
     def rerun(self, evidence: Path) -> Report:
         """Rerun a bundle after the developer's midnight. The report is left in `evidence`."""

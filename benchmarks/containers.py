@@ -55,9 +55,9 @@ hostname "$HOST_NAME"
 
 # bubblewrap doesn't start in a chroot, hence pivot_root. The shell stays, as process 1, to reap orphans.
 _ENTER = f"""{PREPARE_SYSTEM}
+(eval "$SURROUNDINGS")
 pivot_root . mnt
 umount -l /mnt
-(eval "$MOUNTING")
 "$@"
 exit $?
 """
@@ -76,8 +76,8 @@ class Container:
     """Who runs its commands. Any user but root has no capabilities, and no way to gain one."""
     in_memory: str = ""
     """A folder that each command finds empty, on a tmpfs."""
-    mounting: str = ""
-    """Shell lines that run inside before each command, with the right to mount."""
+    surroundings: str = ""
+    """Shell lines that run in its folder and its namespaces before each command, with all rights."""
 
     def __post_init__(self) -> None:
         for name in ("files", "work", "merged"):
@@ -116,7 +116,7 @@ class Container:
             mounts = mounts | _index_mounts(downloads)
         else:
             namespaces.append("--net")
-        settings = [f"ONLINE={'yes' if downloads else ''}", f"MOUNTING={self.mounting}", *self._settings()]
+        settings = [f"ONLINE={'yes' if downloads else ''}", f"SURROUNDINGS={self.surroundings}", *self._settings()]
         line = ["env", "-i", f"PATH={SYSTEM_PATH}", *settings, "unshare", *namespaces]
         line += ["sh", "-ec", _MOUNT_FILES + script, "enter", str(self.root), str(self.layer)]
         for inside, outside in mounts.items():

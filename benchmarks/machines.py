@@ -21,7 +21,7 @@ GROUPS_FOR_ROOTS = (
     *("public", "public_more", "public_system", "public_popular", "public_edited", "public_broken"),
     *("workaday", "workaday_more", "ecosystems", "container"),
     *("agent_work", "agent_work_more", "set_ups", "terminals", "both_streams", "launches"),
-    *("side_by_side", "permissions", "mounts", "failures"),
+    *("side_by_side", "permissions", "mounts", "networks", "failures"),
     *("dates", "dates_more", "machines", "processors", "cut_short", "unsound"),
 )
 
@@ -56,7 +56,9 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     as_root: bool = True
     """Whether root seals it, in the developer's root."""
     mounts: dict[str, str] = {}
-    """Paths that are mounts of their own while it is sealed there, each with a kind from `benchmarks.mounts`."""
+    """Paths that are mounts of their own while it is sealed there, each with a kind from `surroundings`."""
+    network: str | None = None
+    """Its machine's network card, as `surroundings` names it. Without one there is only loopback."""
     exit: int = 0
     cause: str | None = None
     needs: list[str] = []

@@ -67,6 +67,7 @@ def predicate_for(run: StoredRun) -> Predicate:
         gave_files_away=run.observation.gave_files_away,
         made_files_in_dev=bool(run.observation.made_in_dev),
         bound_low_port=run.observation.bound_low_port,
+        network_cards=run.observation.network_cards,
         built_in_parallel=run.observation.built_in_parallel,
         made_user_namespace=run.observation.made_user_namespace,
         comparison=structs.replace(snapshot.comparison, caches=caches),

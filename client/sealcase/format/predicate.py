@@ -106,6 +106,20 @@ class Context(Struct, frozen=True, kw_only=True):
     """`none`, `file`, `pipe`, `open_pipe` (it never ended) or `terminal`."""
 
 
+MAX_CARDS = 16
+MAX_ADDRESSES = 16
+
+
+class NetworkCard(Struct, frozen=True, omit_defaults=True):
+    """Describes a network interface that was up."""
+
+    name: str
+    addresses: Annotated[tuple[str, ...], Meta(max_length=MAX_ADDRESSES)]
+    """Each as `192.168.1.23/24`."""
+    unplugged: bool = False
+    """It had no carrier, as Docker's bridge has none while no container runs."""
+
+
 LEAST_TELLING_ID = 1000
 """A smaller process id is as small as the numbers that results are made of."""
 
@@ -415,6 +429,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     """Whether root made a file or folder right in /dev, as `pytest -c /dev/null` does for its cache."""
     bound_low_port: bool = False
     """Whether the run listened on a port below 1024."""
+    network_cards: Annotated[tuple[NetworkCard, ...], Meta(max_length=MAX_CARDS)] = ()
+    """The machine's, if a traced run used an IP address or asked for them."""
     built_in_parallel: bool = False
     made_user_namespace: bool = False
     """Whether the run changed mounts in a user namespace of its own, as bubblewrap does."""

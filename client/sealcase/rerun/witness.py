@@ -24,7 +24,7 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
     files = structs.replace(predicate.files, system=toolchain, statuses=None, folder_bytes=None)
     # A test may skip itself where it can't write, or finds no repository.
     files = structs.replace(files, refusals=(), mounts=(), git_boundaries=())
-    # A test may skip itself on the kernel, the hardware, the groups, the limits or the signals that it finds.
+    # A test may skip itself on the kernel, the hardware, the network, the groups, the limits or the signals.
     context = predicate.context and structs.replace(
         predicate.context,
         kernel=None,
@@ -35,7 +35,7 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         soft_limits={},
         ignored_signals=(),
     )
-    predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context)
+    predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context, network_cards=())
     # Nor may a seal choose the words of its output that are excused.
     predicate = structs.replace(predicate, process_ids=(), temporary_names=())
     return structs.replace(seal, predicate=predicate)

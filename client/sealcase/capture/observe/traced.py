@@ -31,6 +31,7 @@ from sealcase.format.predicate import Gap, Outline
 from sealcase.format.text import to_os
 from sealcase.format.tree import FOLDER
 from sealcase.host.files import lstat
+from sealcase.host.network_cards import network_cards
 from sealcase.host.programs import with_interpreters
 from sealcase.store.local import is_store
 from sealcase.workspace.scan import below
@@ -114,6 +115,7 @@ def observe_by_trace(
         unobserved=trace.unobserved,
         gave_files_away=trace.gave_files_away,
         bound_low_port=trace.sockets.bound_low_port(),
+        network_cards=network_cards() if trace.sockets.used_addresses else (),
         built_in_parallel=trace.built_in_parallel,
         made_user_namespace=trace.made_user_namespace,
     )

@@ -22,11 +22,14 @@ from sealcase.capture.trace.thread import Arguments, Thread
 from sealcase.capture.trace.trace import Trace
 from sealcase.format.text import from_bytes
 from sealcase.host.files import read_portable_text
+from sealcase.host.network_cards import is_this_machine
 from sealcase.host.ptrace.syscalls import Architecture
 from sealcase.host.ptrace.tracee import Syscall, as_int, borrow_descriptor
 
 # The C library asks these about users and hosts, or logs to them, and does without them.
 _OPTIONAL = ("/var/run/nscd/", "/run/nscd/", "/run/systemd/", "/dev/log", "/var/lib/sss/")
+# Python defines it only on Linux.
+_AF_NETLINK = 16
 _MAX_ADDRESS = 128
 _MAX_MESSAGE = 4096
 _CALLS_WATCHED = 100
@@ -94,7 +97,7 @@ class SocketCalls:
         self._reach(thread, as_int(arguments[0]), address)
         if self._diverter and isinstance(address, tuple):
             host, port = address
-            is_own = _is_loopback(host) and str(port) in self._log.bound
+            is_own = str(port) in self._log.bound and is_this_machine(host)
             if port not in (0, DNS_PORT, *self._proxy_ports) and not is_own:
                 name = self._log.host_names.get(host, "" if self._has_resolved else None)
                 self._diverter.divert(thread, arguments, host, port, name)
@@ -124,7 +127,7 @@ class SocketCalls:
         elif port in self._proxy_ports:
             self._watch(thread, descriptor, lambda request: self._note_proxied(thread, text, request))
         # With port 0, the C library only asks the kernel for a route. A resolver on loopback still asks the network.
-        if port == DNS_PORT or (port and not _is_loopback(host)):
+        if port == DNS_PORT or (port and not is_this_machine(host)):
             self._log.remote[text] = None
         elif port and text not in self._log.local:
 
@@ -142,6 +145,8 @@ class SocketCalls:
         raw = thread.read(pointer, min(max(as_int(size), 0), _MAX_ADDRESS))
         family = int.from_bytes(raw[:2], "little")
         port = int.from_bytes(raw[2:4], "big")
+        if family in (socket.AF_INET, socket.AF_INET6, _AF_NETLINK):
+            self._log.used_addresses = True
         if family == socket.AF_INET and len(raw) >= 8:
             return socket.inet_ntoa(raw[4:8]), port
         if family == socket.AF_INET6 and len(raw) >= 24:
@@ -229,11 +234,6 @@ def _is_answered(thread: Thread, descriptor: int, port: int) -> bool:
         tables = ("udp", "udp6") if own else ("tcp", "tcp6", "udp", "udp6")
     listening = rf"(?m)^ *\d+: \w+:{port:04X} 0+:0000 "
     return any(re.search(listening, read_portable_text(f"/proc/{thread.tid}/net/{table}")) for table in tables)
-
-
-def _is_loopback(host: str) -> bool:
-    address = ipaddress.ip_address(host)
-    return address.is_loopback or address.is_unspecified
 
 
 def _proxy_ports(environ: Mapping[str, str]) -> Iterator[int]:

@@ -26,6 +26,7 @@ from sealcase.rerun.isolation.interface import Isolation
 from sealcase.rerun.isolation.mounts import Mounts
 from sealcase.rerun.isolation.nesting import NESTING_RULES, NO_SUCH_CALL
 from sealcase.rerun.isolation.sealed_mounts import copy_options
+from sealcase.rerun.isolation.sealed_network import show_cards
 from sealcase.rerun.isolation.sealed_view import sealed_view
 from sealcase.rerun.isolation.streams import UNCUT, Streams
 from sealcase.rerun.isolation.watchdog import set_kernel_limits
@@ -146,6 +147,7 @@ class Sandbox(Isolation):
             interceptor.attach(child.first_pid)
             if any(each.id < LEAST_TELLING_ID for each in self.run.seal.predicate.process_ids):
                 self.first_process_id = use_up_small_ids(child.first_pid)
+            show_cards(child.first_pid, self.run.seal.predicate.network_cards)
             if self.run.seal.predicate.bound_low_port:
                 from sealcase.recording.proxy import bridge
 
