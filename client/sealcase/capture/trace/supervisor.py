@@ -29,7 +29,7 @@ from sealcase.capture.trace.thread import Arguments, Handler, RelayedThread, Thr
 from sealcase.capture.trace.timeline import TimelineWriter
 from sealcase.capture.trace.trace import MAX_BIRTHS, Trace
 from sealcase.host.path_flags import AT_EMPTY_PATH
-from sealcase.host.ptrace import leak_checks, relayed, seccomp, tracee
+from sealcase.host.ptrace import leak_checks, relayed, seccomp, stand_ins, tracee
 from sealcase.host.ptrace.proc_files import labelled_numbers
 from sealcase.host.ptrace.seccomp import ALLOW, TRACE, Condition, Rule
 from sealcase.host.ptrace.stand_ins import StandIns
@@ -130,7 +130,7 @@ class Supervisor:
 
     def filter(self) -> bytes:
         """Returns the seccomp filter that stops the command at the calls that we read."""
-        rules = (*leak_checks.RULES, *self._exceptions, *(Rule(call, TRACE) for call in self._handlers_by_name))
+        rules = (*stand_ins.RULES, *self._exceptions, *(Rule(call, TRACE) for call in self._handlers_by_name))
         return seccomp.build_filter(self._architecture, rules, foreign=TRACE)
 
     def stop_following(self) -> None:
@@ -152,7 +152,7 @@ class Supervisor:
         wait = relayed.wait if self.is_nested else _wait
         while True:
             try:
-                tid, status = wait()
+                tid, status = self._stand_ins.next_event(wait)
             except ChildProcessError:
                 return
             if not os.WIFSTOPPED(status):

@@ -6,13 +6,15 @@ A leak check sees each stop first, then the tracer of a nested run, and last our
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sealcase.host.ptrace import relayed
-from sealcase.host.ptrace.leak_checks import LeakChecks
+from sealcase.host.ptrace import early_ends, leak_checks, relayed
 from sealcase.host.ptrace.syscalls import Architecture
 from sealcase.host.ptrace.tracee import Syscall, Tracee
 
 if TYPE_CHECKING:
     from sealcase.host.ptrace.relay import Relay
+
+RULES = (*leak_checks.RULES, *early_ends.RULES)
+"""The calls that a tracer's filter must stop for them, beside a nested run's requests."""
 
 
 class StandIns:
@@ -26,8 +28,14 @@ class StandIns:
         self._audit_code = architecture.audit_code
         self._clone_number = architecture.numbers["clone"]
         self._ptrace_number = architecture.numbers["ptrace"]
-        self._leak_checks = LeakChecks(architecture)
+        self._leak_checks = leak_checks.LeakChecks(architecture)
+        self._early_ends = early_ends.EarlyEnds(architecture)
         self._relay: Relay | None = None
+
+    def next_event(self, wait: Callable[[], tuple[int, int]]) -> tuple[int, int]:
+        """Returns the id and the wait status of the next thread that stops or ends. `wait` asks the kernel."""
+        events = self._early_ends.events
+        return events.popleft() if events else wait()
 
     def on_stop(self, thread: Tracee, status: int) -> None:
         # Asking the leak checks costs time, so they are left out wherever `on_call` is the first to see a call.
@@ -51,6 +59,8 @@ class StandIns:
             self._leak_checks.before_clone(thread, call.arguments[0])
         elif call.number == self._ptrace_number and relayed.is_request(call.arguments[0]):
             self._started_relay().serve(thread, call.arguments)
+        else:
+            self._early_ends.before_call(call.number)
 
     def _started_relay(self) -> "Relay":
         if self._relay is None:

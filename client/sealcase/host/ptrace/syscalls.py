@@ -119,6 +119,7 @@ _NUMBERS = {
     "utimensat": (280, 88),
     "utimes": (235, None),
     "wait4": (61, 260),
+    "waitid": (247, 95),
     "write": (1, 64),
     "writev": (20, 66),
 }

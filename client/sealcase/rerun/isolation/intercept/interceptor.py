@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from sealcase.errors import SealcaseError
 from sealcase.host.helpers import helper_command
-from sealcase.host.ptrace import leak_checks, relayed
+from sealcase.host.ptrace import relayed, stand_ins
 from sealcase.host.ptrace.seccomp import Rule
 from sealcase.host.ptrace.syscalls import native_architecture
 from sealcase.rerun.isolation.intercept import tracer
@@ -30,7 +30,7 @@ class Interceptor:
         stack.callback(_end, self._process)
         if _is_ready_after(encoded, self._process):
             handlers = choose_handlers(view, set_back_ns, restored_ns, architecture)
-            self.rules = [relayed.RULE, *leak_checks.RULES, *(rule for handler in handlers for rule in handler.rules)]
+            self.rules = [relayed.RULE, *stand_ins.RULES, *(rule for handler in handlers for rule in handler.rules)]
 
     def attach(self, pid: int) -> None:
         """Begins to trace a sandbox's first process, which is not yet let go."""

@@ -40,7 +40,7 @@ class Tracer:
         """Returns once every traced process has ended."""
         with suppress(ChildProcessError):
             while True:
-                tid, status = os.waitpid(-1, WAIT_ALL)
+                tid, status = self._stand_ins.next_event(_wait)
                 if os.WIFSTOPPED(status):
                     self._stand_ins.on_stop(self._tracees.setdefault(tid, Tracee(tid)), status)
                 else:
@@ -102,6 +102,10 @@ class Tracer:
         self._watchers.pop(tid, None)
         if tid in self._tracees:
             self._tracees.pop(tid).close()
+
+
+def _wait() -> tuple[int, int]:
+    return os.waitpid(-1, WAIT_ALL)
 
 
 def main() -> None:
