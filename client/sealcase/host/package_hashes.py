@@ -9,7 +9,7 @@ from glob import escape, glob
 
 from sealcase.format.paths import parents
 from sealcase.format.text import from_os, to_os
-from sealcase.host import system_packages
+from sealcase.host import pnpm_store, system_packages
 from sealcase.host.files import open_plain_file, read_portable_text
 
 # Where pip, conda and Cargo keep their lists, in a folder above the files.
@@ -26,7 +26,7 @@ def is_as_packaged(path: str, sha256: str) -> bool:
         # Few runs come here, and reading a tarball takes slow imports.
         from sealcase.host.npm_cache import hash_as_published
 
-        if hash_as_published(path) == sha256:
+        if hash_as_published(path) == sha256 or pnpm_store.is_in_store(path):
             return True
     listed = system_packages.file_hashes(path)
     return bool(listed) and any(spelling in listed for spelling in (sha256, *_older_hashes(path)))

@@ -49,3 +49,18 @@ def test_a_file_is_as_packaged_while_npms_tarball_holds_the_same_bytes(home, fol
 def test_a_tarball_that_came_from_no_registry_vouches_for_nothing(home):
     install(home, "node_modules/a", resolved="file:../a.tgz")
     assert not is_as_packaged(f"{home}/node_modules/a/lib/a.js", DIGEST)
+
+
+@pytest.mark.parametrize("settings", ["storeDir: {}\n", '{{\n  "storeDir": "{}",\n}}\n'], ids=["YAML", "JSON"])
+@pytest.mark.parametrize(("package", "is_published"), [("@shop+a@1.2.0_b@2.0.0", True), ("a@file+..+a.tgz", False)])
+def test_a_file_is_as_packaged_while_pnpms_store_has_its_hash(home, settings, package, is_published):
+    digest = hashlib.sha512(CODE).hexdigest()
+    installed = home / f"node_modules/.pnpm/{package}/node_modules/a/a.js"
+    stored = home / f"store/v10/files/{digest[:2]}/{digest[2:]}"
+    for path in (installed, stored):
+        path.parent.mkdir(parents=True)
+        path.write_bytes(CODE)
+    (home / "node_modules/.modules.yaml").write_text(settings.format(home / "store/v10"))
+    assert is_as_packaged(str(installed), DIGEST) == is_published
+    installed.write_bytes(b"edited")
+    assert not is_as_packaged(str(installed), hashlib.sha256(b"edited").hexdigest())
