@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sealcase.format.counts import TestCounts
+from sealcase.format.labelled_output import untangled
 from sealcase.format.predicate import FORMAT, Artifact
 from sealcase.format.text import TERMINAL_CODES
 
@@ -58,7 +59,8 @@ def count_tests(
 def summaries_in(streams: Iterable[bytes], seal_format: int = FORMAT) -> Iterator[TestCounts]:
     """Yields each summary by itself. Those of one runner in one stream keep their order."""
     for stream in streams:
-        text = TERMINAL_CODES.sub(b"", stream[-TAIL_BYTES:]).decode(errors="replace").replace("\r", "")
+        plain = TERMINAL_CODES.sub(b"", stream[-TAIL_BYTES:]).replace(b"\r", b"")
+        text = (untangled(plain) if seal_format > 1 else plain).decode(errors="replace")
         for runner, hints in RUNNERS.items():
             if not any(hint in text for hint in hints) or (seal_format == 1 and runner in _SINCE_FORMAT_2):
                 continue

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from msgspec import Struct, structs
 
+from sealcase.format.labelled_output import untangled
 from sealcase.format.predicate import Comparison, Tolerance
 from sealcase.rerun.compare import own_rules, runners
 from sealcase.rerun.compare.cut_output import Uncut, cut_alike
@@ -159,6 +160,25 @@ class FileComparer:
     ) -> Finding:
         if depth < _MAX_DEPTH and (documents := self._documents(first, second)):
             return self._as_documents(name, *documents, excuses, depth)
+        found = self._as_output(name, first, second, is_log)
+        if found.mismatches and is_log:
+            return self._as_labelled_output(name, first, second) or found
+        return found
+
+    def _as_labelled_output(self, name: str, first: Pieces, second: Pieces) -> Finding | None:
+        """Compares what tasks printed side by side. Returns None if the first text labels none."""
+        texts = _whole(first, second)
+        if texts is None:
+            return None
+        old, new = map(runners.plain, texts)
+        by_task = untangled(old, by_name=True)
+        if by_task == old:
+            return None
+        found = self._as_output(name, held(by_task), held(untangled(new, by_name=True)), is_log=True)
+        found.masked.add("test_order")
+        return found
+
+    def _as_output(self, name: str, first: Pieces, second: Pieces, is_log: bool) -> Finding:
         found = self._as_text(first, second, is_log, name)
         if found.mismatches and (is_log or _MAY_HOLD_TEST_OUTPUT.search(name)):
             own = runners.runners_in(first(), is_log=is_log, in_parallel=self._in_parallel)
