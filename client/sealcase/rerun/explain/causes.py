@@ -60,7 +60,7 @@ def symptoms(run: SealedRun, sealed: Result, rerun: Result, found: Differences) 
             ending += f": {error}"
         yield Cause("artifact", "exit_code", f"{sealed.exit_code} was sealed, {ending}")
     if found.tests:
-        counts = f"{describe_counts(sealed.tests)} was sealed; the rerun had {describe_counts(rerun.tests)}"
+        counts = f"The seal has {describe_counts(sealed.tests)}; the rerun had {describe_counts(rerun.tests)}"
         yield Cause("artifact", "tests", counts)
     elif found.other_tests:
         yield Cause("artifact", "tests", f"Other tests ran, or ended otherwise. Sealed / rerun: {found.other_tests}")

@@ -95,7 +95,9 @@ def complaints(run: SealedRun, output: str, sealed_output: str, system: str) -> 
         message = "Git missed an object. A seal holds only those that git was seen to read, unless it has all history."
         yield Cause("state", ".git", message, fixes.seal_again(run, "--git-history"))
     if system == SEALED:
-        yield from (_never_used(run, name) for name in (*newly_named(_NO_MODULE), *newly_named(_NO_COMMAND)))
+        missed = (*newly_named(_NO_MODULE), *newly_named(_NO_COMMAND))
+        # Node names a module by its path. That of a withheld one is named among the gaps.
+        yield from (_never_used(run, name) for name in missed if name not in withheld)
         return
     for name in newly_named(_NO_MODULE):
         message = "The rerun could not import it: it is not among the sealed packages or files."
