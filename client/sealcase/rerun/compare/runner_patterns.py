@@ -205,6 +205,12 @@ RUNNERS = {
         entries=(Entry(rb" +(Compiling|Checking|Documenting|Fresh) (\S+ v\S+)"),),
         is_only_in_logs=True,
     ),
+    "uv's build": Runner(
+        hints=(b"  Built ",),
+        sign=rb" +Built \S+(?: @ \S+|==\S+)$",
+        entries=(Entry(rb" +(Building|Built) (\S+(?: @ \S+|==\S+))$"),),
+        is_only_in_logs=True,
+    ),
     "nextest": Runner(
         hints=(b" tests run: ", b" test run: "),
         sign=rb" +Summary \[ *[\d.]+s\] \d+ tests? run: ",

@@ -55,6 +55,7 @@ def test_a_labelled_number_is_excused_only_if_a_process_of_the_run_can_have_had_
         "{}:M 01 Mar 2020 09:00:00.361 * Ready to accept connections",
         "Listening at: http://127.0.0.1:8000 ({})",
         "INFO:     Started server process [{}]",
+        "[Nest] {}  - 03/01/2020, 9:00:00 AM     LOG [NestFactory] Starting",
         "[2020-03-01 09:00:00 +0000] [{}] [INFO] Booting",
         "2020-03-01 09:00:00.123 UTC [{}] LOG:  database system is ready",
         "I, [2020-03-01T09:00:00.123456 #{}]  INFO -- : up",

@@ -1,7 +1,12 @@
 """What tox, Pino, pytest-html, Plotly and DuckDB write."""
 
+import base64
 import html
+import io
 import json
+import zipfile
+
+import pytest
 
 from tests.client.rerun.compare.made_up import excused
 
@@ -75,3 +80,33 @@ def test_the_hash_of_what_uv_notes_about_a_wheel_is_excused():
 
     assert excused(record("uv_cache.json", "a"), record("uv_cache.json", "b"), "RECORD") == "container"
     assert excused(record("METADATA", "a"), record("METADATA", "b"), "RECORD") is None
+
+
+def playwright_page(title="adds", duration=412, worker=0, script="show()"):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        result = {"duration": duration, "workerIndex": worker, "status": "passed"}
+        file.writestr("report.json", json.dumps({"tests": [{"title": title, "results": [result]}]}))
+    packed = base64.b64encode(archive.getvalue()).decode()
+    page = f"<title>Playwright Test Report</title><script>{script}</script>"
+    return f'{page}<script>window.playwrightReportBase64 = "data:application/zip;base64,{packed}";</script>'
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ({"duration": 977, "worker": 1}, "container duration"),
+        ({"duration": 977_000}, None),
+        ({"title": "removes"}, None),
+        ({"script": "hide()"}, None),
+    ],
+)
+def test_playwrights_page_is_compared_by_the_results_packed_into_it(other, expected):
+    assert excused(playwright_page(), playwright_page(**other), "index.html") == expected
+
+
+def test_uv_builds_packages_side_by_side():
+    lines = [f"{step:>11} {name} @ file:///app/{name}\n" for step in ("Building", "Built") for name in ("api", "core")]
+    mixed = [lines[1], lines[3], lines[0], lines[2]]
+    assert excused("".join(lines), "".join(mixed)) == "test_order"
+    assert excused("".join(lines), "".join(mixed).replace("core", "web")) is None

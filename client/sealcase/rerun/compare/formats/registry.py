@@ -30,6 +30,7 @@ from sealcase.rerun.compare.formats import (
     packed_project,
     pdf,
     pickle_file,
+    playwright_report,
     png_file,
     sqlite_file,
     tar_file,
@@ -75,6 +76,7 @@ DOCUMENT_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Document
     (test_reports.is_json_report, test_reports.read_json_report),
     (test_reports.is_html_report, test_reports.read_html_report),
     (test_reports.is_gradle_report, test_reports.read_gradle_report),
+    (playwright_report.is_report, playwright_report.read),
     (notebook.is_notebook, notebook.read),
     (markup.is_markup, markup.read),
 ]
