@@ -157,6 +157,7 @@ def test_codexs_sandbox_signs_with_the_machines_key(scenario):
     assert "yes" in scenario.model.tool_results[1]
     assert "OK" in scenario.model.tool_results[2]
     assert run.predicate.capture == "scan"
+    assert "socket inet" in run.predicate.context.refused_calls
     assert run.signer.keyid == scenario.json("key")["keyid"]
     assert list(scenario.tmp.glob("sealcase-*/seals/*"))
     assert not list(scenario.tmp.glob("sealcase-*/key"))

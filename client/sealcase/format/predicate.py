@@ -99,6 +99,8 @@ class Context(Struct, frozen=True, kw_only=True):
     """`open_files`, `stack_bytes` and `address_space_bytes`, with -1 for no limit."""
     ignored_signals: Annotated[tuple[str, ...], Meta(max_length=64)] = ()
     """By name, those that the command was started to ignore, as under `nohup`."""
+    refused_calls: Annotated[tuple[str, ...], Meta(max_length=64)] = ()
+    """The calls on sockets that a sandbox around the run refused, such as `bind` and `socket inet`."""
     utc_offsets: Annotated[tuple[Annotated[int, Meta(gt=-86400, lt=86400)], ...], Meta(max_length=2)] = ()
     """Of the local time zone in winter and in summer, in seconds east of UTC."""
     terminal: Terminal | None = None

@@ -34,6 +34,7 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         groups=None,
         soft_limits={},
         ignored_signals=(),
+        refused_calls=(),
     )
     predicate = structs.replace(predicate, env_snapshot=snapshot, files=files, context=context, network_cards=())
     # Nor may a seal choose the words of its output that are excused.

@@ -15,6 +15,7 @@ from sealcase.host.files import open_plain_file
 from sealcase.host.hardware import PROCESSORS
 from sealcase.host.ptrace import seccomp
 from sealcase.host.ptrace.syscalls import native_architecture
+from sealcase.host.refused_calls import rules_that_refuse
 from sealcase.host.soft_limits import set_soft_limits
 from sealcase.rerun.isolation.bubblewrap import SandboxedChild, probe
 from sealcase.rerun.isolation.child import Child
@@ -132,6 +133,7 @@ class Sandbox(Isolation):
             self.clock_set_back = timedelta(microseconds=set_back_ns // 1000)
         if self.run.context.uid == 0:
             rules += _ROOTS_CALLS_DO_NOTHING
+        rules += rules_that_refuse(self.run.context.refused_calls)
         foreign = seccomp.ALLOW
         if self.may_nest:
             rules = NESTING_RULES + rules
