@@ -46,7 +46,7 @@ _TOOL_CACHE = re.compile(
     r"|\.php-cs-fixer\.cache|\.dart_tool|\.ccache|\.gocache|\.sconsign\.dblite|\.sconf_temp"
     r"|\.next/trace(?:-build)?|test-results/[^/]+/binary|target/partial_parse\.msgpack|[^/]+\.dist-info/uv_cache\.json"
     r"|_build/(?:log|trace\.csexp|\.(?:db|digest-db|filesystem-clock|lock)|[^/]+/lib/[^/]+/\.mix)"
-    r"|\.dvc/tmp|\.snakemake|\.svelte-kit/ambient\.d\.ts"
+    r"|\.dvc/tmp|\.snakemake/metadata|\.svelte-kit/ambient\.d\.ts"
     # Each conda environment has one of its own.
     r"|var/cache/fontconfig"
     # Go's and Cargo's folders may have any name.
@@ -56,7 +56,7 @@ _TOOL_CACHE = re.compile(
     r"|(?:[^/]+/)?(?:debug|release)/(?:deps|build|[^/]+\.rlib)))(?:/|\Z)"
 )
 _TEMP_CACHE = (
-    r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+|dvc)/"
+    r"(?:pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|hsperfdata_[^/]+|jest_\w+|dvc/repo)/"
     # Coding agents' own. Bun, in which OpenCode is written, unpacks its libraries there.
     r"|\.bun-\d+-[0-9a-f]+\.\w+\Z|gemini-client-error-[^/]+\.json\Z|(?:gemini-shell|codex-bwrap)-[^/]+/"
 )

@@ -42,6 +42,16 @@ def test_a_rerun_is_refused_what_the_runs_mounts_refused(desk, mounts, script, r
     assert desk.rerun(edited(seal, files={"mounts": ()})).verdict == "changed"
 
 
+@pytest.mark.parametrize("cache", [".cache", ".cache/deep/tool", ".pytest_cache"])
+def test_a_cache_that_the_sandbox_left_writable_is_so_again(desk, cache):
+    (desk.home / cache).mkdir(parents=True)
+    desk.variables["XDG_CACHE_HOME"] = str(desk.home / cache)
+    script = "touch ~/note; mkdir -p $XDG_CACHE_HOME/new && echo cached"
+    seal, said = seal_among(desk, f"{AGENTS_SANDBOX} --bind $XDG_CACHE_HOME $XDG_CACHE_HOME", script)
+    assert said.endswith("Read-only file system\ncached\n")
+    assert desk.rerun(seal).verdict == "reproduced"
+
+
 def test_mounts_that_made_no_difference_are_not_sealed(desk):
     desk.write(lib__shop_py="", app_py="import lib.shop")
     seal, _ = seal_among(desk, f"{AGENTS_SANDBOX} --ro-bind lib $PWD/lib", "python app.py > out")
