@@ -60,7 +60,9 @@ _EPOCH = rb"1(?<![\d.]1)\d{9}(?:\d{3})?(?:\.\d{1,9})?(?!\d)"
 _FINE_EPOCH = rb"(?i:time|stamp|\bts|_at)\w{0,10}[\"']?[:= ] ?\"?1\d{15}(?:\d{3})?(?!\d)"
 
 _TENTHS = rb"([.,](?:(?<=:\d\d.)|(?<=\d{10}.))\d)\d*"
-_YEAR_FIRST_PARTS = re.compile(rb"(\d{4})\D?(\d\d)\D?(\d\d)(?:\D{0,4}(\d\d?)\D?(\d\d)(?:[-_.:]?(\d\d))?(.*))?")
+# In `10:00-0500`, what follows the minutes is a zone.
+_SECONDS_IF_ANY = rb"(?:(?!-\d\d:?\d\d$)[-_.:]?(\d\d))?"
+_YEAR_FIRST_PARTS = re.compile(rb"(\d{4})\D?(\d\d)\D?(\d\d)(?:\D{0,4}(\d\d?)\D?(\d\d)" + _SECONDS_IF_ANY + rb"(.*))?")
 _TIME_PARTS = re.compile(rb"(?<!\d)(\d\d?):(\d\d)(?::(\d\d))?((?:[.,]\d{1,9})?" + _HALF + _ZONE + rb")")
 _EVERY_OFFSET = range(-12 * 3600, 14 * 3600 + 1, 900)
 _DAY_SECONDS = 86400
