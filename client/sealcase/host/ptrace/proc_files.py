@@ -12,6 +12,14 @@ def labelled_numbers(tid: int, file: str, *labels: bytes) -> Iterator[list[int]]
         yield [int(word) for word in line.split()]
 
 
+def signal_set(tid: int, label: bytes) -> set[int]:
+    """Returns the signals on one of the lines of a thread's status, such as `SigIgn`."""
+    # These lines follow that of the groups, which may be very long.
+    with open(f"/proc/{tid}/status", "rb") as status:
+        bits = next((int(line.split()[1], 16) for line in status if line.startswith(label + b":")), 0)
+    return {bit + 1 for bit in range(bits.bit_length()) if bits >> bit & 1}
+
+
 def namespace_ids(tid: int) -> list[int]:
     """Returns a thread's id in each process namespace, from ours inwards."""
     return next(labelled_numbers(tid, "status", b"NSpid")) or [tid]

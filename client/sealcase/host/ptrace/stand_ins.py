@@ -1,12 +1,14 @@
 """Stands in for ptrace wherever one of our tracees needs it, since the kernel gives a thread only one tracer.
 
-A leak check sees each stop first, then the tracer of a nested run, and last our own.
+A leak check sees each stop first, then the tracer of a nested run, and last our own. This is also where both of
+our tracers make up for what being traced would change: in `early_ends` and `stray_signals`.
 """
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sealcase.host.ptrace import early_ends, leak_checks, relayed
+from sealcase.host.ptrace.stray_signals import StraySignals
 from sealcase.host.ptrace.syscalls import Architecture
 from sealcase.host.ptrace.tracee import Syscall, Tracee
 
@@ -30,6 +32,7 @@ class StandIns:
         self._ptrace_number = architecture.numbers["ptrace"]
         self._leak_checks = leak_checks.LeakChecks(architecture)
         self._early_ends = early_ends.EarlyEnds(architecture)
+        self._stray_signals = StraySignals(architecture)
         self._relay: Relay | None = None
 
     def next_event(self, wait: Callable[[], tuple[int, int]]) -> tuple[int, int]:
@@ -38,6 +41,7 @@ class StandIns:
         return events.popleft() if events else wait()
 
     def on_stop(self, thread: Tracee, status: int) -> None:
+        status = self._stray_signals.on_stop(thread, status)
         # Asking the leak checks costs time, so they are left out wherever `on_call` is the first to see a call.
         if self._relay is None and not self._leak_checks.is_busy:
             self._handle(thread, status)
@@ -46,6 +50,7 @@ class StandIns:
         self._handle_released()
 
     def on_end(self, tid: int, status: int) -> None:
+        self._stray_signals.on_end(tid)
         self._leak_checks.on_end(tid)
         if self._relay:
             self._relay.on_end(tid, status)

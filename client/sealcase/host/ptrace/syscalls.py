@@ -82,6 +82,7 @@ _NUMBERS = {
     "read": (0, 63),
     "readlink": (89, None),
     "readlinkat": (267, 78),
+    "readv": (19, 65),
     "recvfrom": (45, 207),
     "recvmmsg": (299, 243),
     "recvmsg": (47, 212),

@@ -128,6 +128,8 @@ class Tracee:
         self.tid = tid
         self.is_stepped = False
         """Whether it must stop at each entry and return, however it is resumed. An inner tracer waits for that."""
+        self.is_writing_the_rest = False
+        """It must stop so too while we have it finish a write that a signal cut short."""
         self._memory: int | None = None
 
     def seize(self) -> None:
@@ -139,7 +141,8 @@ class Tracee:
         self._request(_INTERRUPT, 0, 0)
 
     def resume(self, signal_number: int = 0) -> None:
-        self._request(TO_SYSCALL if self.is_stepped else CONTINUE, 0, signal_number)
+        must_stop = self.is_stepped or self.is_writing_the_rest
+        self._request(TO_SYSCALL if must_stop else CONTINUE, 0, signal_number)
 
     def resume_to_syscall(self, signal_number: int = 0) -> None:
         """Resumes the thread until it next enters or leaves a call."""
@@ -152,7 +155,10 @@ class Tracee:
             self._request(_LISTEN, 0, 0)
             return
         signal_number = os.WSTOPSIG(status) if event == SIGNAL else 0
-        self._request(TO_SYSCALL if to_syscall or self.is_stepped else CONTINUE, 0, signal_number)
+        if to_syscall:
+            self.resume_to_syscall(signal_number)
+        else:
+            self.resume(signal_number)
 
     def event_message(self) -> int:
         """Returns the new thread's id after a fork or clone, and the id that the thread had before an exec."""
