@@ -26,6 +26,7 @@ from sealcase.capture.trace.file_names import (
 )
 from sealcase.capture.trace.follower import FlowFollower, Process
 from sealcase.capture.trace.live_files import LiveFiles
+from sealcase.capture.trace.own_status import OWN_STATUS, hide_tracer
 from sealcase.capture.trace.paths import PathResolver, Resolved
 from sealcase.capture.trace.runner_watch import RunnerWatch
 from sealcase.capture.trace.thread import Arguments, Handler, Thread
@@ -191,6 +192,8 @@ class FileCalls:
             self.before_change(thread, (expected, status))
 
         def opened(descriptor: int) -> None:
+            if spelled in OWN_STATUS:
+                hide_tracer(thread, descriptor)
             path = thread.opened(descriptor)
             if not path.startswith("/"):
                 # A namespace or an event has such a name too.
