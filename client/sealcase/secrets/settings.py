@@ -96,7 +96,10 @@ def secret_settings(name: str, data: bytes, origin: Origin, not_secret: Collecti
     is_users_own = origin is Origin.PRIVATE and name.startswith("/") and "/." in name
     found = []
     if _may_be_one_secret(last) and len(data.split()) == 1 and b"{" not in data:
-        found.append((last, os.fsdecode(data.strip())))
+        bare = os.fsdecode(data.strip())
+        # Bazel's `install_base_key` only repeats the name of its folder.
+        if bare not in name.split("/"):
+            found.append((last, bare))
     if b"kind: Secret" in data:
         for block in re.findall(_KUBERNETES_DATA, os.fsdecode(data)):
             found += settings_in(block)

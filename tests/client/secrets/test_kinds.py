@@ -109,6 +109,11 @@ def test_ordinary_settings(name, text):
     assert secret_settings(name, text.encode(), Origin.WORKSPACE) == {}
 
 
+def test_a_key_file_that_only_repeats_its_folders_name_holds_no_secret():
+    assert secret_settings("/opt/bazel/install/other/install_base_key", FAKE.encode(), Origin.PRIVATE)
+    assert not secret_settings(f"/opt/bazel/install/{FAKE}/install_base_key", FAKE.encode(), Origin.PRIVATE)
+
+
 def test_a_plain_password_counts_only_in_the_settings_of_the_users_own_tools():
     assert secret_settings("/home/a/.config/tool/db.ini", b"password = swordfish", Origin.PRIVATE)
     assert not secret_settings("build/db.ini", b"password = swordfish", Origin.PRIVATE)
