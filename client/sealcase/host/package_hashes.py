@@ -26,7 +26,7 @@ def is_as_packaged(path: str, sha256: str) -> bool:
         # Few runs come here, and reading a tarball takes slow imports.
         from sealcase.host.npm_cache import hash_as_published
 
-        if hash_as_published(path) == sha256 or pnpm_store.is_in_store(path):
+        if hash_as_published(path) == sha256 or pnpm_store.is_as_published(path):
             return True
     listed = system_packages.file_hashes(path)
     return bool(listed) and any(spelling in listed for spelling in (sha256, *_older_hashes(path)))

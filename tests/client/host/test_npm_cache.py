@@ -51,16 +51,27 @@ def test_a_tarball_that_came_from_no_registry_vouches_for_nothing(home):
     assert not is_as_packaged(f"{home}/node_modules/a/lib/a.js", DIGEST)
 
 
+def listed(content):
+    return {"lib/a.js": {"integrity": f"sha512-{base64.b64encode(hashlib.sha512(content).digest()).decode()}"}}
+
+
 @pytest.mark.parametrize("settings", ["storeDir: {}\n", '{{\n  "storeDir": "{}",\n}}\n'], ids=["YAML", "JSON"])
-@pytest.mark.parametrize(("package", "is_published"), [("@shop+a@1.2.0_b@2.0.0", True), ("a@file+..+a.tgz", False)])
-def test_a_file_is_as_packaged_while_pnpms_store_has_its_hash(home, settings, package, is_published):
-    digest = hashlib.sha512(CODE).hexdigest()
-    installed = home / f"node_modules/.pnpm/{package}/node_modules/a/a.js"
-    stored = home / f"store/v10/files/{digest[:2]}/{digest[2:]}"
-    for path in (installed, stored):
+@pytest.mark.parametrize(
+    ("folder", "content", "is_published"),
+    [
+        ("@shop+a@1.2.0", CODE, True),
+        ("@shop+a@1.2.0_b@2.0.0", CODE, True),
+        ("@shop+a@1.2.0", b"edited", False),
+        ("@shop+a@1.2.0_patch_hash=4cb119a6", b"patched", False),
+        ("@shop+a@file+..+a.tgz_b@1.2.0", CODE, False),
+    ],
+)
+def test_pnpms_list_vouches_only_for_what_a_registry_shipped(home, settings, folder, content, is_published):
+    installed = home / f"node_modules/.pnpm/{folder}/node_modules/@shop/a/lib/a.js"
+    index = home / "store/v10/index/ea/578ea3-@shop+a@1.2.0.json"
+    for path in (installed, index):
         path.parent.mkdir(parents=True)
-        path.write_bytes(CODE)
+    installed.write_bytes(content)
+    index.write_text(json.dumps({"files": listed(CODE), "sideEffects": {"patch": {"added": listed(b"patched")}}}))
     (home / "node_modules/.modules.yaml").write_text(settings.format(home / "store/v10"))
-    assert is_as_packaged(str(installed), DIGEST) == is_published
-    installed.write_bytes(b"edited")
-    assert not is_as_packaged(str(installed), hashlib.sha256(b"edited").hexdigest())
+    assert is_as_packaged(str(installed), hashlib.sha256(content).hexdigest()) == is_published
