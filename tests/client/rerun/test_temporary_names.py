@@ -50,6 +50,8 @@ def test_a_name_that_was_chosen_or_kept_is_a_result(desk, script):
         ("sedAb3dE9", "sedAb3dE7", False),
         ("sedAb3dE9", "sedQ7xZk2.failed", False),
         ("draft.Ab3dE9", "error.Q7xZk2", False),
+        ("Ab3dE9xW", "Q7xZk2pL", False),
+        ("stage-9e107d9d", "stage-e4d909c2", False),
         ("run-passed", "run-broken", False),
         ("run-20250101", "run-20261231", False),
     ],

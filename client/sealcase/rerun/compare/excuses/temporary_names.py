@@ -74,8 +74,12 @@ def _are_of_one_template(old: str, new: str) -> bool:
     new_part = new[start : len(new) - shared_end]
     if not (_RANDOM_PART.fullmatch(old_part) and _RANDOM_PART.fullmatch(new_part)):
         return False
+    is_number = (old_part + new_part).isdigit()
+    # A folder in which a result is staged may be named after that result's hash.
+    if start + shared_end < _LEAST_STEM or (_HASH.fullmatch(old_part + new_part) and not is_number):
+        return False
     # Only a random number varies in length.
-    has_one_form = len(old_part) == len(new_part) or (old_part + new_part).isdigit()
+    has_one_form = len(old_part) == len(new_part) or is_number
     return has_one_form and not are_chosen_names(old, new)
 
 
