@@ -1,6 +1,7 @@
 """Untangles what pnpm, Turborepo and concurrently print. They run tasks side by side, and label each line."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 
@@ -12,12 +13,18 @@ class _Labels(NamedTuple):
     announcement: bytes
     """Matches the line by which a task is known. Any other line with the look of a label is left as it is."""
     label: bytes
+    announces_the_end: bool = False
 
 
 _TOOLS = (
     _Labels(b" workspace projects\n", rb"^(\S{1,200} \S{1,200})\$ \S", rb"(\S{1,200} \S{1,200})(?:: |:$|(?=\$ ))"),
     _Labels(b": cache ", rb"^(\S{1,200}): cache (?:miss|hit|bypass)\b.* [0-9a-f]{16}$", rb"(\S{1,200}):(?: |$)"),
-    _Labels(b" exited with code ", rb"^(\[[^]\n]{1,200}\]) .* exited with code \w+$", rb"(\[[^]]{1,200}\])(?: |$)"),
+    _Labels(
+        b" exited with code ",
+        rb"^(\[[^]\n]{1,200}\]) .* exited with code \w+$",
+        rb"(\[[^]]{1,200}\])(?: |$)",
+        announces_the_end=True,
+    ),
 )
 
 
@@ -28,21 +35,27 @@ def untangled(text: bytes, *, by_name: bool = False) -> bytes:
     """
     for tool in _TOOLS:
         if tool.hint in text and (names := set(re.findall(tool.announcement, text, re.MULTILINE))):
-            text = _grouped(text, re.compile(tool.label), names, by_name)
+            text = _grouped(text, tool, names, by_name)
     return text
 
 
-def _grouped(text: bytes, label: re.Pattern[bytes], names: set[bytes], by_name: bool) -> bytes:
+def _grouped(text: bytes, tool: _Labels, names: set[bytes], by_name: bool) -> bytes:
+    label = re.compile(tool.label)
+    announcement = re.compile(tool.announcement)
     before: list[bytes] = []
     after: list[bytes] = []
-    tasks: dict[bytes, list[bytes]] = {}
+    # One command may start the tool twice. So a task is known by how often it has been announced, and by its name.
+    announced: Counter[bytes] = Counter()
+    tasks: dict[tuple[int, bytes], list[bytes]] = {}
     for line in text.split(b"\n"):
         match = label.match(line)
-        if match and match[1] in names:
-            tasks.setdefault(match[1], [match[1]]).append(line[match.end() :])
-        elif tasks:
-            after.append(line)
-        else:
-            before.append(line)
+        if match is None or match[1] not in names:
+            (after if tasks else before).append(line)
+            continue
+        name = match[1]
+        earlier = announced[name]
+        announced[name] += bool(announcement.match(line))
+        turn = earlier if tool.announces_the_end else announced[name]
+        tasks.setdefault((turn, name), [name]).append(line[match.end() :])
     in_order = sorted(tasks) if by_name else list(tasks)
-    return b"\n".join([*before, *(line for name in in_order for line in tasks[name]), *after])
+    return b"\n".join([*before, *(line for task in in_order for line in tasks[task]), *after])

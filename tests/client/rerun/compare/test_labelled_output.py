@@ -3,7 +3,7 @@
 import pytest
 
 from sealcase.format.counts import TestCounts as Counts
-from sealcase.format.test_counts import count_tests
+from sealcase.format.test_counts import count_tests, summaries_in
 from tests.client.rerun.compare.made_up import excused
 
 # What each tool prints first, the line by which a task is known, and any other line of a task.
@@ -21,8 +21,10 @@ each_tool = pytest.mark.parametrize("tool", TOOLS)
 
 def output(tool, *printed):
     first, announcement, labelled = TOOLS[tool]
-    lines = [first, *map(announcement.format, ("api", "web")), *(labelled.format(*each) for each in printed), "end"]
-    return "\n".join(lines) + "\n"
+    announcements = [announcement.format(name) for name in ("api", "web")]
+    lines = [labelled.format(*each) for each in printed]
+    of_the_tasks = lines + announcements if tool == "concurrently" else announcements + lines
+    return "\n".join([first, *of_the_tasks, "end\n"])
 
 
 @each_tool
@@ -65,3 +67,9 @@ def test_a_runners_rules_and_counts_reach_through_the_labels(tool):
     assert excused(first, output(tool, *reversed(files), *summaries)) == "test_order"
     assert count_tests([first.encode()]) == (Counts("vitest", passed=2, failed=1),)
     assert count_tests([first.encode()], seal_format=1) == ()
+
+
+@each_tool
+def test_the_summaries_of_a_second_round_follow_all_of_the_first(tool):
+    one_round = output(tool, ("api", "      Tests  2 passed (2)"), ("web", "      Tests  10 passed (10)"))
+    assert [counts.passed for counts in summaries_in([2 * one_round.encode()])] == [2, 10, 2, 10]
