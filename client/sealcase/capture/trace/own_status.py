@@ -35,7 +35,6 @@ def hide_tracer(thread: Thread, descriptor: int) -> None:
 
 
 def _rewrite(thread: Thread, buffer: int, size: int) -> None:
-    shown, count = _TRACER.subn(b"0", thread.read(buffer, max(size, 0)))
-    if count:
-        thread.write(buffer, shown)
-        thread.set_result(len(shown))
+    if found := _TRACER.search(thread.read(buffer, max(size, 0))):
+        # The length stays, since a reader may seek back. doctest goes by the first digit.
+        thread.write(buffer + found.start(), b"0".ljust(len(found[0])))

@@ -94,3 +94,8 @@ def test_a_write_whose_reader_leaves_still_ends(desk):
 def test_a_program_finds_no_tracer_in_its_status(desk, before):
     seal = desk.seal(f"{before} grep -A 1 TracerPid /proc/self/status")
     assert desk.read(seal.predicate.streams.stdout).split()[:3] == [b"TracerPid:", b"0", b"Uid:"]
+
+
+def test_a_reader_of_its_status_may_seek_back(desk):
+    script = "bash -c 'exec 3< /proc/self/status; read -u 3 first; read -u 3 second; echo $second'"
+    assert desk.read(desk.seal(script).predicate.streams.stdout).decode() == desk.sh(script)
