@@ -308,7 +308,7 @@ class Files(Struct, frozen=True, kw_only=True):
     outlines: tuple[Outline, ...] = ()
     refusals: Annotated[tuple[Refusal, ...], Meta(max_length=MAX_REFUSALS)] = ()
     mounts: Annotated[tuple[MountPoint, ...], Meta(max_length=MAX_MOUNTS)] = ()
-    """Those that stood in a traced run's way, and the writable ones that it used below them."""
+    """Those that stood in a traced run's way, and the writable ones that it came across below them."""
     git_boundaries: Annotated[tuple[str, ...], Meta(max_length=MAX_MOUNTS)] = ()
     """Each top of a file system at which git gave up its search for a repository."""
     system: System | None = None

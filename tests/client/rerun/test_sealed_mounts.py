@@ -52,6 +52,23 @@ def test_a_cache_that_the_sandbox_left_writable_is_so_again(desk, cache):
     assert desk.rerun(seal).verdict == "reproduced"
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "test -w ../shared",
+        "test -w ../shared/deep/er",
+        "touch ../shared/deep/er/new",
+        "python -c \"import tempfile; tempfile.TemporaryFile(dir='../shared/deep')\"",
+    ],
+)
+def test_a_writable_mount_that_the_run_came_across_is_writable_again(desk, use):
+    shared = desk.folder / "shared"
+    (shared / "deep/er").mkdir(parents=True)
+    seal, said = seal_among(desk, f"{AGENTS_SANDBOX} --bind {shared} {shared}", f"test -w ~; {use} && echo writable")
+    assert (said, seal.predicate.files.mounts[0]) == ("writable\n", MountPoint("/", read_only=True))
+    assert desk.rerun(seal).verdict == "reproduced"
+
+
 def test_mounts_that_made_no_difference_are_not_sealed(desk):
     desk.write(lib__shop_py="", app_py="import lib.shop")
     seal, _ = seal_among(desk, f"{AGENTS_SANDBOX} --ro-bind lib $PWD/lib", "python app.py > out")

@@ -14,8 +14,8 @@ from sealcase.host.files import lstat
 from sealcase.host.mount_table import MountTable
 
 
-def mounts_of(log: FileLog, places: Places) -> tuple[MountPoint, ...]:
-    """Returns those that stood in the run's way, and the writable ones that it needed below a read-only one."""
+def mounts_of(log: FileLog, places: Places, home: str) -> tuple[MountPoint, ...]:
+    """Returns those that stood in the run's way, and the writable ones that it came across below a read-only one."""
     stopped = _that_matter(log.stopped_by_mounts, places)
     # A run may only have asked whether it can write.
     refused = _that_matter(log.refused, places)
@@ -25,8 +25,9 @@ def mounts_of(log: FileLog, places: Places) -> tuple[MountPoint, ...]:
     points = _points_of(stopped, table) | set(filter(_is_read_only, _points_of(refused, table)))
     read_only = set(filter(_is_read_only, points))
     if read_only:
-        used = _points_of([places.root, *places.temp_folders, *_that_matter(log.written, places)], table)
-        points |= {point for point in used if any(is_within(point, above) for above in read_only)}
+        used = _points_of([places.root, home, *places.temp_folders, *_came_across(log, table)], table)
+        writable = (point for point in used if not _is_read_only(point))
+        points |= {point for point in writable if any(is_within(point, above) for above in read_only)}
     found = [MountPoint(point, _is_read_only(point)) for point in sorted(points) if not places.is_never_sealed(point)]
     # With only some of them, a folder could be read-only that the run wrote to.
     return tuple(found) if len(found) <= MAX_MOUNTS else ()
@@ -37,6 +38,12 @@ def git_boundaries_of(log: FileLog) -> tuple[str, ...]:
     # In each folder on its way up, git looks for a bare repository too.
     searched = {posixpath.dirname(path) for path in log.created if path.endswith("/HEAD")}
     return tuple(sorted(filter(_begins_a_file_system, searched))[:MAX_MOUNTS])
+
+
+def _came_across(log: FileLog, table: MountTable) -> set[str]:
+    """Returns a path on each mount that the run used, or looked at. There are far fewer folders than files."""
+    paths = log.seen | log.read | log.written | log.created
+    return {*map(posixpath.dirname, paths), *(mount.point for mount in table.mounts if mount.point in paths)}
 
 
 def _that_matter(paths: Iterable[str], places: Places) -> list[str]:

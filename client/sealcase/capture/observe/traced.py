@@ -100,7 +100,7 @@ def observe_by_trace(
         copied=tracer.copied,
         outlines=_outlines(snapshot, trace),
         refusals=refusals_of(log, snapshot.places),
-        mounts=mounts_of(log, snapshot.places),
+        mounts=mounts_of(log, snapshot.places, snapshot.context.home),
         git_boundaries=git_boundaries_of(log),
         statuses=statuses_of(snapshot, trace, described, execution.started_ns),
         folder_bytes=folder_bytes(snapshot, described),
