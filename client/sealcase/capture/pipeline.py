@@ -41,6 +41,7 @@ from sealcase.format.envelope import SigningKey
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.host.ptrace import relayed
+from sealcase.host.refused_calls import refused_calls
 from sealcase.store.local import LocalStore
 
 
@@ -63,7 +64,7 @@ def prepare(
     request: RunRequest, program: str, store: LocalStore, progress: Callable[[str], None], *, is_traced: bool
 ) -> Iterator[Prepared]:
     """Does all that comes before the command. Leaving the `with` block drops whatever no seal stands on."""
-    context = current_context(request.environ)
+    context = structs.replace(current_context(request.environ), refused_calls=refused_calls())
     # A tracer around us must hear who we are before we read every file of the workspace.
     outer_pack_log = relayed.greet()
     with (

@@ -18,7 +18,6 @@ from sealcase.format.text import from_os, to_os
 from sealcase.host.cpuid import describe_processor
 from sealcase.host.hardware import Cores, count_cores, memory_bytes, processor_name
 from sealcase.host.ignored_signals import ignored_signals
-from sealcase.host.refused_calls import refused_calls
 from sealcase.host.soft_limits import soft_limits
 from sealcase.project_file import SEALIGNORE_FILE, compare_rules, read_text_file, sealignore_lines
 from sealcase.workspace.git import workspace_root
@@ -93,7 +92,6 @@ def current_context(environ: Mapping[str, str]) -> Context:
         kernel=(from_os(system.release), from_os(system.version)),
         soft_limits=soft_limits(),
         ignored_signals=ignored_signals(),
-        refused_calls=refused_calls(),
         utc_offsets=(-time.timezone, -time.altzone),
     )
     return with_hardware(context, count_cores())

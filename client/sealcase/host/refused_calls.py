@@ -4,8 +4,11 @@ Codex's refuses nearly all of them, so a test that starts a server fails there, 
 """
 
 import errno
+import os
+import resource
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 
 from sealcase.host.ptrace.seccomp import ERRNO, Condition, Rule
 from sealcase.host.ptrace.syscalls import native_architecture
@@ -28,6 +31,7 @@ _INVALID = -1
 
 
 def refused_calls() -> tuple[str, ...]:
+    """Call it from a process with one thread."""
     architecture = native_architecture()
     if sys.platform != "linux" or architecture is None:
         return ()
@@ -37,7 +41,23 @@ def refused_calls() -> tuple[str, ...]:
             return ()
     except OSError:
         return ()
-    return tuple(name for name, rule in _RULES.items() if _is_refused(numbers[rule.call], rule))
+    # A filter may kill in place of refusing, as systemd's does. So a child asks.
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            refused = [name for name, rule in _RULES.items() if _is_refused(numbers[rule.call], rule)]
+            os.write(writer, "\n".join(refused).encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader) as answer:
+        names = answer.read().splitlines()
+    # If our caller ignores SIGCHLD, the kernel has reaped it.
+    with suppress(ChildProcessError):
+        os.waitpid(child, 0)
+    return tuple(names)
 
 
 def rules_that_refuse(names: Collection[str]) -> list[Rule]:

@@ -47,6 +47,13 @@ def test_a_rerun_is_refused_the_same_calls(desk, rules, capture, refused, said):
     assert seal_to_witness(seal, None).predicate.context.refused_calls == ()
 
 
+def test_a_sandbox_that_kills_for_a_call_does_not_stop_a_command_that_never_makes_it(desk):
+    kills = IN_A_SANDBOX.format(rules="Rule('bind', 0x80000000)")
+    command = [sys.executable, "-c", kills, *SEALCASE, "run", "--", "echo", "done"]
+    done = subprocess.run(command, cwd=desk.project, env=desk.variables, input=b"", capture_output=True)
+    assert (done.returncode, done.stdout, desk.last().predicate.artifact_seal) == (0, b"done\n", ())
+
+
 def test_a_seal_can_have_no_other_call_refused(desk):
     seal = desk.seal("mkdir made; echo done")
     assert seal.predicate.context.refused_calls == ()
