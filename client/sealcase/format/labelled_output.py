@@ -28,6 +28,11 @@ _TOOLS = (
 )
 
 
+def may_be_labelled(text: bytes) -> bool:
+    """A quick test of a text without terminal codes, or of a piece of one."""
+    return any(tool.hint in text for tool in _TOOLS)
+
+
 def untangled(text: bytes, *, by_name: bool = False) -> bytes:
     """Returns a text without terminal codes so that each task's lines stand together, below its name and unlabelled.
 

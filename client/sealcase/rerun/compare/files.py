@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from msgspec import Struct, structs
 
-from sealcase.format.labelled_output import untangled
+from sealcase.format.labelled_output import may_be_labelled, untangled
 from sealcase.format.predicate import Comparison, Tolerance
 from sealcase.rerun.compare import own_rules, runners
 from sealcase.rerun.compare.cut_output import Uncut, cut_alike
@@ -161,7 +161,7 @@ class FileComparer:
         if depth < _MAX_DEPTH and (documents := self._documents(first, second)):
             return self._as_documents(name, *documents, excuses, depth)
         found = self._as_output(name, first, second, is_log)
-        if found.mismatches and is_log:
+        if found.mismatches and is_log and any(map(may_be_labelled, runners.plain_pieces(first()))):
             return self._as_labelled_output(name, first, second) or found
         return found
 

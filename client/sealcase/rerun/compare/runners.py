@@ -1,7 +1,7 @@
 """Finds the test runners in a text, and lists their tests by name and outcome."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sealcase.format.text import TERMINAL_CODES
 from sealcase.rerun.compare.runner_patterns import LINE_BYTES, NOTHING, RUNNERS, Runner
@@ -14,11 +14,7 @@ def runners_in(pieces: Iterable[bytes], *, is_log: bool = True, in_parallel: boo
     """
     hinted: set[str] = set()
     signed: set[str] = set()
-    held = b""
-    for piece in pieces:
-        # The end of the piece before is searched again, for a line that lies across the two.
-        text = plain(held + piece)
-        held = piece[-1000:]
+    for text in plain_pieces(pieces):
         hinted.update(name for name, runner in RUNNERS.items() if any(hint in text for hint in runner.hints))
         lines = b"\n" + _with_short_lines(text) if hinted - signed else b""
         for name in hinted - signed:
@@ -61,6 +57,14 @@ def named_outcomes(text: bytes, runners: Iterable[Runner]) -> list[bytes]:
 def plain(text: bytes) -> bytes:
     """Returns a text without what a terminal adds."""
     return TERMINAL_CODES.sub(b"", text).replace(b"\r\n", b"\n")
+
+
+def plain_pieces(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Yields a text in pieces to search. Each repeats the end of the one before, for a line that lies across two."""
+    held = b""
+    for piece in pieces:
+        yield plain(held + piece)
+        held = piece[-1000:]
 
 
 def _with_short_lines(text: bytes) -> bytes:
