@@ -18,8 +18,8 @@ from sealcase.format.git_state import CHANGES_FILE
 from sealcase.format.paths import absolute_path, parents
 from sealcase.format.places import is_never_kept
 from sealcase.format.predicate import Artifact
-from sealcase.format.text import from_os
-from sealcase.format.tree import UNREAD
+from sealcase.format.text import from_os, to_bytes
+from sealcase.format.tree import LINK, UNREAD, Entry
 from sealcase.host.files import open_plain_file
 from sealcase.rerun.isolation.execution import execute
 from sealcase.rerun.isolation.interface import Isolation
@@ -201,7 +201,9 @@ class Attempt:
         for path in filter(self._counts, touched):
             status = after[path]
             artifact = self._describe(path, status)
-            has_same_bytes = path in run.entries and path in before and artifact.sha256 == run.entries[path].ref
+            has_same_bytes = (
+                path in run.entries and path in before and self._is_as_restored(artifact, run.entries[path])
+            )
             # Writing the same bytes again is the run's work if the seal lists it, and otherwise no news.
             if (
                 not has_same_bytes
@@ -209,6 +211,14 @@ class Attempt:
                 or before[path].st_mode != status.st_mode
             ):
                 yield artifact
+
+    def _is_as_restored(self, artifact: Artifact, entry: Entry) -> bool:
+        """Tells whether an artifact holds the bytes that we wrote for an entry."""
+        if entry.kind == LINK:
+            return artifact.sha256 == digest_of(to_bytes(entry.ref))
+        if entry.kind == UNREAD and artifact.size == entry.size:
+            return not any(piece.strip(b"\0") for piece in self.pieces(artifact.sha256 or ""))
+        return artifact.sha256 == entry.ref
 
     def _repositories(self) -> Iterator[tuple[str, RepositoryFiles]]:
         """Yields those of the workspace, each with its folder."""

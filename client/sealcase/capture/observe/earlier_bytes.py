@@ -28,9 +28,13 @@ class EarlierFiles:
     def get(self, path: str, status_now: os.stat_result | None) -> Earlier | None:
         """Returns how a path was, if the run changed it, even by way of another hard link."""
         earlier = self._log.earlier.get(path)
-        if earlier is None and status_now and path not in self._log.written:
-            return self._by_inode.get(_inode(status_now))
+        if earlier is None and status_now and not self._log.touched(path):
+            return self.of_file(status_now)
         return earlier
+
+    def of_file(self, status: os.stat_result) -> Earlier | None:
+        """Returns how the file with this status was, if the run changed it under any name."""
+        return self._by_inode.get(_inode(status))
 
     def has(self, path: str, status: os.stat_result) -> bool:
         """Tells whether the run changed a path, or the file with this status under any name."""

@@ -54,7 +54,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     software_folders: tuple[str, ...] = ()
     read: Set[str] = frozenset()
     names_only: Set[str] = frozenset()
-    """Of `read`, the files in `.git` that are among `originals` by their names alone."""
+    """Of `read`, the files that are among `originals` by their names alone."""
     seen: Set[str] = frozenset()
     """These were there, and the run looked at them or removed them."""
     listed: Set[str] = frozenset()

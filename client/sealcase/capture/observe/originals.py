@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.observe.observation import Original, Pieces
 from sealcase.capture.snapshot.workspace import Snapshot
+from sealcase.format.paths import is_within
 from sealcase.format.places import is_never_kept
 from sealcase.format.tree import FOLDER, Entry
 
@@ -55,7 +56,14 @@ class Originals:
         if not self.belongs(path):
             return
         mtime_ns = status.st_mtime_ns
-        if entry.kind == FOLDER and not self._places.inside(path) and not self.is_software(path):
-            # A folder outside changes with every neighbour, and its time would only make each seal's tree differ.
+        if entry.kind == FOLDER and self._is_shared(path):
             mtime_ns = 0
         self.found[path] = Original(entry, mtime_ns, (now_at, status) if now_at else None, pieces)
+
+    def _is_shared(self, folder: str) -> bool:
+        """Tells whether a folder changes with others' work, so that its time would only make each seal differ."""
+        places = self._places
+        if places.inside(folder) or self.is_software(folder):
+            return False
+        busy = (places.root, self._snapshot.context.home, *places.temp_folders)
+        return any(is_within(path, folder) for path in busy) or not places.is_artifact(f"{folder}/file")

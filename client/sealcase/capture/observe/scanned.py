@@ -88,6 +88,9 @@ def _differs(name: str, status: os.stat_result, snapshot: Snapshot, intake: Inta
     earlier = snapshot.scan.statuses.get(name)
     if earlier is None or is_rewritten(earlier, status):
         return True
+    # A symbolic link can only be replaced.
+    if stat.S_ISLNK(status.st_mode):
+        return False
     path = f"{snapshot.scan.root}/{name}"
     entry = snapshot.files.get(name)
     if path in snapshot.copies:

@@ -1,5 +1,6 @@
 """Observes a run from its trace, and checks that against a second scan of the workspace."""
 
+import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,7 +35,6 @@ from sealcase.host.files import lstat
 from sealcase.host.network_cards import network_cards
 from sealcase.host.programs import with_interpreters
 from sealcase.store.local import is_store
-from sealcase.workspace.scan import below
 
 _MAX_OUTLINES = 500
 
@@ -58,13 +58,12 @@ def observe_by_trace(
     software = {path: found for path, found in originals.found.items() if originals.is_software(path)}
 
     scanned, closed_folders = find_changes(snapshot, execution.started_ns, intake)
+    scanned = {path: now for path, now in scanned.items() if not (now and originals.is_only_touched(path, now))}
     changes = scanned
     # A service, such as Docker's, may have written for the command. Otherwise the trace knows every change.
     if not trace.may_have_missed_writes and not services:
         changes = {path: status for path, status in scanned.items() if log.touched(path)}
-        # A write shows under each of a file's names.
-        written = {(status.st_dev, status.st_ino) for status in changes.values() if status}
-        changes |= {path: now for path, now in scanned.items() if now and (now.st_dev, now.st_ino) in written}
+        changes |= {path: now for path, now in scanned.items() if now and originals.is_written_as_another(path, now)}
     gaps = [*originals.gaps, *stale_bytecode(snapshot, log)]
     for path in scanned.keys() - changes.keys():
         if _disturbs_the_run(path, snapshot, execution, log):
@@ -172,16 +171,14 @@ def _is_transcript(path: str, snapshot: Snapshot, execution: Execution) -> bool:
 def _changes_beyond(scanned: Changes, snapshot: Snapshot, log: FileLog, originals: TracedOriginals) -> Changes:
     """Returns what the run changed where the scan doesn't look."""
     places = snapshot.places
-    written = set(log.written)
+    written = log.written | originals.moved_in.keys()
     if log.moved_folders:
         written.update(filter(log.is_in_moved_folder, originals.found))
-    for _, target in log.moved_folders:
-        written.update(below(target))
     changes: Changes = {}
     for path in written - scanned.keys():
         if places.is_system(path) or originals.is_excluded(path) or places.name(path) in snapshot.scan.statuses:
             continue
-        status = lstat(path)
+        status = None if originals.is_behind_new_link(os.path.dirname(path)) else lstat(path)
         if status and not stat.S_ISDIR(status.st_mode):
             if not originals.is_unchanged(path, status) and not originals.is_only_touched(path, status):
                 changes[path] = status

@@ -22,10 +22,10 @@ from sealcase.format.places import is_data_in_git, is_never_kept, is_tool_cache
 from sealcase.format.predicate import Gap
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FOLDER, LINK, PLAIN_FOLDER, UNREAD, Entry
-from sealcase.host.files import birth_time_ns, lstat
+from sealcase.host.files import birth_time_ns, lstat, real_path
 from sealcase.workspace.files import describe
-from sealcase.workspace.scan import below
-from sealcase.workspace.stat_cache import stamp
+from sealcase.workspace.scan import Statuses, below
+from sealcase.workspace.stat_cache import is_rewritten, stamp
 
 _MAX_NAMES = 100_000
 
@@ -47,7 +47,7 @@ class TracedOriginals(Originals):
         super().__init__(snapshot, interpreters)
         self.gaps: list[Gap] = []
         self.names_only: set[str] = set()
-        """The files in `.git` that the run read, and for which a rerun gets our own repository or stand-ins."""
+        """The files that count as read, though a rerun gets stand-ins: those in `.git`, and tools' own logs."""
         self._log = log = tracer.trace.files
         self._earlier = EarlierFiles(tracer)
         self._started_ns = started_ns - CLOCK_LAG_NS
@@ -58,6 +58,9 @@ class TracedOriginals(Originals):
         self._linked_in_git = self._data_in_git()
         self._own_files = {f"{self._places.root}/{name}" for name in snapshot.files}
         """These are sealed already. Taking them out first saves asking `belongs` about each."""
+        self.moved_in = {path: status for _, target in log.moved_folders for path, status in _tree(target).items()}
+        """All that lies where the run moved a folder, with its status."""
+        self._new_links = {path for path in log.written | self.moved_in.keys() if os.path.islink(to_os(path))}
         moved = self._add_moved()
         log.written |= moved
         # The run could write only where it found a folder.
@@ -112,38 +115,48 @@ class TracedOriginals(Originals):
         earlier = self._snapshot.copies.get(path) or self._earlier.get(path, status)
         if earlier:
             return stamp(earlier.status) == stamp(status)
-        if self._log.is_in_moved_folder(path):
+        if self._log.origin(path) != path:
             return False
-        return path not in self._log.written or status.st_ctime_ns < self._started_ns
+        return not self._log.touched(path) or status.st_ctime_ns < self._started_ns
+
+    def is_written_as_another(self, path: str, status: os.stat_result) -> bool:
+        """Tells whether the run changed a sealed file by way of another hard link. The scan has seen some change."""
+        earlier = self._earlier.of_file(status)
+        if earlier is None:
+            return False
+        # The scan knows the bytes of the workspace's own files. Of any other, only the number of names may be new.
+        return path in self._own_files or (path in self.found and is_rewritten(earlier.status, status))
 
     def is_only_touched(self, path: str, status: os.stat_result) -> bool:
-        """Tells whether the run did no more to a file than give it the mode or the time that it had."""
+        """Tells whether the run did no more to a file than give it the name, the mode or the time that it had."""
         earlier = self._log.earlier.get(path)
-        if earlier is None or earlier.is_destroyed or self._log.original_at(path) != path:
+        # The scan has judged the workspace's own files by their bytes.
+        if earlier is None or earlier.is_destroyed or path in self._own_files:
             return False
-        before = earlier.status
-        return before.st_mode == status.st_mode and before.st_mtime_ns == status.st_mtime_ns
+        if self._log.original_at(path) != path:
+            return False
+        return not is_rewritten(earlier.status, status)
 
     def _add_moved(self) -> set[str]:
         """Adds the files that a renamed folder took along unopened, and returns the paths that they had."""
         moved = set()
-        for _, target in self._log.moved_folders:
-            top = lstat(target)
-            if top is None or not stat.S_ISDIR(top.st_mode):
+        for path, status in self.moved_in.items():
+            origin = self._log.origin(f"{path}/").rstrip("/")
+            if not self.belongs(origin) or self._places.is_sealignored(origin) or self._is_name_only(origin):
                 continue
-            for path, status in {target: top, **below(target)}.items():
-                origin = self._log.origin(f"{path}/").rstrip("/")
-                if not self.belongs(origin) or self._places.is_sealignored(origin) or self._is_name_only(origin):
-                    continue
-                is_added = self._add_copy(origin)
-                if not is_added and self._is_intact(path, status):
-                    is_added = self._add_described(origin, status, now_at=path)
-                elif not is_added and origin in self._log.earlier:
-                    self._add_changed(origin, self._log.earlier[origin])
-                    is_added = True
-                if is_added:
-                    moved.add(origin)
+            if self._add_copy(origin) or self._add_from(origin, path, status):
+                moved.add(origin)
         return moved
+
+    def _add_from(self, origin: str, path: str, status: os.stat_result) -> bool:
+        """Adds what lay at `origin` before its folder was moved. Returns whether anything did."""
+        earlier = self._log.earlier.get(origin)
+        # A folder counts as intact whatever became of its mode and its time.
+        if self._is_intact(path, status) and not (earlier and stat.S_ISDIR(status.st_mode)):
+            return self._add_described(origin, status, now_at=path)
+        if earlier:
+            self._add_changed(origin, earlier)
+        return earlier is not None
 
     def _is_intact(self, path: str, status: os.stat_result) -> bool:
         """Tells whether something in a moved folder is older than the run, and can still be read."""
@@ -185,7 +198,8 @@ class TracedOriginals(Originals):
             self._add_described(path, status, now_at=path)
         elif path in self._log.appended and not self._places.is_artifact(path):
             # A tool's own log, which the run only added to, is no input.
-            return
+            self._add_name(path)
+            self.names_only.add(path)
         elif earlier:
             self._add_changed(path, earlier)
         else:
@@ -225,10 +239,11 @@ class TracedOriginals(Originals):
         return is_tool_cache(self._places.name(path)) or self._places.is_scratch(path) or self.is_software(path)
 
     def _add_seen(self) -> None:
-        """Adds the names of what the run looked at, and of all that lies in the folders that it listed."""
-        paths = set(self._log.seen)
+        """Adds the names of what the run looked at or overwrote, and of all that lies in the folders that it listed."""
+        # An overwritten file keeps its mode, and a replaced one may be removed later.
+        paths = self._log.seen | self._log.earlier.keys()
         for folder in self._log.listed:
-            if self._keeps_listing(folder):
+            if self._keeps_listing(folder) and self._is_still_in_place(folder):
                 # What the run removed from a folder is known from the removal.
                 prefix = folder.rstrip("/")
                 with suppress(OSError):
@@ -245,6 +260,14 @@ class TracedOriginals(Originals):
         for path in paths:
             if path.endswith("/__pycache__") and not self.is_software(path):
                 self._add_bytecode_folder(path)
+
+    def _is_still_in_place(self, path: str) -> bool:
+        """Tells whether a path leads where it did before the run. `_add_moved` has seen to a moved folder's paths."""
+        return not self._log.is_in_moved_folder(path) and not self.is_behind_new_link(path)
+
+    def is_behind_new_link(self, path: str) -> bool:
+        """Tells whether the run put a symbolic link at this path or above it, as in `rm -r live; ln -s v2 live`."""
+        return bool(self._new_links) and not self._new_links.isdisjoint((path, *parents(path)))
 
     def _keeps_listing(self, folder: str) -> bool:
         if self.is_software(folder):
@@ -273,7 +296,7 @@ class TracedOriginals(Originals):
             described = without_bytes(path, earlier)
             if described:
                 self.add(path, described, earlier.status)
-        else:
+        elif self._is_still_in_place(path):
             status = lstat(path)
             if status and self._existed(path, status):
                 self._add_described(path, status)
@@ -322,3 +345,11 @@ class TracedOriginals(Originals):
             return False
         name = self._places.name(path)
         return not is_never_kept(name) and self._snapshot.scan.unwalked.isdisjoint((name, *parents(name)))
+
+
+def _tree(top: str) -> Statuses:
+    """Returns a folder and all below it, or nothing if the path is no longer a folder's own."""
+    status = lstat(top)
+    if status is None or not stat.S_ISDIR(status.st_mode) or real_path(top) != top:
+        return {}
+    return {top: status, **below(top)}

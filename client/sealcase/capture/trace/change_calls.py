@@ -67,6 +67,9 @@ class ChangeCalls:
 
     def _make_folder(self, name: Name, thread: Thread, arguments: Arguments) -> None:
         path, status = self._files.resolve(name, thread, arguments)
+        if status is None:
+            # Another thread may use the folder before we hear that it was made.
+            self._log.absent(path)
         # The mode follows the name.
         if status is None and arguments[(name.path or 0) + 1] & 0o777 == stat.S_IRWXU:
             self._log.temporary.add(path)
@@ -85,10 +88,9 @@ class ChangeCalls:
     def _rename(self, old: Name, new: Name, thread: Thread, arguments: Arguments) -> None:
         source, moving = self._files.resolve(old, thread, arguments)
         target, replaced = self._files.resolve(new, thread, arguments)
-        if source == target:
-            self._files.note(source, moving)
+        if self._changes_nothing((source, moving), (target, replaced)):
             return
-        self._copier.before_change(source, moving)
+        self._copier.before_move(source, moving)
         self._copier.before_removal(target, replaced)
         if moving and stat.S_ISDIR(moving.st_mode):
             self._timeline.before_folder_move(source, target, *author(thread))
@@ -107,8 +109,10 @@ class ChangeCalls:
             return
         first, first_status = self._files.resolve(old, thread, arguments)
         second, second_status = self._files.resolve(new, thread, arguments)
-        self._copier.before_change(first, first_status)
-        self._copier.before_change(second, second_status)
+        if self._changes_nothing((first, first_status), (second, second_status)):
+            return
+        self._copier.before_move(first, first_status)
+        self._copier.before_move(second, second_status)
 
         def exchanged(_: int) -> None:
             aside = f"{first} (being exchanged)"
@@ -118,6 +122,15 @@ class ChangeCalls:
             self._move(aside, second, first_status)
 
         self._await_change(thread, exchanged, (first, first_status), (second, second_status))
+
+    def _changes_nothing(self, source: Resolved, target: Resolved) -> bool:
+        """Tells whether a rename is between two names of one file, which the kernel leaves as they are."""
+        (_, first), (_, second) = source, target
+        if not (first and second and os.path.samestat(first, second)):
+            return False
+        self._files.note(*source)
+        self._files.note(*target)
+        return True
 
     def _move(self, source: str, target: str, status: os.stat_result | None) -> None:
         is_folder = status is not None and stat.S_ISDIR(status.st_mode)
@@ -135,7 +148,7 @@ class ChangeCalls:
         follow = old.folder is not None and bool(arguments[4] & AT_SYMLINK_FOLLOW)
         source, status = self._files.resolver.resolve(old.spelled(thread, arguments), thread.tid, follow=follow)
         target, in_the_way = self._files.resolve(new, thread, arguments)
-        self._copier.before_change(source, status)
+        self._copier.before_move(source, status)
 
         def linked(_: int) -> None:
             if status:

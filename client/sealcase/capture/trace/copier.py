@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from sealcase.capture.trace.file_log import Earlier, FileLog
 from sealcase.capture.trace.paths import link_target
-from sealcase.host.files import open_plain_file
+from sealcase.host.files import lstat, open_plain_file
 
 
 class Copier:
@@ -29,6 +29,19 @@ class Copier:
             target = link_target(path) if stat.S_ISLNK(status.st_mode) else None
             self._log.earlier[original] = Earlier.of(status, target)
         return original
+
+    def before_change_in(self, folder: str) -> None:
+        """Call it before a folder may gain or lose a name, which moves its time."""
+        original = self._log.original_at(folder)
+        if original and original not in self._log.earlier:
+            self.before_change(folder, lstat(folder))
+
+    def before_move(self, path: str, status: os.stat_result | None) -> None:
+        """Call it before a file gets a new name. Its bytes stay, and need a copy only if we had given them up."""
+        original = self.before_change(path, status)
+        # Then the call that was to destroy them has failed.
+        if original and self._log.earlier[original].is_destroyed:
+            self._keep_bytes(path, status, is_needed=True)
 
     def before_alteration(self, path: str, status: os.stat_result) -> None:
         """Call it before a change of mode or times. The bytes stay, but we may no longer be let at them."""

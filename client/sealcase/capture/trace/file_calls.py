@@ -290,6 +290,7 @@ class FileCalls:
     def before_change(self, thread: Thread, *named: Resolved) -> None:
         for path, status in named:
             self._timeline.before_change(path, status, *author(thread))
+            self._copier.before_change_in(os.path.dirname(path))
 
     def await_result(self, thread: Thread, on_success: Callable[[int], object], *named: Resolved) -> None:
         """Has `on_success` take a call's result. From a failure, the run learns only about the `named` paths."""

@@ -136,7 +136,10 @@ class FileLog(Struct):
     def move(self, source: str, target: str, *, is_folder: bool) -> None:
         node = self.open(source, reads=True)
         if is_folder:
-            for path in [path for path in self._versions if path != source and is_within(path, source)]:
+            # What the run removed there must not hide the files that take its place.
+            for path in self._known_below(target):
+                del self._versions[path]
+            for path in self._known_below(source):
                 new_path = target + path.removeprefix(source)
                 self._versions[new_path] = self._versions[path]
                 self.written.add(new_path)
@@ -147,6 +150,10 @@ class FileLog(Struct):
         self._write(target)
         if self.flow.originals[node] == target:
             self.swapped.add(target)
+
+    def _known_below(self, folder: str) -> list[str]:
+        prefix = f"{folder}/"
+        return [path for path in self._versions if path.startswith(prefix)]
 
     def touched(self, path: str) -> bool:
         """Tells whether the run changed this path, or moved a folder above it."""
