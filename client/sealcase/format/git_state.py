@@ -6,7 +6,7 @@ The index is stated as its differences from HEAD. The blobs of unchanged files a
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -24,6 +24,19 @@ _HISTORY_FILE = (
     r"logs/(?:HEAD|refs/.+)|ORIG_HEAD|FETCH_HEAD|description"
     r"|objects/info/(?:commit-graph|commit-graphs/(?:commit-graph-chain|graph-[0-9a-f]+\.graph))"
 )
+_OF_EACH_WORKTREE = (
+    r"index|config\.worktree|info/sparse-checkout|[^/]*HEAD|logs/HEAD|(?:logs/)?refs/(?:bisect|worktree|rewritten)/.+"
+)
+
+
+class Layout(NamedTuple):
+    """Says where git's files lie, as gitrepository-layout(5) has it. The folders differ only for a linked worktree."""
+
+    own_folder: str
+    common_folder: str
+
+    def path(self, name: str) -> str:
+        return f"{self.own_folder if is_of_each_worktree(name) else self.common_folder}/{name}"
 
 
 class IndexEntry(Struct, frozen=True):
@@ -79,6 +92,8 @@ class GitState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     staged: tuple[IndexEntry, ...] = ()
     dirty: tuple[str, ...] = ()
     """The paths whose file differs from the index."""
+    stale: tuple[str, ...] = ()
+    """Those whose file has the same bytes, but other times or another inode than the index says."""
     intent_to_add: tuple[str, ...] = ()
     skip_worktree: tuple[str, ...] = ()
     assume_unchanged: tuple[str, ...] = ()
@@ -97,6 +112,11 @@ def object_path(oid: str, kind: str) -> str:
 def object_ids(names: Iterable[str]) -> set[str]:
     """Returns the ids of the objects among the names in a repository's tree."""
     return {name[8:10] + name[11:].partition(".")[0] for name in names if name.startswith("objects/")}
+
+
+def is_of_each_worktree(name: str) -> bool:
+    """Tells whether the worktrees of a repository don't share a ref, or a file within `.git`."""
+    return re.fullmatch(_OF_EACH_WORKTREE, name) is not None
 
 
 def is_history_file(name: str) -> bool:

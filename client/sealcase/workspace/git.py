@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Upstream, Worktree
+from sealcase.format.git_state import EXTRA_FILES, GitState, IndexEntry, Layout, Upstream, Worktree
 from sealcase.format.text import from_bytes, to_bytes, to_os
 from sealcase.host.files import read_portable_text
 from sealcase.workspace.git_command import GitError, read_records, start_git
@@ -67,6 +67,7 @@ class Repo:
             "ignored": "ls-files -z --others --ignored --exclude-standard --directory".split(),
             "layout": "rev-parse --absolute-git-dir --git-common-dir --show-object-format".split(),
             "status": "status --porcelain=v2 -z --branch -uno --no-renames --ignore-submodules=dirty".split(),
+            "stale": "diff-files --name-only -z --ignore-submodules".split(),
             "config": "config --local --includes --list -z".split(),
             "refs": ["for-each-ref", "--format=%(refname) %(objectname) %(*objectname) %(symref)"],
         }
@@ -90,10 +91,11 @@ class Repo:
                 self.config += settings_in(read_records(of_worktree, may_fail=True))
             refs = [line.split(" ") for line in self._answer("refs", "\n", may_fail=True)]
             self._status = self._answer("status")
+            self._stale = self._answer("stale")
             git_folder, common_folder, self._object_format = self._answer("layout", "\n")
         finally:
             self.close()
-        self.git_folders = (git_folder, os.path.normpath(os.path.join(self.folder, common_folder)))
+        self.git_folders = Layout(git_folder, os.path.normpath(os.path.join(self.folder, common_folder)))
         self._headers = dict(_pairs((record[2:] for record in self._status if record.startswith("# ")), " "))
         self.head: str | None = None
         if self._headers["branch.oid"] != "(initial)":
@@ -181,6 +183,7 @@ class Repo:
             config=(("core.abbrev", str(short_id_length)), *settings_to_seal(self.config)),
             staged=tuple(changes.staged),
             dirty=tuple(changes.dirty),
+            stale=tuple(sorted(set(self._stale).difference(changes.dirty))),
             intent_to_add=tuple(changes.intent_to_add),
             skip_worktree=tuple(path for path, flag in flagged.items() if flag in "Ss"),
             assume_unchanged=tuple(path for path, flag in flagged.items() if flag.islower()),
@@ -203,10 +206,7 @@ class Repo:
         return Upstream(f"refs/{kind}/{self._headers['branch.upstream']}", int(distance[1]), int(distance[2]))
 
     def _read_git_file(self, name: str) -> str:
-        for folder in self.git_folders:
-            if os.path.exists(to_os(f"{folder}/{name}")):
-                return read_portable_text(f"{folder}/{name}")
-        return ""
+        return read_portable_text(self.git_folders.path(name))
 
 
 def _pairs(records: Iterable[str], separator: str) -> list[tuple[str, str]]:

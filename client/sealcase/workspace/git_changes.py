@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
-from sealcase.format.git_state import object_references, packed_refs
+from sealcase.format.git_state import Layout, object_references, packed_refs
 from sealcase.format.paths import is_within
 from sealcase.format.text import from_bytes, from_os, to_os
 from sealcase.host.files import open_plain_file
@@ -32,25 +32,25 @@ class RepositoryFiles:
 
     def __init__(self, folder: str, top: str = "") -> None:
         self._top = top
-        self._own_folder = self._common_folder = f"{folder}/.git"
+        own_folder = f"{folder}/.git"
         # In a linked worktree or a submodule, `.git` is a file that names the real folder.
-        if named := self._read(self._own_folder).removeprefix(b"gitdir: "):
-            self._own_folder = self._common_folder = posixpath.normpath(posixpath.join(folder, from_bytes(named)))
-        if posixpath.dirname(self._own_folder).endswith("/worktrees"):
-            self._common_folder = self._own_folder.rsplit("/", 2)[0]
+        if named := self._read(own_folder).removeprefix(b"gitdir: "):
+            own_folder = posixpath.normpath(posixpath.join(folder, from_bytes(named)))
+        is_linked = posixpath.dirname(own_folder).endswith("/worktrees")
+        self._layout = Layout(own_folder, own_folder.rsplit("/", 2)[0] if is_linked else own_folder)
 
     def head(self) -> bytes | None:
         """Returns None if there is no repository, or if it keeps its refs in a reftable."""
-        head = self._read(f"{self._own_folder}/HEAD")
+        head = self._read(self._layout.path("HEAD"))
         return None if head in (b"", _HEAD_BESIDE_A_REFTABLE) else head
 
     def refs(self) -> Refs:
         head = self.head()
         if head is None:
             return {}
-        found = packed_refs(self._read(f"{self._common_folder}/packed-refs"))
+        found = packed_refs(self._read(self._layout.path("packed-refs")))
         for name in self._names_of_loose_refs():
-            found[os.fsencode(name)] = self._read(f"{self._common_folder}/{from_os(name)}")
+            found[os.fsencode(name)] = self._read(self._layout.path(from_os(name)))
         # A ref that only names another one changes with that.
         return {b"HEAD": head} | {name: value for name, value in found.items() if re.fullmatch(_ID, value)}
 
@@ -77,17 +77,18 @@ class RepositoryFiles:
 
     def _files_of(self, ref: bytes) -> list[str]:
         if ref == b"HEAD":
-            return [f"{self._own_folder}/HEAD"]
-        return [f"{self._common_folder}/{from_bytes(ref)}", f"{self._common_folder}/packed-refs"]
+            return [self._layout.path("HEAD")]
+        return [self._layout.path(from_bytes(ref)), self._layout.path("packed-refs")]
 
     def _names_of_loose_refs(self) -> Iterator[str]:
-        if top := self._real_path(f"{self._common_folder}/refs"):
+        tops = {self._real_path(f"{git_folder}/refs") for git_folder in self._layout}
+        for top in filter(None, tops):
             for folder, _, names in os.walk(top):
                 yield from (f"refs{folder.removeprefix(top)}/{name}" for name in names)
 
     def _made(self, tips: list[bytes], since_ns: int) -> Iterator[tuple[bytes, bytes]]:
         """Yields the id and the bytes of each new commit and tag that the tips lead to."""
-        git_folder = self._real_path(self._common_folder)
+        git_folder = self._real_path(self._layout.common_folder)
         if git_folder is None:
             return
         pending = tips[::-1]

@@ -12,7 +12,7 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.observation import Observation, Original
 from sealcase.capture.snapshot.git import RepoSnapshot, snapshot_repo
 from sealcase.capture.snapshot.workspace import Snapshot
-from sealcase.format.git_state import is_history_file, object_ids
+from sealcase.format.git_state import Layout, is_history_file, object_ids
 from sealcase.format.predicate import Gap
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE
@@ -121,6 +121,11 @@ def _is_git_folder(folder: str) -> bool:
 def _opened_repositories(snapshot: Snapshot, observation: Observation) -> Iterator[str]:
     """Yields the folders of the repositories that were there before the run, and that it opened."""
     known = tuple(f"{folder}/" for folder in (*snapshot.git_folders, *snapshot.own_paths))
+    # A linked worktree reads the main one's HEAD too, but not its index.
+    for repo in snapshot.scan.repos.values():
+        common_folder = repo.git_folders.common_folder
+        if common_folder.endswith("/.git") and f"{common_folder}/index" in observation.read:
+            yield os.path.dirname(common_folder)
     for path in observation.read:
         if not path.endswith(("/HEAD", "/.git")) or path.startswith(known):
             continue
@@ -138,7 +143,7 @@ def _reads_beyond_the_snapshot(
     if not is_repository(to_os(folder)):
         read = _ids_of(_object_folders(folder), ids)
         objects = used_objects(folder, read, (), set(), {}, intake.max_file_bytes)
-        return RepoReads(folder=folder, objects=objects, files=_history_files([folder], observation))
+        return RepoReads(folder=folder, objects=objects, files=_history_files([Layout(folder, folder)], observation))
     repo = Repo(folder)
     repo.read_files()
     repo.read_state()
@@ -153,8 +158,8 @@ def _reads_beyond_the_snapshot(
 def _reads(
     repo: Repo, at_head: RepoSnapshot, ids: Mapping[str, set[str]], observation: Observation, intake: Intake
 ) -> RepoReads:
-    git_folders = [real_path(folder) for folder in repo.git_folders]
-    object_folders = _object_folders(git_folders[-1])
+    git_folders = Layout(*map(real_path, repo.git_folders))
+    object_folders = _object_folders(git_folders.common_folder)
     refs = _refs_asked_for(repo, git_folders, observation)
     held = object_ids(at_head.objects)
     # Git passes over a ref whose object is missing, and asks that of a pack without logging it.
@@ -163,7 +168,9 @@ def _reads(
     objects = used_objects(
         repo.folder, _ids_of(object_folders, ids), tips, head_ids, repo.index_changes().blobs, intake.max_file_bytes
     )
-    files = _history_files([*git_folders, *map(os.path.dirname, object_folders)], observation)
+    # A repository that borrows objects also borrows their commit graph.
+    lenders = [Layout(git_folders.own_folder, os.path.dirname(folder)) for folder in object_folders]
+    files = _history_files([git_folders, *lenders], observation)
     return RepoReads(folder=repo.folder, objects=objects, repo=repo, refs=refs, files=files)
 
 
@@ -181,7 +188,7 @@ def _ids_of(object_folders: Iterable[str], ids: Mapping[str, set[str]]) -> set[s
     return {oid for folder in object_folders for oid in ids.get(folder, ())}
 
 
-def _refs_asked_for(repo: Repo, git_folders: list[str], observation: Observation) -> set[str]:
+def _refs_asked_for(repo: Repo, git_folders: Layout, observation: Observation) -> set[str]:
     """Returns the refs that the run looked up or listed. Git tries a ref's own file even when the ref is packed."""
 
     def was_listed(name: str) -> bool:
@@ -198,11 +205,11 @@ def _refs_asked_for(repo: Repo, git_folders: list[str], observation: Observation
     return names | {target for name, target in repo.symbolic_refs.items() if name in names and target in repo.all_refs}
 
 
-def _history_files(git_folders: list[str], observation: Observation) -> dict[str, str]:
+def _history_files(layouts: list[Layout], observation: Observation) -> dict[str, str]:
     files = {}
-    for folder in git_folders:
+    for layout in dict.fromkeys(layouts):
         for path in observation.read:
-            name = path.removeprefix(f"{folder}/")
-            if name != path and is_history_file(name) and not observation.touched(path):
+            name = path.removeprefix(f"{layout.own_folder}/").removeprefix(f"{layout.common_folder}/")
+            if layout.path(name) == path and is_history_file(name) and not observation.touched(path):
                 files[name] = path
     return files

@@ -8,7 +8,7 @@ from sealcase.format.paths import absolute_path, is_within
 from sealcase.format.seal import Seal
 from sealcase.format.tree import FILE, FOLDER, LINK, UNREAD, WITHHELD, Entry
 from sealcase.host.files import remove_tree
-from sealcase.rerun.restore.git import ForRerun, restore_repository
+from sealcase.rerun.restore.git import ForRerun, restore_repositories
 from sealcase.rerun.restore.statuses import restore_special_files
 from sealcase.rerun.restore.tree_writer import TreeWriter
 from sealcase.rerun.sealed_run import SealedRun, load_run
@@ -53,17 +53,15 @@ def restore_machine(
     # Git's index records these times, so they are set before it is written.
     _set_file_times(writer, written, run.times)
 
-    def is_free(git_folder: str) -> bool:
-        is_anothers = git_folder.removesuffix("/.git") in repositories or writer.has(git_folder)
-        return at_own_paths and not is_anothers and not is_taken(git_folder)
+    def may_share(git_folder: str) -> bool:
+        return at_own_paths and not is_taken(git_folder)
 
     # A sandbox gives every file to the sealed user. On another clock, their ctimes are not those that we see.
     owner = (run.context.uid, run.context.gid) if at_own_paths and on_todays_clock else None
     # An alias, a hook or a filter would be a program that only the agent vouches for. Any rerun of a seal of format 1
     # may count as its witness.
-    rerun = ForRerun(in_git, is_free, owner, with_commands=not for_witness and run.seal.predicate.format > 1)
-    for folder, tree in repositories.items():
-        restore_repository(writer, folder, tree, written, source, rerun)
+    rerun = ForRerun(in_git, may_share, owner, with_commands=not for_witness and run.seal.predicate.format > 1)
+    restore_repositories(writer, repositories, written, source, rerun)
     # Where the repository that we wrote has a file, that one counts.
     missing = {path: entry for path, entry in in_git.items() if entry.kind == FOLDER or not writer.has(path)}
     written_in_git = writer.write_entries(missing, source, stand_in=stand_in, allowed_in_git=lambda _: True)
@@ -93,8 +91,7 @@ def restore_workspace(seal: Seal, source: BlobSource, target: Path) -> list[str]
         writer = TreeWriter(target)
         written = writer.write_entries(entries, source, allowed_in_git=_is_annexed)
         _set_file_times(writer, written, times)
-        for folder, tree in repositories.items():
-            restore_repository(writer, folder, tree, written, source)
+        restore_repositories(writer, repositories, written, source)
         writer.finish_folders(written, times)
     except BaseException:
         # Half a workspace could be taken for the whole.

@@ -1,8 +1,8 @@
 """Writes a restored repository's `config`, as like the sealed one as it can be, since a run may list it."""
 
 import re
-from collections.abc import Callable, Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, takewhile
 
 from sealcase.format.git_settings import Setting
 from sealcase.format.git_state import GitState
@@ -26,6 +26,12 @@ def sealed_settings(state: GitState, is_wanted: Callable[[str], bool], objects: 
         if is_wanted(key):
             # The worktree of a bare repository may have been made a repository of its own.
             yield key, "false" if key == "core.bare" else value
+
+
+def shared_settings(of_each: Sequence[list[Setting]]) -> list[Setting]:
+    """Returns the settings with which all of the lists begin."""
+    rows = takewhile(lambda row: len(set(row)) == 1, zip(*of_each, strict=False))
+    return [row[0] for row in rows]
 
 
 def config_text(settings: list[Setting]) -> str:

@@ -38,6 +38,8 @@ class Staged(NamedTuple):
     """Of the file, if git may take it for unchanged."""
     flags: int = 0
     extended_flags: int = 0
+    is_stale: bool = False
+    """Git must first read the file to see that. A command that doesn't, such as `reset --hard`, writes it again."""
 
 
 def commits_in_graph(graph: bytes) -> list[bytes]:
@@ -122,7 +124,7 @@ def encode_index(algorithm: str, entries: Iterable[Staged], owner: Owner) -> byt
 def _status_fields(entry: Staged, owner: Owner) -> tuple[int, ...]:
     """By these, git tells that a file is unchanged without reading it."""
     status = entry.status
-    if status is None:
+    if status is None or entry.is_stale:
         return (0, 0, 0, 0, 0, 0, entry.mode, 0, 0, 0)
     times = (*divmod(status.st_ctime_ns, 10**9), *divmod(status.st_mtime_ns, 10**9))
     return (*times, status.st_dev, status.st_ino, entry.mode, *owner, status.st_size)

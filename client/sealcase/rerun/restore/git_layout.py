@@ -1,40 +1,46 @@
-"""Says where each of a restored repository's files goes, as gitrepository-layout(5) has it."""
+"""Decides which restored checkouts share a repository, and where each one's files go."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from sealcase.format.git_state import Worktree
+from sealcase.format.git_state import Layout, Worktree
 from sealcase.format.text import to_bytes
+from sealcase.rerun.restore.git_checkout import Checkout
 from sealcase.rerun.restore.tree_writer import TreeWriter
 
-_OF_EACH_WORKTREE = ("index", "logs/HEAD", "info/sparse-checkout")
+
+class Placed(NamedTuple):
+    checkout: Checkout
+    layout: Layout
 
 
-class Layout(NamedTuple):
-    """The two folders differ only for a linked worktree."""
+def lay_out(writer: TreeWriter, checkouts: Iterable[Checkout], may_share: Callable[[str], bool]) -> list[list[Placed]]:
+    """Returns the worktrees of each repository, and writes the files that tie them together."""
+    by_common_folder: dict[str, list[Placed]] = {}
+    # Main worktrees come first.
+    for checkout in sorted(checkouts, key=lambda each: each.state.worktree is not None):
+        worktree = checkout.state.worktree
+        layout = Layout(f"{checkout.folder}/.git", f"{checkout.folder}/.git")
+        if worktree and _is_usual(checkout.folder, worktree) and may_share(worktree.common_folder):
+            others = by_common_folder.get(worktree.common_folder)
+            if others or not writer.has(worktree.common_folder):
+                layout = Layout(worktree.own_folder, worktree.common_folder)
+                _link(writer, checkout.folder, worktree, is_first=not others)
+        by_common_folder.setdefault(layout.common_folder, []).append(Placed(checkout, layout))
+    return list(by_common_folder.values())
 
-    own_folder: str
-    common_folder: str
 
-    def path(self, name: str) -> str:
-        is_own = name in _OF_EACH_WORKTREE or ("/" not in name and name.endswith("HEAD"))
-        return f"{self.own_folder if is_own else self.common_folder}/{name}"
-
-
-def lay_out(writer: TreeWriter, folder: str, worktree: Worktree | None, is_free: Callable[[str], bool]) -> Layout:
-    """Returns the layout of the repository at `folder`, and writes the files that tie a linked worktree's together."""
-    if worktree is None or not _is_usual(folder, worktree) or not is_free(worktree.common_folder):
-        return Layout(f"{folder}/.git", f"{folder}/.git")
+def _link(writer: TreeWriter, folder: str, worktree: Worktree, *, is_first: bool) -> None:
     texts = {
         f"{folder}/.git": worktree.git_file,
         f"{worktree.own_folder}/gitdir": f"{folder}/.git\n",
         f"{worktree.own_folder}/commondir": "../..\n",
-        f"{worktree.common_folder}/HEAD": worktree.main_head,
     }
+    if is_first:
+        texts[f"{worktree.common_folder}/HEAD"] = worktree.main_head
     for path, text in texts.items():
         writer.write_file(path, [to_bytes(text)])
-    return Layout(worktree.own_folder, worktree.common_folder)
 
 
 def _is_usual(folder: str, worktree: Worktree) -> bool:
