@@ -100,13 +100,16 @@ def seal(prepared: Prepared, execution: Execution) -> Seal:
     results = store_results(snapshot, execution, observation, start, intake)
     run = StoredRun(snapshot, execution, observation, start, results, intake)
     predicate = prepared.recorder.added_to(predicate_for(run), intake)
-    if prepared.recorder.recording and observation.is_traced:
+    recording = prepared.recorder.recording
+    if observation.is_traced:
+        used = {**start.software, **start.inputs}
+        dummies = store_dummies(used, observation.originals, snapshot, intake, with_settings=bool(recording))
+        predicate = structs.replace(predicate, files=structs.replace(predicate.files, dummies=dummies))
+    if recording and observation.is_traced:
         # Most runs record nothing, and this loads the recording package.
         from sealcase.capture.agent.story import with_story
 
-        dummies = store_dummies({**start.software, **start.inputs}, observation.originals, snapshot, intake)
-        predicate = structs.replace(predicate, files=structs.replace(predicate.files, dummies=dummies))
-        predicate = with_story(predicate, run, prepared.recorder.recording)
+        predicate = with_story(predicate, run, recording)
     return sign(predicate, prepared.key, intake)
 
 

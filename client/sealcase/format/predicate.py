@@ -303,7 +303,7 @@ class Files(Struct, frozen=True, kw_only=True):
     inputs: Digest | None = None
     """A tree placed at `/`: the files that a traced run read."""
     dummies: Digest | None = None
-    """A tree placed at `/`: copies of withheld settings files, with dummies for their secrets."""
+    """A tree placed at `/`: copies of withheld settings files and scripts, with dummies for their secrets."""
     git: tuple[Repository, ...] = ()
     outlines: tuple[Outline, ...] = ()
     refusals: Annotated[tuple[Refusal, ...], Meta(max_length=MAX_REFUSALS)] = ()

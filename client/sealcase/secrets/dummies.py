@@ -1,4 +1,4 @@
-"""Makes a copy of a settings file in which each secret is replaced by a dummy of the same shape."""
+"""Makes a copy of a settings file or a script in which each secret is replaced by a dummy of the same shape."""
 
 import base64
 import os
@@ -8,9 +8,10 @@ from collections.abc import Collection
 from sealcase.secrets.files import is_credential_path, is_dotenv, may_hold_credentials
 from sealcase.secrets.names import looks_secret, may_be_short_secret
 from sealcase.secrets.pairs import url_passwords
-from sealcase.secrets.scanner import Scanner
-from sealcase.secrets.values import is_worded
+from sealcase.secrets.scanner import Finding, Scanner
+from sealcase.secrets.values import is_strong, is_worded
 
+_PRIVATE_KEY = "a private key"
 _SETTINGS_ENDINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".properties")
 
 _NAME = r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"""
@@ -92,11 +93,18 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
 
 
 def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
-    """Replaces each key in a program's text. Returns None for a private key, whose end can't be told for sure."""
-    found = [finding.what for finding in scanner.findings(data)]
-    if not found or "a private key" in found:
+    """Replaces each key in a program's text. Returns None if part of a secret might be left."""
+    findings = list(scanner.findings(data))
+    if not findings or any(_may_leave_a_secret(finding, data) for finding in findings):
         return None
     return _replace_known(data, scanner)
+
+
+def _may_leave_a_secret(finding: Finding, data: bytes) -> bool:
+    if finding.what == _PRIVATE_KEY:
+        return not data.endswith(b"-----", 0, finding.end)
+    # AWS's secret has no shape. And a script with one of this machine's own secrets may have been given more.
+    return finding.what == "an AWS key id" or (finding.value is not None and is_strong(finding.value))
 
 
 def dummy_web_token() -> str:
@@ -121,7 +129,10 @@ def _is_told_apart(path: str, name: str, value: str, scanner: Scanner) -> bool:
 def _replace_known(data: bytes, scanner: Scanner) -> bytes:
     copy = bytearray(data)
     for finding in scanner.findings(data):
-        copy[finding.start : finding.end] = _dummy(data[finding.start : finding.end].decode("latin-1")).encode()
+        secret = data[finding.start : finding.end].decode("latin-1")
+        # In base64, even the places of the separators tell of a key.
+        dummy = "a" * len(secret) if finding.what == _PRIVATE_KEY else _dummy(secret)
+        copy[finding.start : finding.end] = dummy.encode()
     return bytes(copy)
 
 

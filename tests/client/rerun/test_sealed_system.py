@@ -324,6 +324,19 @@ def test_setting_the_mode_that_a_file_has_makes_no_artifact(desk):
     assert desk.rerun(seal).verdict == "reproduced"
 
 
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [("node_modules/tool/index.js", "reproduced"), ("node_modules/.cache/a.js", "blocked"), ("src/a.js", "blocked")],
+)
+def test_a_packages_script_with_an_example_key_is_rerun_with_a_dummy(desk, name, verdict):
+    password = "p%40ss%3Aword"
+    desk.put(name, f": https://user:{password}@example.com/\necho loaded\n")
+    seal = desk.seal(f"sh {name}")
+    assert desk.rerun(seal).verdict == verdict
+    assert gaps_of(seal) == [("secret_file", name)]
+    assert password.encode() not in every_stored_byte(desk.store)
+
+
 def test_a_missing_file_is_named_from_a_complaint_with_its_error_number():
     said = 'mkdir() "/var/lib/app/body" failed (2: No such file or directory)\ncat: a.txt: No such file or directory'
     assert list(environment_drift._names_in(said, environment_drift._NOT_FOUND)) == ["/var/lib/app/body", "a.txt"]

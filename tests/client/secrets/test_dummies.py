@@ -59,5 +59,14 @@ def test_a_script_keeps_all_but_its_keys():
     assert script_with_dummies(script.encode(), Scanner()) == script.replace(KEY, DUMMY).encode()
 
 
-def test_a_script_with_a_private_key_has_no_copy():
-    assert script_with_dummies(b'"-----BEGIN PRIVATE KEY-----\\n' + b"abcd" * 20 + b'"', Scanner()) is None
+def test_a_private_key_in_a_script_is_replaced_only_if_its_end_is_known():
+    start = b"-----BEGIN PRIVATE KEY-----\\n" + b"bc/d" * 20
+    whole = start + b"\\n-----END PRIVATE KEY-----"
+    assert script_with_dummies(b'key = "%b";' % whole, Scanner()) == b'key = "%b";' % (b"a" * len(whole))
+    assert script_with_dummies(b'key = "%b";' % start, Scanner()) is None
+
+
+@pytest.mark.parametrize("secret", ["AKIA" + "Q7LM2XW4" * 2, "k9Xw2Qp7zz41Tr"])
+def test_a_script_that_may_hold_further_secrets_has_no_copy(secret):
+    script = f'login("{secret}", "{KEY}");'.encode()
+    assert script_with_dummies(script, Scanner({"k9Xw2Qp7zz41Tr": "DB_PASSWORD"})) is None

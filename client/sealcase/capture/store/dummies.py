@@ -1,10 +1,9 @@
-"""Stores copies of the withheld settings files and programs that a recorded run read, with dummies for their secrets.
+"""Stores copies of withheld files that a run read, with dummies for their secrets.
 
-Such a run needs no real key to run again, but it does need its other settings, and all of the agent's code.
+Any run needs all of its packages' code. A recorded one needs no real key, but it does need its other settings.
 """
 
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -12,27 +11,36 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.observation import Original
 from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.format.digest import digest_of
+from sealcase.format.places import is_tool_cache
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE, WITHHELD, Entry
 from sealcase.secrets.scanner import fingerprint
 
 _MAX_SETTINGS_BYTES = 256 << 10
 _MAX_SCRIPT_BYTES = 64 << 20
-# npm keeps no hashes of a package's files, so nothing clears the example keys and public client secrets in them.
-_PACKAGED_SCRIPT = r".*/node_modules/.*\.[cm]?js"
 
 
 def store_dummies(
-    inputs: Mapping[str, Entry], originals: Mapping[str, Original], snapshot: Snapshot, intake: Intake
+    inputs: Mapping[str, Entry],
+    originals: Mapping[str, Original],
+    snapshot: Snapshot,
+    intake: Intake,
+    *,
+    with_settings: bool = True,
 ) -> str | None:
     """Returns a tree placed at `/`, unless there is no copy at all."""
     copies = {}
     for path, entry in inputs.items():
-        if entry.kind == WITHHELD:
+        if entry.kind == WITHHELD and (with_settings or _is_packaged_script(path)):
             copy = _copy_of(path, entry, originals.get(path), snapshot, intake)
             if copy is not None:
                 copies[path[1:]] = Entry(FILE, entry.mode, len(copy), intake.writer.put(copy))
     return intake.take_tree(copies) if copies else None
+
+
+def _is_packaged_script(path: str) -> bool:
+    """Without npm's cache, nothing clears the example keys and public client secrets in these."""
+    return "/node_modules/" in path and path.endswith((".js", ".cjs", ".mjs")) and not is_tool_cache(path)
 
 
 def _copy_of(path: str, entry: Entry, original: Original | None, snapshot: Snapshot, intake: Intake) -> bytes | None:
@@ -42,7 +50,7 @@ def _copy_of(path: str, entry: Entry, original: Original | None, snapshot: Snaps
     if is_settings_file(path):
         data = _bytes_as_read(path, entry, original, _MAX_SETTINGS_BYTES)
         return data and with_dummies(path, data, intake.scanner, snapshot.not_secret.names_for(path))
-    if re.fullmatch(_PACKAGED_SCRIPT, path):
+    if _is_packaged_script(path):
         data = _bytes_as_read(path, entry, original, _MAX_SCRIPT_BYTES)
         return data and script_with_dummies(data, intake.scanner)
     return None
