@@ -59,7 +59,9 @@ class SocketLog(Struct):
                 hosts += targets
         if name_servers:
             hosts += self._only_looked_up({host.rpartition(":")[0] for host in (*hosts, *unwanted)})
-        return list(dict.fromkeys(hosts if hosts or unwanted else name_servers))
+        reached = hosts if hosts or unwanted else name_servers
+        # Tests ask for such a name in order to fail, as RFC 6761 has every name server do.
+        return [host for host in dict.fromkeys(reached) if not host.endswith(".invalid")]
 
     def _only_looked_up(self, reached: set[str]) -> list[str]:
         """Returns the names whose lookup led nowhere, without the variants that a resolver's search list makes."""

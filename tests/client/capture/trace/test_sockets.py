@@ -83,6 +83,13 @@ def test_a_name_server_is_named_only_if_nothing_better_is_known():
     assert SocketLog(remote={"127.0.0.53:53": None}).hosts(bool) == ["127.0.0.53:53"]
 
 
+def test_a_name_that_can_never_be_found_is_no_gap():
+    log = SocketLog(remote={"127.0.0.53:53": None}, looked_up=dict.fromkeys(["db.invalid", "db.invalid.corp.example"]))
+    assert log.hosts(bool) == []
+    log.looked_up["invalid.example"] = None
+    assert log.hosts(bool) == ["invalid.example"]
+
+
 def test_a_service_on_loopback_is_a_gap_that_blocks_a_rerun(desk):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = server.getsockname()

@@ -1,5 +1,6 @@
 """SQLite databases, GCC's coverage files, and git's folder in an archive."""
 
+import contextlib
 import gzip
 import hashlib
 import io
@@ -32,6 +33,34 @@ def test_a_databases_own_times_are_excused_however_they_are_stored(form):
     assert excused(events(form(SEALED)), events(form(RERUN)), "app.db") == "container timestamp"
     assert excused(events(form(SEALED)), events(form(RERUN.replace(day=14))), "app.db") is None
     assert excused(events(form(SEALED)), events(form(RERUN), "'b'"), "app.db") is None
+
+
+@pytest.fixture
+def write_ahead_log(tmp_path):
+    def left_by(script):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.db"
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            connection.executescript(f"pragma journal_mode = wal; {TABLE} {script}")
+            return path.with_suffix(".db-wal").read_bytes()
+
+    return left_by
+
+
+@pytest.mark.parametrize(
+    "start", ["", "insert into events values (zeroblob(9000), 0); pragma wal_checkpoint(restart);"]
+)
+def test_a_write_ahead_log_is_compared_without_its_salts(write_ahead_log, start):
+    first, same, other = (write_ahead_log(f"{start} insert into events values ('a', {at})") for at in (2, 2, 3))
+    assert excused(first, same, "app.db-wal") == "container"
+    assert excused(first, other, "app.db-wal") is None
+
+
+@pytest.mark.parametrize("place", [20, 28, 42, 50])
+def test_a_write_ahead_log_that_sqlite_would_not_read_is_changed(write_ahead_log, place):
+    first, second = (write_ahead_log("") for _ in range(2))
+    damaged = second[:place] + bytes([second[place] ^ 1]) + second[place + 1 :]
+    assert excused(first, damaged, "app.db-wal") is None
+    assert excused(first, second[:-8], "app.db-wal") is None
 
 
 def test_free_space_in_a_database_is_packing():

@@ -33,6 +33,7 @@ from sealcase.rerun.compare.formats import (
     playwright_report,
     png_file,
     sqlite_file,
+    sqlite_wal,
     tar_file,
     test_reports,
     zip_file,
@@ -61,6 +62,7 @@ ARCHIVE_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Iterator[
     (git_bundle.is_bundle, git_bundle.members),
     (png_file.is_png, png_file.members),
     (sqlite_file.is_sqlite, sqlite_file.members),
+    (sqlite_wal.is_wal, sqlite_wal.members),
     (pickle_file.is_pickle, pickle_file.members),
 ]
 """Formats that pack other files, in the order in which they are tried. Two files with the same members are the same.
