@@ -31,6 +31,7 @@ SCRIPTS = {
     "a folder that is moved away and back": "mv live aside; mv aside live",
     "a file that is moved away and back": "mv live/app aside; mv aside live/app",
     "a move after one that failed": 'python -c \'import os; os.rename("none", "live/app")\' || mv live/app moved',
+    "a file that is opened for writing and left as it was": "touch -a live/app",
     "a copy by hard links": "cp -al . ../copy; rm -r ../copy",
     "old folders that are cleared away": "python -c 'import os; print(os.stat(\"live\").st_mtime)'; rm -r live",
     "an archive with the times of folders": "tar --sort=name -cf - live | cksum",
@@ -57,6 +58,13 @@ def test_work_beyond_the_workspaces_own_files_reproduces(project, folder, script
     project.sh(f"mkdir -p {folder}/site; cd {folder}/site; {TWO_VERSIONS}; ln -s app next/alias")
     make_old(project.project / folder)
     reproduces(project, f"cd {folder}/site; {script}")
+
+
+@pytest.mark.parametrize("folder", ["build", "../home/data"])
+def test_a_write_whose_time_is_put_back_makes_an_artifact(project, folder):
+    project.put(f"{folder}/prices", "100")
+    script = f"cd {folder}; touch -r prices $TMPDIR/time; printf 2 1<> prices; touch -r $TMPDIR/time prices"
+    assert digest_of(b"200") in [artifact.sha256 for artifact in reproduces(project, script).written]
 
 
 def test_a_file_in_a_cache_that_is_changed_unread_is_there_but_no_input(project):

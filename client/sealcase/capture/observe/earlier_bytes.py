@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 
 from sealcase.capture.observe.observation import Pieces
@@ -45,10 +45,13 @@ class EarlierFiles:
         pieces = self._pieces(path, earlier)
         if pieces is None:
             return None
-        hasher = hashlib.sha256()
-        for piece in pieces():
-            hasher.update(piece)
-        return Entry(FILE, stat.S_IMODE(earlier.status.st_mode), earlier.status.st_size, hasher.hexdigest()), pieces
+        return Entry(FILE, stat.S_IMODE(earlier.status.st_mode), earlier.status.st_size, _digest(pieces())), pieces
+
+    def is_as_copied(self, path: str, earlier: Earlier) -> bool:
+        """Tells whether a file is known to hold the bytes that it had."""
+        if earlier.copy_offset is None or not os.access(to_os(path), os.R_OK):
+            return False
+        return _digest(_read(path)) == _digest(self._tracer.copied(earlier.copy_offset, earlier.status.st_size))
 
     def _pieces(self, path: str, earlier: Earlier) -> Pieces | None:
         before = earlier.status
@@ -93,6 +96,13 @@ def without_bytes(path: str, earlier: Earlier) -> Entry | None:
 
 def _inode(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
+
+
+def _digest(pieces: Iterable[bytes]) -> str:
+    hasher = hashlib.sha256()
+    for piece in pieces:
+        hasher.update(piece)
+    return hasher.hexdigest()
 
 
 def _read(path: str) -> Iterator[bytes]:

@@ -131,11 +131,12 @@ class TracedOriginals(Originals):
         """Tells whether the run did no more to a file than give it the name, the mode or the time that it had."""
         earlier = self._log.earlier.get(path)
         # The scan has judged the workspace's own files by their bytes.
-        if earlier is None or earlier.is_destroyed or path in self._own_files:
+        if earlier is None or path in self._own_files:
             return False
-        if self._log.original_at(path) != path:
+        if self._log.original_at(path) != path or is_rewritten(earlier.status, status):
             return False
-        return not is_rewritten(earlier.status, status)
+        # A program can write, and then put the time back.
+        return not earlier.is_destroyed or self._earlier.is_as_copied(path, earlier)
 
     def _add_moved(self) -> set[str]:
         """Adds the files that a renamed folder took along unopened, and returns the paths that they had."""
