@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from sealcase.format.predicate import Gap
 from sealcase.rerun.sealed_run import SealedRun
@@ -26,11 +26,15 @@ def rerun_on_host(run: SealedRun) -> str:
     return f"sealcase rerun {run.seal.id[:12]} --system host"
 
 
-def ignore(run: SealedRun, names: Iterable[str]) -> str:
-    """Returns the lines that leave these paths out of the comparison, beside those that the seal already does."""
-    globs = [*run.seal.predicate.comparison.ignore, *map(_as_glob, names)]
-    # TOML reads JSON's strings alike, as long as nothing is escaped as a surrogate pair.
-    return f"[compare]\nignore = {json.dumps(globs, ensure_ascii=False)}"
+def leave_out(run: SealedRun, names: Collection[str], masks: Collection[str]) -> str:
+    """Returns the lines that take these paths and patterns out of the comparison, beside the seal's own."""
+    sealed = run.seal.predicate.comparison
+    lines = ["[compare]"]
+    if names:
+        lines.append(f"ignore = {_as_toml([*sealed.ignore, *map(_as_glob, names)])}")
+    if masks:
+        lines.append(f"mask = {_as_toml([*sealed.mask, *masks])}")
+    return "\n".join(lines)
 
 
 def seal_sorted(run: SealedRun) -> str:
@@ -56,15 +60,20 @@ def _for_withheld(run: SealedRun, name: str) -> str | None:
         return None
     entry = entry_that_clears(name, reasons[name])
     if entry:
-        return f"[capture]\nnot_secret = [{json.dumps(entry, ensure_ascii=False)}]"
+        return f"[capture]\nnot_secret = {_as_toml([entry])}"
     root = run.context.root
     keys = [path for path in reasons if f"{root}/{path}" in run.own and not entry_that_clears(path, reasons[path])]
     if name not in keys or not run.seal.predicate.receipt.git_head:
         return None
     # Git takes a file out of the checkout only if it can put it back.
     patterns = [f"!{_as_glob(path).removeprefix('.')}" for path in keys]
-    leave_out = shlex.join(("git", "sparse-checkout", "set", "--no-cone", "/*", *patterns))
-    return f"{leave_out} && {seal_again(run)}; git sparse-checkout disable"
+    sparse = shlex.join(("git", "sparse-checkout", "set", "--no-cone", "/*", *patterns))
+    return f"{sparse} && {seal_again(run)}; git sparse-checkout disable"
+
+
+def _as_toml(texts: list[str]) -> str:
+    # TOML reads JSON's strings alike, as long as nothing is escaped as a surrogate pair.
+    return json.dumps(texts, ensure_ascii=False)
 
 
 def _as_glob(name: str) -> str:

@@ -2,6 +2,10 @@
 
 import shlex
 
+import pytest
+
+from sealcase.rerun.compare.excuses.text import Excerpt
+from sealcase.rerun.explain.masks import proposed_masks
 from tests.client.desk import causes_of
 
 DRAW = "od -An -N8 -tx8 /dev/urandom | tr -d ' '"
@@ -51,3 +55,30 @@ def test_other_lines_are_not_called_another_order(desk):
     report = desk.rerun(desk.seal(f"seq 50 | shuf; {DRAW}"), diagnose=True)
     assert "order" not in report.causes[0].message
     assert "--ignore-stdout" in report.causes[0].fix
+
+
+@pytest.mark.parametrize("more", ["", f"{DRAW} > stamp.txt"])
+def test_a_printed_seed_gets_a_mask_that_leaves_the_rest_verified(desk, more):
+    script = f"echo \"seed (drawn): $(od -An -N4 -tu4 /dev/urandom | tr -d ' ')\"; echo total 7; {more}"
+    report = desk.rerun(desk.seal(script), diagnose=True)
+    (fix,) = [cause.fix for cause in report.causes if cause.fix]
+    assert fix.endswith(r'mask = ["seed \\(drawn\\): \\d+"]')
+
+    desk.write(sealcase_toml=fix)
+    assert desk.rerun(desk.seal(script)).verdict == "reproduced"
+    assert desk.rerun(desk.seal(f"{script}\n{DRAW}")).verdict == "changed"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "masks"),
+    [
+        ("job id=3f9a-77 done", "job id=b210-0c done", [r"job id=\w[\w.+-]*"]),
+        ("41 retries\n7 retries", "5 retries\n8 retries", [r"\d+ retries"]),
+        ("status: passed", "status: failed", []),
+        ("1 2 3", "1 5 3", []),
+        ("seed 1\nso far, so good", "seed 2\nso good", []),
+        ("a 1, b 1, c 1, d 1, e 1, f 1", "a 2, b 2, c 2, d 2, e 2, f 2", []),
+    ],
+)
+def test_masks_are_proposed_only_for_a_few_labelled_values(first, second, masks):
+    assert proposed_masks(Excerpt(first.encode(), second.encode())) == masks

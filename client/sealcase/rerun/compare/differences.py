@@ -8,6 +8,7 @@ from msgspec import Struct
 from sealcase.errors import BlobError, FormatError
 from sealcase.format.predicate import Tolerance
 from sealcase.format.report import Output
+from sealcase.rerun.compare.excuses.text import Excerpt
 from sealcase.rerun.compare.files import FileComparer, Finding, Mismatch
 from sealcase.rerun.result import Result
 
@@ -23,6 +24,7 @@ class Differences(Struct, kw_only=True):
     outputs: list[Output] = []
     stdout: str | None = None
     stdout_diff: str | None = None
+    stdout_excerpt: Excerpt | None = None
     is_stdout_reordered: bool = False
     """It has the same lines in another order. That still counts as `changed`."""
     last_lines: tuple[str, str] | None = None

@@ -3,10 +3,10 @@
 Anything that can't be shown to be the same is different: bytes that we can't read are judged by their hash.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sealcase.format.git_state import is_changes_file
 from sealcase.format.paths import absolute_path
@@ -81,6 +81,12 @@ class Comparer:
         if len(found.not_compared) > _MAX_NOT_COMPARED:
             found.not_compared[_MAX_NOT_COMPARED:] = [f"and {len(found.not_compared) - _MAX_NOT_COMPARED:,} more"]
         return found
+
+    def is_stdout_same_under(self, masks: Sequence[str]) -> bool:
+        """Tells whether some further masks would hide all that differs in standard output."""
+        rules = structs.replace(self._rules, mask=(*self._rules.mask, *masks))
+        files = Comparer(self._first, self._second, rules, self._places, self._scope)._files
+        return compare_streams(self._first, self._second, files, rules, self._scope.terminal).stdout == "same"
 
     def compare_texts(self, old: bytes, new: bytes, *, is_log: bool) -> Finding:
         """Compares two texts that the runs made, but that neither result holds."""

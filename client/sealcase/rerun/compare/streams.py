@@ -63,6 +63,7 @@ class _StreamComparer:
         if finding.mismatches and finding.mismatches != [UNREADABLE]:
             found.stdout_diff = mismatch_diff("", finding.mismatches)
             found.places["stdout"] = first_difference(finding.mismatches[0])
+            found.stdout_excerpt = finding.mismatches[0].excerpt
             found.is_stdout_reordered = self._printed_the_same_lines()
 
     def _printed_the_same_lines(self) -> bool:

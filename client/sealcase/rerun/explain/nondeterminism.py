@@ -2,13 +2,14 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sealcase.format.report import Cause, Output
 from sealcase.format.test_counts import describe_counts
 from sealcase.rerun import fixes
 from sealcase.rerun.compare.differences import Differences
 from sealcase.rerun.compare.results import Comparer
+from sealcase.rerun.explain.masks import proposed_masks
 from sealcase.rerun.result import Result
 from sealcase.rerun.sealed_run import SealedRun
 
@@ -24,9 +25,15 @@ def nondeterminism(run: SealedRun, first: Result, second: Result, comparer: Comp
     found = comparer.differences()
     if first.exit_code != second.exit_code:
         yield _varies("exit_code", f": one exited {first.exit_code}, the other {second.exit_code}")
-    yield from _varying_artifacts(run, found)
+    subjects = _by_subject(found.differing_outputs)
+    masks = _masks_for_stdout(found, comparer)
+    # A table can be given only once, so the first cause has the rules for all of them.
+    rules = fixes.leave_out(run, subjects, masks) if len(subjects) <= _MAX_PATHS_IN_A_FIX else None
+    yield from _varying_artifacts(subjects, found, rules)
     if found.is_stdout_reordered:
         yield _varies("stdout", f": they printed {REORDERED}", fix_for_stdout(run, found))
+    elif masks and rules:
+        yield _varies("stdout", _where("stdout", found), None if subjects else rules)
     elif found.stdout == "changed":
         yield _varies("stdout", _where("stdout", found), fix_for_stdout(run, found))
     if found.tests:
@@ -44,10 +51,15 @@ def fix_for_stdout(run: SealedRun, found: Differences) -> str:
     return fixes.seal_again(run, "--ignore-stdout")
 
 
-def _varying_artifacts(run: SealedRun, found: Differences) -> Iterator[Cause]:
-    subjects = _by_subject(found.differing_outputs)
-    # A setting can be given only once, so the first cause has the fix for all of them.
-    fix = fixes.ignore(run, subjects) if len(subjects) <= _MAX_PATHS_IN_A_FIX else None
+def _masks_for_stdout(found: Differences, comparer: Comparer) -> list[str]:
+    """Returns masks only if they are enough. Unlike `--ignore-stdout`, they keep the rest of the output verified."""
+    if found.stdout_excerpt is None or found.is_stdout_reordered or found.tests or found.other_tests:
+        return []
+    masks = proposed_masks(found.stdout_excerpt)
+    return masks if masks and comparer.is_stdout_same_under(masks) else []
+
+
+def _varying_artifacts(subjects: Mapping[str, list[Output]], found: Differences, fix: str | None) -> Iterator[Cause]:
     for subject, outputs in list(subjects.items())[:_MAX_CAUSES]:
         how = _how(outputs[0], found)
         if len(outputs) > 1:
