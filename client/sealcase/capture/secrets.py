@@ -1,6 +1,5 @@
 """Stage 4 of sealing: learns the secrets that only the run brought to light, from credential files that it used."""
 
-import os
 from collections.abc import Mapping
 
 from msgspec import Struct, structs
@@ -16,10 +15,10 @@ from sealcase.format.tree import FILE, Entry
 from sealcase.secrets.files import may_hold_credentials
 from sealcase.secrets.scanner import Scanner
 from sealcase.workspace.credentials import (
+    head_on_disk,
     secrets_in_files,
     secrets_in_private_settings,
     secrets_in_results,
-    secrets_in_text,
 )
 
 
@@ -73,14 +72,16 @@ def _private_files_read(snapshot: Snapshot, observation: Observation) -> list[st
 
 def _secrets_in_changed_files(snapshot: Snapshot, observation: Observation) -> dict[str, str]:
     """Returns what credential files held before the run moved or rewrote them, as it does to refresh a token."""
-    values: dict[str, str] = {}
-    for path, original in observation.originals.items():
-        if original.pieces and may_hold_credentials(path):
-            start = next(iter(original.pieces()), b"")
-            values |= secrets_in_text(
-                snapshot.not_secret.name_of(path), os.fsdecode(start), snapshot.not_secret.names_for(path)
-            )
-    return values
+    originals = observation.originals
+
+    def earlier_head(path: str) -> bytes:
+        original = originals[path]
+        if original.pieces:
+            return next(iter(original.pieces()), b"")
+        return head_on_disk(original.now_at[0]) if original.now_at else b""
+
+    changed = [path for path, each in originals.items() if each.pieces or (each.now_at and each.now_at[0] != path)]
+    return secrets_in_files(changed, snapshot.not_secret, earlier_head)
 
 
 def _secrets_in_live_inputs(snapshot: Snapshot, observation: Observation) -> dict[str, str]:

@@ -7,12 +7,13 @@ expression run, so a workspace is scanned at about the speed at which it is hash
 import base64
 import hashlib
 import json
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -29,7 +30,8 @@ _ADDRESS = b"://"
 # A container image that is pinned by its hash looks like a login too.
 _LOGIN = rb"([\w.~%+@-]{0,200}+):(?!\$)(?=([\w.~%!$*+=,;^&-]{12,400}+)@(?!sha\d+:)[\w\[])(?=[^@]*\d)(?=[^@]*[A-Za-z])"
 _LONG_AND_MIXED = rb"(?s)(?=.*\d)(?=.*[A-Za-z]).{12}"
-RULES = repr((SHAPES, _LOGIN))
+_VERSION_OF_SPELLINGS = 2
+RULES = repr((SHAPES, _LOGIN, _VERSION_OF_SPELLINGS))
 """What was searched under other rules is searched again. Streams that were sealed under them keep their masks."""
 # The search is quick only for a few dozen patterns, and the shortest of them decides how quick. So the short starts are
 # searched for with the values, and the others in a pass of their own.
@@ -234,12 +236,23 @@ def _places_one_of(public: frozenset[str], value: str) -> bool:
 
 
 def _spellings(value: str) -> set[bytes]:
-    """Spells a value as it is, and as JSON, a URL and base64 would carry it."""
+    """Spells a value as it is, and as JSON, XML, a shell, a URL and base64 would carry it."""
     raw = value.encode("utf-8", "surrogateescape")[: OVERLAP // 4]
-    quoted = re.sub(rb"[^\w.~-]", lambda match: b"%%%02X" % match[0][0], raw)
-    # The last characters of base64 depend on what follows the value.
-    encoded = base64.b64encode(raw)[: len(raw) * 4 // 3]
-    return {raw, json.dumps(value[: OVERLAP // 8])[1:-1].encode(), quoted, encoded}
+    in_json = json.dumps(value[: OVERLAP // 8])[1:-1].encode()
+    in_xml = raw[: OVERLAP // 8].replace(b"&", b"&amp;").replace(b"<", b"&lt;").replace(b">", b"&gt;")
+    # As `export -p` prints it.
+    in_shell = re.sub(rb'["$`\\]', rb"\\\g<0>", raw)
+    in_urls = [quote_from_bytes(raw, safe).encode() for safe in ("", "/")]
+    # After other bytes, as in the `user:password` of a Basic login, base64 groups it in one of three ways.
+    in_base64 = [_in_base64(raw, shift) for shift in range(3 if is_strong(value) else 1)]
+    return {raw, in_json, in_xml, in_xml.replace(b'"', b"&quot;"), in_shell, *in_urls, *in_base64}
+
+
+def _in_base64(raw: bytes, shift: int) -> bytes:
+    """Leaves out the characters at each end that also depend on the bytes around the value."""
+    start = math.ceil(shift * 4 / 3)
+    end = (shift + len(raw)) * 4 // 3
+    return base64.b64encode(bytes(shift) + raw)[start:end]
 
 
 @cache

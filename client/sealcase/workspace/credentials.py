@@ -24,7 +24,10 @@ from sealcase.store.source import CHUNK
 _POINTS_TO_CREDENTIALS = r"(?i).*(?:NETRC|KUBECONFIG|PGPASSFILE|PGSSLKEY|ENV[-_]?FILE|DOTENV.*)"
 _POINTS_TO_SETTINGS = r"(?i).*(?:CONFIG|CONF|CFG|RC|SETTINGS|PROFILES?|SERVICE)"
 _WORD_FOR_A_FILE = r"(?i)[-_]?(?:FILE|PATH)\Z"
+_CONTROL_BYTE = rb"[\0-\x08\x0e-\x1a]"
 _BYTES_OF_A_KEY = 32
+# Padding, and the tables with which many formats end, have fewer different bytes than this.
+_DISTINCT_IN_A_KEY = 22
 
 ReadHead = Callable[[str], bytes]
 """Returns the first piece of the file at a path, with UTF-16 turned into UTF-8."""
@@ -73,11 +76,11 @@ def credential_paths_in(home: str) -> list[str]:
     return [f"{home}/{name}" for name in (*HOME_CREDENTIALS, *HOME_SETTINGS)]
 
 
-def _head_on_disk(path: str) -> bytes:
+def head_on_disk(path: str) -> bytes:
     return _read(path, CHUNK)
 
 
-def secrets_in_files(paths: Iterable[str], not_secret: NotSecret, read: ReadHead = _head_on_disk) -> dict[str, str]:
+def secrets_in_files(paths: Iterable[str], not_secret: NotSecret, read: ReadHead = head_on_disk) -> dict[str, str]:
     """Returns the secrets in those of the paths that are credential files, or settings that may hold one."""
     values = {}
     for path in filter(may_hold_credentials, paths):
@@ -91,8 +94,32 @@ def secrets_in_text(name: str, text: str, not_secret: Collection[str] = ()) -> d
     """Returns the secrets in the text of a credential file, each with where it came from."""
     if not text:
         return {}
-    found = secrets_in(name, text, not_secret, is_credential=is_credential_path(name))
-    return with_origins(dict.fromkeys(url_passwords(text), "") | found, name)
+    return _secrets_of_file(name, text, not_secret, is_credential=is_credential_path(name))
+
+
+def _secrets_of_file(name: str, text: str, not_secret: Collection[str], *, is_credential: bool) -> dict[str, str]:
+    found = dict.fromkeys(url_passwords(text), "") | secrets_in(name, text, not_secret, is_credential=is_credential)
+    if is_credential and (mark := _mark_of_binary(text)):
+        found[mark] = ""
+    return with_origins(found, name)
+
+
+def _mark_of_binary(text: str) -> str | None:
+    """Returns the last random bytes of a key or a key store. It has no settings, but these tell any copy of it."""
+    data = os.fsencode(text)
+    # A short key may lack control bytes by chance. A longer file without any is text, in whichever encoding.
+    is_short_key = len(data) <= 2 * _BYTES_OF_A_KEY and not _is_printable(text.removeprefix("\ufeff"))
+    if not is_short_key and not re.search(_CONTROL_BYTE, data):
+        return None
+    for end in range(len(data), _BYTES_OF_A_KEY - 1, -_BYTES_OF_A_KEY):
+        piece = data[end - _BYTES_OF_A_KEY : end]
+        if len(set(piece)) >= _DISTINCT_IN_A_KEY and not _is_printable(os.fsdecode(piece)):
+            return os.fsdecode(piece)
+    return None
+
+
+def _is_printable(text: str) -> bool:
+    return "".join(text.split()).isprintable()
 
 
 def secrets_in_private_settings(paths: Iterable[str], not_secret: NotSecret) -> dict[str, str]:
@@ -104,7 +131,7 @@ def secrets_in_private_settings(paths: Iterable[str], not_secret: NotSecret) -> 
     return values
 
 
-def secrets_in_results(paths: Sequence[str], not_secret: NotSecret, read: ReadHead = _head_on_disk) -> dict[str, str]:
+def secrets_in_results(paths: Sequence[str], not_secret: NotSecret, read: ReadHead = head_on_disk) -> dict[str, str]:
     """Returns the secrets in the files that a run wrote, whether their names or their contents tell of them."""
     values = {}
     for path in paths:
@@ -167,14 +194,10 @@ def _secrets_pointed_to(pointers: Iterable[tuple[str, str]], not_secret: NotSecr
 def _secrets_in_credentials(path: str, data: bytes, not_secret: NotSecret) -> dict[str, str]:
     name = not_secret.name_of(path)
     text = os.fsdecode(data)
-    if len(data) >= _BYTES_OF_A_KEY and not "".join(text.split()).isprintable():
-        # A binary key has no settings. Its last bytes tell it, and any copy of it.
-        return {os.fsdecode(data[-_BYTES_OF_A_KEY:]): name}
     # The lines of a certificate or a public key are no secret, and a private key is found by its shape.
     if "-----BEGIN " in text[:200] or path.endswith(".pub"):
         return {}
-    found = secrets_in(name, text, not_secret.names_for(path), is_credential=True)
-    return with_origins(dict.fromkeys(url_passwords(text), "") | found, name)
+    return _secrets_of_file(name, text, not_secret.names_for(path), is_credential=True)
 
 
 def _read(path: str, most: int) -> bytes:

@@ -1,7 +1,10 @@
 """Plant fake secrets wherever a run can meet one, and search every stored byte for them."""
 
 import base64
+import html
+import random
 import re
+from urllib.parse import quote
 
 import pytest
 
@@ -306,3 +309,43 @@ def test_a_rerun_leaves_a_written_value_unmasked_if_the_seal_shows_it(desk):
     seal = desk.seal("sh setup.sh", env={"DB_PASSWORD": "webshop"})
     assert desk.read(seal.predicate.streams.stdout) == b"webshop is ready\n"
     assert desk.rerun(seal).verdict == "reproduced"
+
+
+AWKWARD = 'k9Xw/2Qp+7&zz<41"T$r'
+CARRIERS = {
+    "XML's text": html.escape(AWKWARD, quote=False).encode(),
+    "XML's attribute": html.escape(AWKWARD).encode(),
+    "a shell's quotes": rb"k9Xw/2Qp+7&zz<41\"T\$r",
+    "a URL's path": quote(AWKWARD).encode(),
+    "a URL's query": quote(AWKWARD, safe="").encode(),
+    **{f"the login of {user}": base64.b64encode(f"{user}:{AWKWARD}".encode()) for user in ("a", "ab", "abc")},
+}
+
+
+@pytest.mark.parametrize("carrier", CARRIERS.values(), ids=CARRIERS)
+def test_a_value_is_masked_however_it_is_carried(carrier):
+    before, mask, after = Scanner({AWKWARD: "TOKEN"}).mask(carrier).partition(b"[secret:TOKEN]")
+    assert mask
+    assert len(before) <= 6
+    assert len(after) <= 3
+
+
+@pytest.mark.parametrize("folder", ["keys", "../home/keys"])
+@pytest.mark.parametrize("name", ["app.p12", ".gnupg/private-keys-v1.d/main.key"])
+@pytest.mark.parametrize(
+    "script", ["cp {name} copy", "mv {top} moved", "tar cf all.tar {top}", "cp {name} a; rm {name}"]
+)
+def test_a_binary_key_is_withheld_under_any_name(desk, folder, name, script):
+    key = random.Random(0).randbytes(500)
+    desk.put(f"{folder}/{name}", key + bytes(100))
+    seal = desk.seal(f"cd {folder}; " + script.format(name=name, top=name.partition("/")[0]))
+    assert key[:32] not in every_stored_byte(desk.store)
+    assert [artifact.withheld for artifact in seal.written if artifact.sha256] == ["secret"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
+def test_a_settings_file_in_any_encoding_is_no_binary_key(desk, encoding):
+    text = "DEBUG=1\n# Copy this file, and fill in your own café's keys: 0123456789\n".encode(encoding)
+    desk.put(".env", text)
+    desk.put(".env.example", text)
+    assert [file.path for file in desk.seal("true").predicate.withheld] == [".env"]
