@@ -11,6 +11,7 @@ class Cart(unittest.TestCase):
                 file.write("# more")
 """
 RUN = "python -B -m unittest"
+EXCHANGE = "python -c \"import ctypes; ctypes.CDLL(None).renameat2(-100, b'lib', -100, b'../next', 2)\""
 REPORT = "echo '<testsuite><testcase name=\"a\"/></testsuite>' > junit.xml"
 
 
@@ -30,6 +31,7 @@ def runs_of(desk, line):
         (f"echo N = 2 > cart.py; {RUN}; git -c user.name=a -c user.email=a@a stash; git stash pop; chmod +x *", [()]),
         (f"{RUN}; echo > new.py; echo > x.o; echo > gone; rm gone cart.py", [("cart.py", "new.py")]),
         (f"{RUN}; mv lib src", [("lib/data.csv", "src/data.csv")]),
+        (f"mkdir ../next; {RUN}; {EXCHANGE}", [("lib/data.csv",)]),
         (f"exec 3>> cart.py; {RUN}; echo N = 2 >&3", [("cart.py",)]),
         (f"WRITES='out.json made.py lib/data.csv' {RUN}", [()]),
         (f"WRITES=cart.py {RUN}", [("cart.py",)]),

@@ -90,10 +90,8 @@ class ChangeCalls:
         target, replaced = self._files.resolve(new, thread, arguments)
         if self._changes_nothing((source, moving), (target, replaced)):
             return
-        self._copier.before_move(source, moving)
+        self._before_move(thread, source, target, moving)
         self._copier.before_removal(target, replaced)
-        if moving and stat.S_ISDIR(moving.st_mode):
-            self._timeline.before_folder_move(source, target, *author(thread))
 
         def moved(_: int) -> None:
             if replaced is None:
@@ -111,8 +109,8 @@ class ChangeCalls:
         second, second_status = self._files.resolve(new, thread, arguments)
         if self._changes_nothing((first, first_status), (second, second_status)):
             return
-        self._copier.before_move(first, first_status)
-        self._copier.before_move(second, second_status)
+        self._before_move(thread, first, second, first_status)
+        self._before_move(thread, second, first, second_status)
 
         def exchanged(_: int) -> None:
             aside = f"{first} (being exchanged)"
@@ -131,6 +129,11 @@ class ChangeCalls:
         self._files.note(*source)
         self._files.note(*target)
         return True
+
+    def _before_move(self, thread: Thread, source: str, target: str, status: os.stat_result | None) -> None:
+        self._copier.before_move(source, status)
+        if status and stat.S_ISDIR(status.st_mode):
+            self._timeline.before_folder_move(source, target, *author(thread))
 
     def _move(self, source: str, target: str, status: os.stat_result | None) -> None:
         is_folder = status is not None and stat.S_ISDIR(status.st_mode)

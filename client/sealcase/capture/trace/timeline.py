@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.paths import link_target
+from sealcase.host.files import lstat
 from sealcase.host.process_tree import arguments_of
 from sealcase.workspace.scan import walk
 
@@ -137,7 +138,8 @@ class TimelineWriter:
             for name, status in walk(source).items():
                 if not stat.S_ISDIR(status.st_mode):
                     self.before_change(f"{source}/{name}", status, launch, runner)
-                    self.before_change(f"{target}/{name}", None, launch, runner)
+                    # Only in an exchange does a file lie there.
+                    self.before_change(f"{target}/{name}", lstat(f"{target}/{name}"), launch, runner)
 
     def _continues(self, path: str, last: Change, launch: int | None, runner: int | None, now: int) -> bool:
         """Tells whether a change need not be told apart from the last one to its file."""
