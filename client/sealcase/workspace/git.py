@@ -147,9 +147,9 @@ class Repo:
             if record.startswith("1 "):
                 _, code, _, head_mode, mode, _, head_oid, oid, path = record.split(" ", 8)
                 versions = [(head_mode, head_oid), (mode, oid)]
-                if code == ".A":
+                if code[1] == "A":
                     changes.intent_to_add.append(path)
-                elif code[0] != ".":
+                if code[0] != ".":
                     changes.staged.append(IndexEntry(path, int(mode, 8), oid))
             elif record.startswith("u "):
                 # An unmerged path has three stages: their modes, the file's own mode, and their ids.

@@ -68,3 +68,8 @@ def test_an_index_that_is_older_than_its_files_is_so_in_a_rerun(repository, scri
     seal = reproduces(repository, f"{script}; git status --short; git show HEAD:a")
     written = [artifact.path for artifact in seal.predicate.artifact_seal]
     assert written == ([] if "diff-files" in script else ["a"])
+
+
+def test_a_path_of_head_may_be_only_intended_to_be_added(repository):
+    repository.sh("git rm -q --cached a; git add -N a")
+    reproduces(repository, "git ls-files -s; git status --short; git clean -f")
