@@ -35,9 +35,8 @@ def describe(status):
 
 
 def old_time(path, _):
-    # A cache's folder is restored without its time.
     seconds = os.lstat(path).st_mtime
-    return seconds if seconds < SET_UP_BEFORE and "cache" not in os.path.realpath(path) else None
+    return seconds if seconds < SET_UP_BEFORE else None
 
 
 def exchange(first, second):

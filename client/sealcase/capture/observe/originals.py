@@ -66,4 +66,4 @@ class Originals:
         if places.inside(folder) or self.is_software(folder):
             return False
         busy = (places.root, self._snapshot.context.home, *places.temp_folders)
-        return any(is_within(path, folder) for path in busy) or not places.is_artifact(f"{folder}/file")
+        return any(is_within(path, folder) for path in busy)

@@ -86,7 +86,7 @@ def _looked_at(
     for path, status in described.items():
         # Sealing a file may have moved its access time, so the later status is the better one.
         if status is None or status.st_ctime_ns >= started_ns:
-            status = before.get(path) or _status_before_change(log, path)
+            status = before.get(path) or _status_before_change(log, path) or _if_only_copied_up(status, started_ns)
         if status and stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
             yield path, status
 
@@ -99,3 +99,10 @@ def _status_before_change(log: FileLog, path: str) -> os.stat_result | None:
     pages = -(-earlier.status.st_size // 4096)
     more = {"st_blocks": 8 * pages, "st_atime_ns": 0, "st_mtime_ns": earlier.mtime_ns, "st_ctime_ns": earlier.ctime_ns}
     return os.stat_result(earlier.fields, more)
+
+
+def _if_only_copied_up(status: os.stat_result | None, started_ns: int) -> os.stat_result | None:
+    """An overlay, such as a container's root, makes a folder anew at the first write below it, and keeps its time."""
+    if status and stat.S_ISDIR(status.st_mode) and status.st_mtime_ns < started_ns:
+        return status
+    return None
