@@ -18,7 +18,8 @@ from sealcase.rerun.environments.base_python import find_python
 _INDEX_SETTINGS = ("SSL_CERT_", "PIP_", "UV_", "NODE_EXTRA_CA", "npm_config_", "NPM_CONFIG_")
 _GIT_SETTINGS = "[user]\nname = Agent\nemail = agent@example.com\n[init]\ndefaultBranch = main\n"
 GROUPS_FOR_ROOTS = (
-    *("public", "public_more", "public_system", "public_popular", "public_edited", "public_broken"),
+    *("public", "public_more", "public_system", "public_popular", "public_varied"),
+    *("public_edited", "public_broken"),
     *("workaday", "workaday_more", "ecosystems", "container"),
     *("agent_work", "agent_work_more", "app_checks", "set_ups", "terminals", "both_streams", "launches"),
     *("side_by_side", "permissions", "mounts", "networks", "failures"),
