@@ -16,9 +16,11 @@ def how_to_clear(name: str, reason: str) -> str:
         return _add("If that is no secret" if known else "If it holds no secret", entry)
     if known:
         return "That file is outside the workspace, so nothing clears the value. Take it out of this one."
-    if reason != CREDENTIAL_FILE and not reason.startswith(SECRET_SETTING):
-        return "Nothing clears that. If it is a test's, have the test put it together or generate it."
-    return "Nothing clears a file outside the workspace. Keep what the run needs of it in another file."
+    if reason == CREDENTIAL_FILE or reason.startswith(SECRET_SETTING):
+        return "Nothing clears a file outside the workspace. Keep what the run needs of it in another file."
+    if "node_modules/" in name:
+        return "If its package was published so, install that with npm or pnpm on this machine, and keep their cache."
+    return "Nothing clears that. If it is a test's, have the test put it together or generate it."
 
 
 def entry_that_clears(name: str, reason: str) -> str | None:
