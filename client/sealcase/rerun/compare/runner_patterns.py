@@ -75,6 +75,19 @@ def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield match[1] if match else line
 
 
+def _mark_avas_failures(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Marks the line with which AVA begins to explain a failure. It holds nothing but the failed test's title."""
+    titles: set[bytes] = set()
+    for line in lines:
+        if failure := re.fullmatch(_AVA_FAILURE, line[:LINE_BYTES]):
+            # The reason may follow the title.
+            titles.update(b"  " + failure[1][: end.start()] for end in re.finditer(rb" |$", failure[1]))
+        yield b"FAILED" + line if line in titles else line
+
+
+_AVA_FAILURE = "  ✘ \\[fail\\]: (.+)".encode()
+_AVA_TEST = "  (✔|✘ \\[fail\\]:|- \\[skip\\]|- \\[todo\\]) (.+?)".encode() + rb"(?: \(" + _TIME + rb"\))?$"
+_AVA_RULE = "  ─$".encode()
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
 _BUILD_STEP = (
     rb"(?:(?:Building|Compiling) \S+ object|Linking|Built target|Generating|Scanning"
@@ -258,6 +271,15 @@ RUNNERS = {
         last_line=rb"  \d+ passing ",
         entries=(Entry(rb"  (?!\d+ (?:passing|failing|pending)|\d+\) )(\S.*?)(?: \(\d+ms\))?$", rb"    "),),
         outcome=rb" {2,40}(" + _TICK + rb"|-) (.+?)(?: \(\d+ms\))?$",
+    ),
+    "ava": Runner(
+        hints=("  ─\n".encode(),),
+        sign=_AVA_RULE + rb"\n\n  \d+ tests? (?:passed|failed)$",
+        summary=rb"  \d+ tests? (?:passed|failed)$",
+        last_line=rb"  \d+ tests? (?:passed|failed)$",
+        entries=(Entry(_AVA_TEST, rb"    "), Entry(rb"FAILED  (.+)", rb"(?!%b)" % _AVA_RULE)),
+        outcome=_AVA_TEST,
+        regroup=_mark_avas_failures,
     ),
     "node": Runner(
         hints=(b" duration_ms ",),

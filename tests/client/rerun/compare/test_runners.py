@@ -51,6 +51,12 @@ OUTPUTS = {
         " ✓ two.js (1 test)\n   ✓ slow 502ms\n",
     ),
     "mocha": ("{}{}\n  2 passing (9ms)\n", "  a\n    ✔ one\n\n", "  b\n    ✔ two (80ms)\n\n"),
+    "ava": ("{}{}  ─\n\n  1 test passed\n", "  ✔ one (160ms)\n    ℹ logged\n", "  - [skip] two\n"),  # noqa: RUF001
+    "ava's failures": (
+        "  ✘ [fail]: a\n  ✘ [fail]: b Error thrown in test\n  ─\n\n{}{}  ─\n\n  2 tests failed\n",
+        "  a\n\n  one.js:4\n\n",
+        "  b\n\n  two.js:4\n\n",
+    ),
     "ctest": (
         "{}{}\n100% tests passed, 0 tests failed out of 2\n",
         "    Start 1: a\n1/2 Test #1: one ....   Passed    0.03 sec\n",
