@@ -114,8 +114,9 @@ class Repo:
 
     @property
     def markers(self) -> tuple[str, ...]:
-        """Returns paths of which git looks at one whenever it opens the repository."""
-        return (f"{self.folder}/.git", *(f"{folder}/HEAD" for folder in self.git_folders))
+        """Returns paths of which git looks at one whenever it opens the repository, and those that scripts use."""
+        heads = (f"{folder}/HEAD" for folder in self.git_folders)
+        return (f"{self.folder}/.git", *heads, *map(self.git_folders.path, ("config", "packed-refs", "info/exclude")))
 
     @property
     def config_text(self) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.client.desk import gaps_of
 from tests.client.rerun.test_git_changes import CHANCE, CHANGES, differing
 from tests.client.rerun.test_sealed_view import reproduces
 
@@ -73,3 +74,29 @@ def test_an_index_that_is_older_than_its_files_is_so_in_a_rerun(repository, scri
 def test_a_path_of_head_may_be_only_intended_to_be_added(repository):
     repository.sh("git rm -q --cached a; git add -N a")
     reproduces(repository, "git ls-files -s; git status --short; git clean -f")
+
+
+@pytest.mark.parametrize("folder", [".worktrees/side", "../side"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git worktree list; git worktree prune -v",
+        "git -C {} status; git -C {} log --oneline; git merge --no-ff -m join side; git tag joined; git -C {} tag",
+    ],
+)
+def test_a_worktree_beyond_the_workspaces_own_files_is_there_too(repository, folder, script):
+    repository.sh(f"echo .worktrees > .git/info/exclude; git worktree add -q -b side {folder}")
+    repository.sh(f"cd {folder}; echo more >> a; git commit -qam more")
+    seal = reproduces(repository, script.replace("{}", folder))
+    assert seal.predicate.gaps == ()
+
+
+def test_a_commit_in_an_ignored_worktree_is_a_gap(repository):
+    repository.sh("echo side > .git/info/exclude; git worktree add -q -b side side")
+    seal = repository.seal("git -C side commit -q --allow-empty -m more")
+    assert gaps_of(seal) == [("git_history", "side")]
+
+
+@pytest.mark.parametrize("script", ["grep bare .git/config", "echo notes >> .git/info/exclude"])
+def test_a_script_may_use_gits_files_without_git(repository, script):
+    reproduces(repository, script)

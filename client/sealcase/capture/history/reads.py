@@ -12,7 +12,7 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.observation import Observation, Original
 from sealcase.capture.snapshot.git import RepoSnapshot, snapshot_repo
 from sealcase.capture.snapshot.workspace import Snapshot
-from sealcase.format.git_state import Layout, is_history_file, object_ids
+from sealcase.format.git_state import Layout, is_history_file, is_of_each_worktree, object_ids
 from sealcase.format.predicate import Gap
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE
@@ -79,7 +79,7 @@ def read_history(
             elif snapshot.places.is_system(folder) or observation.is_excluded(folder):
                 raise GitError("it lies among installed software")
             else:
-                repositories[folder] = _reads_beyond_the_snapshot(folder, ids, observation, intake)
+                repositories[folder] = _reads_beyond_the_snapshot(folder, ids, snapshot, observation, intake)
         except GitError as error:
             gaps.append(Gap("git_history", snapshot.places.name(folder), f"Its history was not sealed: {error}."))
     object_folders = {*ids, *(f"{folder}/objects" for folder, reads in repositories.items() if reads.repo is None)}
@@ -138,7 +138,7 @@ def _opened_repositories(snapshot: Snapshot, observation: Observation) -> Iterat
 
 
 def _reads_beyond_the_snapshot(
-    folder: str, ids: Mapping[str, set[str]], observation: Observation, intake: Intake
+    folder: str, ids: Mapping[str, set[str]], snapshot: Snapshot, observation: Observation, intake: Intake
 ) -> RepoReads:
     if not is_repository(to_os(folder)):
         read = _ids_of(_object_folders(folder), ids)
@@ -148,11 +148,33 @@ def _reads_beyond_the_snapshot(
     repo.read_files()
     repo.read_state()
     # Its state can only be read now, so it must be as the run found it.
-    states = tuple(f"{git_folder}/{name}" for git_folder in repo.git_folders for name in ("HEAD", "refs/", "reftable/"))
-    if any(path.startswith(states) for path in observation.written):
+    if not _take_earlier_refs(repo, snapshot, observation):
         raise GitError("it is no part of the workspace's own files, and the run changed it")
     at_head = snapshot_repo(repo, intake, with_earlier_versions=False)
     return structs.replace(_reads(repo, at_head, ids, observation, intake), at_head=at_head)
+
+
+def _take_earlier_refs(repo: Repo, snapshot: Snapshot, observation: Observation) -> bool:
+    """Gives a repository the refs from before the run, and returns whether its HEAD and those are known."""
+    own_folder, common_folder = repo.git_folders
+
+    def was_written(folder: str, *names: str) -> bool:
+        starts = tuple(f"{folder}/{name}" for name in names)
+        return any(path.startswith(starts) for path in observation.written)
+
+    if was_written(own_folder, "HEAD", "reftable/"):
+        return False
+    if not was_written(own_folder, "refs/") and not was_written(common_folder, "refs/", "reftable/"):
+        return True
+    # A worktree shares its refs with the workspace's, which were read beforehand.
+    for known in snapshot.scan.repos.values():
+        is_unmoved = repo.branch is None or known.all_refs.get(f"refs/heads/{repo.branch}") == repo.head
+        if known.git_folders.common_folder == common_folder and is_unmoved:
+            repo.all_refs = {name: oid for name, oid in known.all_refs.items() if not is_of_each_worktree(name)}
+            repo.refs = {name: oid for name, oid in repo.all_refs.items() if oid == repo.head and name != "refs/stash"}
+            repo.symbolic_refs = known.symbolic_refs
+            return True
+    return False
 
 
 def _reads(

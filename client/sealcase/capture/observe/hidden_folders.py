@@ -1,10 +1,12 @@
 """Says what is sealed of `.git` and `__pycache__` as plain files. Git's objects are sealed by `capture/history/`."""
 
+import os
 import re
 from collections.abc import Collection
 
 from sealcase.capture.trace.file_log import FileLog
 from sealcase.format.git_state import EXTRA_FILES, is_history_file
+from sealcase.format.text import to_os
 from sealcase.workspace.git import is_stray_git_file
 
 # Hooks, messages, and the state of a rebase or a bisection. None holds a version of a file, as `patch` does.
@@ -32,7 +34,11 @@ class HiddenFolders:
             above, found, _ = f"{path}/".partition(f"{end}/")
             if found and above + end in self._walked:
                 return True
-        return path.endswith("/.git/hooks") or self.keeps_bytes(path)
+        return path.endswith("/.git/hooks") or self._shows_a_worktree(path) or self.keeps_bytes(path)
+
+    def _shows_a_worktree(self, path: str) -> bool:
+        """Git looks at each linked worktree's `.git` file, to tell whether that worktree is still there."""
+        return path.endswith("/.git") and path not in self._log.read and os.path.isfile(to_os(path))
 
     def keeps_bytes(self, path: str) -> bool:
         if is_stray_git_file(path):
