@@ -19,7 +19,7 @@ from sealcase.format.paths import absolute_path, parents
 from sealcase.format.places import is_never_kept
 from sealcase.format.predicate import Artifact
 from sealcase.format.text import from_os, to_bytes
-from sealcase.format.tree import LINK, UNREAD, Entry
+from sealcase.format.tree import FILE, LINK, UNREAD, Entry
 from sealcase.host.files import open_plain_file
 from sealcase.rerun.isolation.execution import execute
 from sealcase.rerun.isolation.interface import Isolation
@@ -199,18 +199,16 @@ class Attempt:
         for path in filter(self._counts, before.keys() - after.keys()):
             yield Artifact(run.places.name(path), None, None, None, deleted=True)
         for path in filter(self._counts, touched):
-            status = after[path]
-            artifact = self._describe(path, status)
-            has_same_bytes = (
-                path in run.entries and path in before and self._is_as_restored(artifact, run.entries[path])
-            )
-            # Writing the same bytes again is the run's work if the seal lists it, and otherwise no news.
-            if (
-                not has_same_bytes
-                or (artifact.path in self._listed and is_rewritten(before[path], status))
-                or before[path].st_mode != status.st_mode
-            ):
+            artifact = self._describe(path, after[path])
+            if path not in before or self._is_news(artifact, run.entries.get(path), before[path], after[path]):
                 yield artifact
+
+    def _is_news(self, artifact: Artifact, entry: Entry | None, before: os.stat_result, after: os.stat_result) -> bool:
+        """Writing the same bytes again is the run's work if the seal lists it, and otherwise no news."""
+        if entry is None or before.st_mode != after.st_mode or not self._is_as_restored(artifact, entry):
+            return True
+        # An older seal may list a link or an empty file of which only the ctime moved.
+        return artifact.path in self._listed and (entry.kind != FILE or is_rewritten(before, after))
 
     def _is_as_restored(self, artifact: Artifact, entry: Entry) -> bool:
         """Tells whether an artifact holds the bytes that we wrote for an entry."""

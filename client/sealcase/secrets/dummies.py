@@ -12,6 +12,8 @@ from sealcase.secrets.scanner import Finding, Scanner
 from sealcase.secrets.values import is_strong, is_worded
 
 _PRIVATE_KEY = "a private key"
+# AWS's secret has no shape, and a password may go on past the characters that the search allows.
+_FOUND_IN_PART = ("an AWS key id", "a password in a connection string")
 _SETTINGS_ENDINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".properties")
 
 _NAME = r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"""
@@ -93,7 +95,7 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
 
 
 def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
-    """Replaces each key in a program's text. Returns None if part of a secret might be left."""
+    """Replaces each key in a program's text. Returns None where a finding hints at more than it covers."""
     findings = list(scanner.findings(data))
     if not findings or any(_may_leave_a_secret(finding, data) for finding in findings):
         return None
@@ -103,8 +105,8 @@ def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
 def _may_leave_a_secret(finding: Finding, data: bytes) -> bool:
     if finding.what == _PRIVATE_KEY:
         return not data.endswith(b"-----", 0, finding.end)
-    # AWS's secret has no shape. And a script with one of this machine's own secrets may have been given more.
-    return finding.what == "an AWS key id" or (finding.value is not None and is_strong(finding.value))
+    # A script with one of this machine's own secrets may have been given more.
+    return finding.what in _FOUND_IN_PART or (finding.value is not None and is_strong(finding.value))
 
 
 def dummy_web_token() -> str:

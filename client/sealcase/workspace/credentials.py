@@ -12,6 +12,7 @@ from sealcase.format.text import from_os, to_os
 from sealcase.host.files import real_path
 from sealcase.secrets import settings
 from sealcase.secrets.arguments import secret_arguments
+from sealcase.secrets.binary_keys import mark_of_binary_key
 from sealcase.secrets.files import HOME_CREDENTIALS, HOME_SETTINGS, is_credential_path, may_hold_credentials, secrets_in
 from sealcase.secrets.names import looks_secret
 from sealcase.secrets.pairs import url_passwords
@@ -24,10 +25,6 @@ from sealcase.store.source import CHUNK
 _POINTS_TO_CREDENTIALS = r"(?i).*(?:NETRC|KUBECONFIG|PGPASSFILE|PGSSLKEY|ENV[-_]?FILE|DOTENV.*)"
 _POINTS_TO_SETTINGS = r"(?i).*(?:CONFIG|CONF|CFG|RC|SETTINGS|PROFILES?|SERVICE)"
 _WORD_FOR_A_FILE = r"(?i)[-_]?(?:FILE|PATH)\Z"
-_CONTROL_BYTE = rb"[\0-\x08\x0e-\x1a]"
-_BYTES_OF_A_KEY = 32
-# Padding, and the tables with which many formats end, have fewer different bytes than this.
-_DISTINCT_IN_A_KEY = 22
 
 ReadHead = Callable[[str], bytes]
 """Returns the first piece of the file at a path, with UTF-16 turned into UTF-8."""
@@ -99,27 +96,9 @@ def secrets_in_text(name: str, text: str, not_secret: Collection[str] = ()) -> d
 
 def _secrets_of_file(name: str, text: str, not_secret: Collection[str], *, is_credential: bool) -> dict[str, str]:
     found = dict.fromkeys(url_passwords(text), "") | secrets_in(name, text, not_secret, is_credential=is_credential)
-    if is_credential and (mark := _mark_of_binary(text)):
+    if is_credential and (mark := mark_of_binary_key(name, os.fsencode(text))):
         found[mark] = ""
     return with_origins(found, name)
-
-
-def _mark_of_binary(text: str) -> str | None:
-    """Returns the last random bytes of a key or a key store. It has no settings, but these tell any copy of it."""
-    data = os.fsencode(text)
-    # A short key may lack control bytes by chance. A longer file without any is text, in whichever encoding.
-    is_short_key = len(data) <= 2 * _BYTES_OF_A_KEY and not _is_printable(text.removeprefix("\ufeff"))
-    if not is_short_key and not re.search(_CONTROL_BYTE, data):
-        return None
-    for end in range(len(data), _BYTES_OF_A_KEY - 1, -_BYTES_OF_A_KEY):
-        piece = data[end - _BYTES_OF_A_KEY : end]
-        if len(set(piece)) >= _DISTINCT_IN_A_KEY and not _is_printable(os.fsdecode(piece)):
-            return os.fsdecode(piece)
-    return None
-
-
-def _is_printable(text: str) -> bool:
-    return "".join(text.split()).isprintable()
 
 
 def secrets_in_private_settings(paths: Iterable[str], not_secret: NotSecret) -> dict[str, str]:

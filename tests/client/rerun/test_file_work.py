@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from sealcase.format.digest import digest_of
+from sealcase.format.predicate import Artifact
 from tests.client.rerun import file_calls
+from tests.client.rerun.test_engine import edited
 from tests.client.rerun.test_sealed_view import reproduces
 
 pytestmark = [pytest.mark.needs("git"), pytest.mark.usefixtures("tracer_and_sandbox")]
@@ -65,6 +67,21 @@ def test_a_write_whose_time_is_put_back_makes_an_artifact(project, folder):
     project.put(f"{folder}/prices", "100")
     script = f"cd {folder}; touch -r prices $TMPDIR/time; printf 2 1<> prices; touch -r $TMPDIR/time prices"
     assert digest_of(b"200") in [artifact.sha256 for artifact in reproduces(project, script).written]
+
+
+def test_a_link_with_another_target_and_the_same_time_is_an_artifact(project):
+    script = "rm -f current; ln -s {} current; touch -h -d @1000 current"
+    project.sh(script.format("a"))
+    assert [artifact.path for artifact in reproduces(project, script.format("b")).written] == ["current"]
+
+
+def test_a_link_that_is_moved_away_and_back_is_no_artifact_unless_the_seal_says_so(project):
+    project.sh("ln -s a current")
+    seal = reproduces(project, "mv current aside; mv aside current")
+    assert seal.written == ()
+    # Release 0.1.0 listed it.
+    earlier = edited(seal, artifact_seal=(Artifact("current", digest_of(b"a"), 1, (), link=True),))
+    assert project.rerun(earlier).verdict == "reproduced"
 
 
 def test_a_file_in_a_cache_that_is_changed_unread_is_there_but_no_input(project):

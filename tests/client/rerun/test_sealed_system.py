@@ -326,7 +326,7 @@ def test_setting_the_mode_that_a_file_has_makes_no_artifact(desk):
 
 @pytest.mark.parametrize(
     ("name", "verdict"),
-    [("node_modules/tool/index.js", "reproduced"), ("node_modules/.cache/a.js", "blocked"), ("src/a.js", "blocked")],
+    [("node_modules/tool/index.js", "reproduced"), ("node_modules/.prisma/a.js", "blocked"), ("src/a.js", "blocked")],
 )
 def test_a_packages_script_with_an_example_key_is_rerun_with_a_dummy(desk, name, verdict):
     password = "p%40ss%3Aword"

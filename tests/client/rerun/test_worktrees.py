@@ -100,3 +100,9 @@ def test_a_commit_in_an_ignored_worktree_is_a_gap(repository):
 @pytest.mark.parametrize("script", ["grep bare .git/config", "echo notes >> .git/info/exclude"])
 def test_a_script_may_use_gits_files_without_git(repository, script):
     reproduces(repository, script)
+
+
+def test_a_stale_file_that_a_filter_cleans_is_unchanged_without_the_filter(repository):
+    repository.sh("git config --global filter.upper.clean 'tr a-z A-Z'; echo 'notes filter=upper' > .gitattributes")
+    repository.sh("echo words > notes; git add -A; git commit -qm notes; touch -d yesterday notes")
+    assert repository.rerun(repository.seal("git status --short", "--no-trace")).verdict == "reproduced"

@@ -66,7 +66,7 @@ def test_a_private_key_in_a_script_is_replaced_only_if_its_end_is_known():
     assert script_with_dummies(b'key = "%b";' % start, Scanner()) is None
 
 
-@pytest.mark.parametrize("secret", ["AKIA" + "Q7LM2XW4" * 2, "k9Xw2Qp7zz41Tr"])
+@pytest.mark.parametrize("secret", ["AKIA" + "Q7LM2XW4" * 2, "k9Xw2Qp7zz41Tr", "db;Pass" + "word=Zk82hq1Lm93Xw7$more"])
 def test_a_script_that_may_hold_further_secrets_has_no_copy(secret):
     script = f'login("{secret}", "{KEY}");'.encode()
     assert script_with_dummies(script, Scanner({"k9Xw2Qp7zz41Tr": "DB_PASSWORD"})) is None

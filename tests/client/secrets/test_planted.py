@@ -2,6 +2,7 @@
 
 import base64
 import html
+import os
 import random
 import re
 from urllib.parse import quote
@@ -349,3 +350,16 @@ def test_a_settings_file_in_any_encoding_is_no_binary_key(desk, encoding):
     desk.put(".env", text)
     desk.put(".env.example", text)
     assert [file.path for file in desk.seal("true").predicate.withheld] == [".env"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "is_key"),
+    [
+        ("app.p12", "2a864886f70d010c0a0102 2a864886f70d010c0a0103", True),
+        ("trust.p12", "2a864886f70d010c0a0103", False),
+        (".azure/plugins/a.so", "7f454c46", False),
+    ],
+)
+def test_only_a_binary_file_that_may_hold_a_key_gets_a_mark(name, start, is_key):
+    data = bytes.fromhex(start) + random.Random(0).randbytes(500)
+    assert (os.fsdecode(data[-32:]) in secrets_in_text(name, os.fsdecode(data))) == is_key

@@ -20,7 +20,7 @@ from sealcase.format.predicate import Gap
 from sealcase.format.text import from_os
 from sealcase.format.tree import FILE, UNREAD
 from sealcase.host.programs import guess_programs
-from sealcase.workspace.files import expand
+from sealcase.workspace.files import describe, expand
 from sealcase.workspace.stat_cache import is_rewritten
 
 
@@ -88,11 +88,10 @@ def _differs(name: str, status: os.stat_result, snapshot: Snapshot, intake: Inta
     earlier = snapshot.scan.statuses.get(name)
     if earlier is None or is_rewritten(earlier, status):
         return True
-    # A symbolic link can only be replaced.
-    if stat.S_ISLNK(status.st_mode):
-        return False
     path = f"{snapshot.scan.root}/{name}"
     entry = snapshot.files.get(name)
     if path in snapshot.copies:
         entry = snapshot.copies[path].entry
+    if stat.S_ISLNK(status.st_mode):
+        return entry != describe(path, status)
     return entry is None or entry.kind != FILE or intake.digest(path, status) != entry.ref

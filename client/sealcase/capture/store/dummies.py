@@ -11,7 +11,6 @@ from sealcase.capture.intake import Intake
 from sealcase.capture.observe.observation import Original
 from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.format.digest import digest_of
-from sealcase.format.places import is_tool_cache
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE, WITHHELD, Entry
 from sealcase.secrets.scanner import fingerprint
@@ -40,7 +39,9 @@ def store_dummies(
 
 def _is_packaged_script(path: str) -> bool:
     """Without npm's cache, nothing clears the example keys and public client secrets in these."""
-    return "/node_modules/" in path and path.endswith((".js", ".cjs", ".mjs")) and not is_tool_cache(path)
+    _, found, name = path.rpartition("/node_modules/")
+    # What tools generate, as in `.prisma` or `.vite`, may hold the project's own credentials.
+    return bool(found) and not name.startswith(".") and name.endswith((".js", ".cjs", ".mjs"))
 
 
 def _copy_of(path: str, entry: Entry, original: Original | None, snapshot: Snapshot, intake: Intake) -> bytes | None:

@@ -84,18 +84,28 @@ def file_blobs(writer: TreeWriter, checkout: Checkout, files: Mapping[str, Entry
         # A path that is only intended to be added points at the empty blob.
         if staged.extended_flags & git_files.INTENT_TO_ADD:
             yield "blob", b""
-        if staged.status is None:
-            continue
-        path = f"{checkout.folder}/{from_bytes(staged.path)}"
-        real = Path(writer.real_path(path))
-        if files[path].kind == LINK:
-            yield "blob", to_bytes(files[path].ref)
-        elif files[path].kind == FILE and staged.status.st_size <= _MAX_BLOB_BYTES and os.access(real, os.R_OK):
-            data = real.read_bytes()
+        data = _blob(writer, f"{checkout.folder}/{from_bytes(staged.path)}", files) if staged.status else None
+        if data is not None:
             yield "blob", data
             if b"\r\n" in data and b"\0" not in data:
                 # Git may hold it with its line endings converted.
                 yield "blob", data.replace(b"\r\n", b"\n")
+
+
+def _blob(writer: TreeWriter, path: str, files: Mapping[str, Entry]) -> bytes | None:
+    """Returns the bytes of a restored file or link, unless it is a stand-in or too large."""
+    entry = files[path]
+    if entry.kind == LINK:
+        return to_bytes(entry.ref)
+    real = Path(writer.real_path(path))
+    if entry.kind == FILE and real.lstat().st_size <= _MAX_BLOB_BYTES and os.access(real, os.R_OK):
+        return real.read_bytes()
+    return None
+
+
+def _blob_id(writer: TreeWriter, path: str, files: Mapping[str, Entry], state: GitState) -> bytes | None:
+    data = _blob(writer, path, files)
+    return None if data is None else object_id(state.object_format, "blob", data)
 
 
 def _head_files(state: GitState, listing: Mapping[str, Entry], source: BlobSource) -> dict[str, tuple[int, bytes]]:
@@ -137,8 +147,10 @@ def _index(
         status = None
         if path not in dirty and not stage and f"{folder}/{path}" in files:
             status = os.lstat(writer.real_path(f"{folder}/{path}"))
+        # Git reads a stale file again. One that only a filter makes equal would then differ wherever that is missing.
+        is_stale = path in stale and status is not None and _blob_id(writer, f"{folder}/{path}", files, state) == oid
         all_flags = (flags.get(path, 0), extended_flags.get(path, 0))
-        yield Staged(to_bytes(path), stage, mode, oid, status, *all_flags, is_stale=path in stale)
+        yield Staged(to_bytes(path), stage, mode, oid, status, *all_flags, is_stale=is_stale)
     for path in state.intent_to_add:
         entry = files.get(f"{folder}/{path}")
         mode = 0o100755 if entry and entry.mode & 0o100 else 0o100644

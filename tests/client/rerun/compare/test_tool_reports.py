@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from tests.client.rerun.compare.made_up import compare, excused, result
+from tests.client.rerun.compare.made_up import excused
 
 
 def test_the_times_of_a_tox_environment_are_durations():
@@ -116,7 +116,6 @@ TESTNG_RESULTS = """<?xml version="1.0" encoding="UTF-8"?>
 <testng-results total="1" passed="1" failed="0" skipped="0">
   <class name="CartTest">{}</class>
 </testng-results>"""
-TESTNG_PAGE = "<html><title>TestNG Report</title><p>Started on {}</p><tr class='{}'><td>adds2</td><td>{}</td></tr>"
 
 
 def results_of_testng(*tests):
@@ -135,13 +134,3 @@ def results_of_testng(*tests):
 def test_testngs_results_may_differ_in_their_durations_and_order_alone(second, excuses):
     first = results_of_testng(("adds", 9, "PASS"), ("drops", 9, "FAIL"))
     assert excused(first, results_of_testng(*second), "testng-results.xml") == excuses
-
-
-def test_testngs_pages_are_compared_by_their_words_and_named_for_their_numbers():
-    first = TESTNG_PAGE.format("Sun Mar 01", "passed", 9)
-    found = compare(
-        result({"a.html": first}), result({"a.html": TESTNG_PAGE.format("Mon Mar 16", "passed", "1\u202f426")})
-    )
-    assert (found.found, found.not_compared) == (False, ["a.html"])
-    assert excused(first, first.replace("passed", "failed"), "a.html") is None
-    assert excused(first, first.replace("adds2", "adds3"), "a.html") is None

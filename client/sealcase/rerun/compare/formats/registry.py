@@ -36,7 +36,7 @@ from sealcase.rerun.compare.formats import (
     sqlite_wal,
     tar_file,
     test_reports,
-    testng_reports,
+    testng_results,
     zip_file,
 )
 from sealcase.rerun.compare.formats.archive import MAX_MEMBERS, Document, Member
@@ -79,8 +79,7 @@ DOCUMENT_FORMATS: list[tuple[Callable[[bytes], bool], Callable[[bytes], Document
     (test_reports.is_json_report, test_reports.read_json_report),
     (test_reports.is_html_report, test_reports.read_html_report),
     (test_reports.is_gradle_report, test_reports.read_gradle_report),
-    (testng_reports.is_results, testng_reports.read_results),
-    (testng_reports.is_page, testng_reports.read_page),
+    (testng_results.is_results, testng_results.read),
     (playwright_report.is_report, playwright_report.read),
     (notebook.is_notebook, notebook.read),
     (markup.is_markup, markup.read),
