@@ -1,6 +1,5 @@
 """Observes a run from its trace, and checks that against a second scan of the workspace."""
 
-import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +12,14 @@ from sealcase.capture.observe.cold_paths import add_cold_paths, pythons_of_uv
 from sealcase.capture.observe.interpreters import find_interpreters
 from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.mounts import git_boundaries_of, mounts_of
-from sealcase.capture.observe.observation import Changes, Observation
+from sealcase.capture.observe.observation import Observation
 from sealcase.capture.observe.process_ids import process_id_range, process_ids_of
 from sealcase.capture.observe.refusals import refusals_of
 from sealcase.capture.observe.scanned import find_changes
 from sealcase.capture.observe.stale_bytecode import stale_bytecode
 from sealcase.capture.observe.statuses import described_paths, folder_bytes, statuses_of
 from sealcase.capture.observe.temporary_names import temporary_names_of
+from sealcase.capture.observe.traced_changes import TracedChanges
 from sealcase.capture.observe.traced_originals import TracedOriginals
 from sealcase.capture.process.execution import Execution
 from sealcase.capture.snapshot.workspace import Snapshot
@@ -30,7 +30,6 @@ from sealcase.errors import SealcaseError
 from sealcase.format.paths import is_within
 from sealcase.format.predicate import Gap, Outline
 from sealcase.format.text import to_os
-from sealcase.format.tree import FOLDER
 from sealcase.host.files import lstat
 from sealcase.host.network_cards import network_cards
 from sealcase.host.programs import with_interpreters
@@ -57,15 +56,12 @@ def observe_by_trace(
     originals = TracedOriginals(snapshot, interpreters, tracer, execution.started_ns, used_a_service=bool(services))
     software = {path: found for path, found in originals.found.items() if originals.is_software(path)}
 
-    scanned, closed_folders = find_changes(snapshot, execution.started_ns, intake)
-    scanned = {path: now for path, now in scanned.items() if not (now and originals.is_only_touched(path, now))}
-    changes = scanned
+    differing, closed_folders = find_changes(snapshot, execution.started_ns, intake)
+    traced = TracedChanges(differing, snapshot, log, originals)
     # A service, such as Docker's, may have written for the command. Otherwise the trace knows every change.
-    if not trace.may_have_missed_writes and not services:
-        changes = {path: status for path, status in scanned.items() if log.touched(path)}
-        changes |= {path: now for path, now in scanned.items() if now and originals.is_written_as_another(path, now)}
+    changes = traced.scanned if trace.may_have_missed_writes or services else traced.made_by_the_run()
     gaps = [*originals.gaps, *stale_bytecode(snapshot, log)]
-    for path in scanned.keys() - changes.keys():
+    for path in traced.scanned.keys() - changes.keys():
         if _disturbs_the_run(path, snapshot, execution, log):
             message = "Something other than the command changed it during the run. It is not an artifact."
             gaps.append(Gap("concurrent_change", snapshot.places.name(path), message))
@@ -79,7 +75,7 @@ def observe_by_trace(
         software=software,
         listings=listings_of(log, snapshot.places),
         software_folders=originals.software_folders,
-        changes=changes | _changes_beyond(scanned, snapshot, log, originals),
+        changes=changes | traced.beyond_the_scan(),
         closed_folders=closed_folders,
         gaps=gaps,
         is_traced=True,
@@ -166,25 +162,6 @@ def _is_transcript(path: str, snapshot: Snapshot, execution: Execution) -> bool:
             first_new_line = file.readline(4096)
             return any(next(spool.pieces(), b"").startswith(first_new_line) for spool in printed)
     return False
-
-
-def _changes_beyond(scanned: Changes, snapshot: Snapshot, log: FileLog, originals: TracedOriginals) -> Changes:
-    """Returns what the run changed where the scan doesn't look."""
-    places = snapshot.places
-    written = log.written | originals.moved_in.keys()
-    if log.moved_folders:
-        written.update(filter(log.is_in_moved_folder, originals.found))
-    changes: Changes = {}
-    for path in written - scanned.keys():
-        if places.is_system(path) or originals.is_excluded(path) or places.name(path) in snapshot.scan.statuses:
-            continue
-        status = None if originals.is_behind_new_link(os.path.dirname(path)) else lstat(path)
-        if status and not stat.S_ISDIR(status.st_mode):
-            if not originals.is_unchanged(path, status) and not originals.is_only_touched(path, status):
-                changes[path] = status
-        elif path in originals.found and originals.found[path].entry.kind != FOLDER:
-            changes[path] = None
-    return changes
 
 
 def _outlines(snapshot: Snapshot, trace: Trace) -> tuple[Outline, ...]:

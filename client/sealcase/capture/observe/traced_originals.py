@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 
+from sealcase.capture.observe.displaced import Displaced
 from sealcase.capture.observe.earlier_bytes import EarlierFiles, is_written_since, others_files, without_bytes
 from sealcase.capture.observe.hidden_folders import HiddenFolders
 from sealcase.capture.observe.interpreters import Interpreter
@@ -22,10 +23,9 @@ from sealcase.format.places import is_data_in_git, is_never_kept, is_tool_cache
 from sealcase.format.predicate import Gap
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FOLDER, LINK, PLAIN_FOLDER, UNREAD, Entry
-from sealcase.host.files import birth_time_ns, lstat, real_path
+from sealcase.host.files import birth_time_ns, lstat
 from sealcase.workspace.files import describe
-from sealcase.workspace.scan import Statuses, below
-from sealcase.workspace.stat_cache import is_rewritten, stamp
+from sealcase.workspace.stat_cache import stamp
 
 _MAX_NAMES = 100_000
 
@@ -49,18 +49,16 @@ class TracedOriginals(Originals):
         self.names_only: set[str] = set()
         """The files that count as read, though a rerun gets stand-ins: those in `.git`, and tools' own logs."""
         self._log = log = tracer.trace.files
-        self._earlier = EarlierFiles(tracer)
+        self.earlier = EarlierFiles(tracer)
+        self.displaced = Displaced(log)
         self._started_ns = started_ns - CLOCK_LAG_NS
-        self._live = others_files(tracer.trace, self._earlier, self._started_ns)
+        self._live = others_files(tracer.trace, self.earlier, self._started_ns)
         log.read |= self._live.keys()
         self.live_inputs = {path for path in self._live if self._may_be_an_answer(path, used_a_service=used_a_service)}
         """The files that somebody else wrote during the run, and that a rerun doesn't get as the run read them."""
         self._linked_in_git = self._data_in_git()
         self._own_files = {f"{self._places.root}/{name}" for name in snapshot.files}
         """These are sealed already. Taking them out first saves asking `belongs` about each."""
-        self.moved_in = {path: status for _, target in log.moved_folders for path, status in _tree(target).items()}
-        """All that lies where the run moved a folder, with its status."""
-        self._new_links = {path for path in log.written | self.moved_in.keys() if os.path.islink(to_os(path))}
         moved = self._add_moved()
         log.written |= moved
         # The run could write only where it found a folder.
@@ -112,36 +110,17 @@ class TracedOriginals(Originals):
 
     def is_unchanged(self, path: str, status: os.stat_result) -> bool:
         """Tells whether a file is as the run found it. SQLite, for one, opens for writing and may change nothing."""
-        earlier = self._snapshot.copies.get(path) or self._earlier.get(path, status)
+        earlier = self._snapshot.copies.get(path) or self.earlier.get(path, status)
         if earlier:
             return stamp(earlier.status) == stamp(status)
         if self._log.origin(path) != path:
             return False
         return not self._log.touched(path) or status.st_ctime_ns < self._started_ns
 
-    def is_written_as_another(self, path: str, status: os.stat_result) -> bool:
-        """Tells whether the run changed a sealed file by way of another hard link. The scan has seen some change."""
-        earlier = self._earlier.of_file(status)
-        if earlier is None:
-            return False
-        # The scan knows the bytes of the workspace's own files. Of any other, only the number of names may be new.
-        return path in self._own_files or (path in self.found and is_rewritten(earlier.status, status))
-
-    def is_only_touched(self, path: str, status: os.stat_result) -> bool:
-        """Tells whether the run did no more to a file than give it the name, the mode or the time that it had."""
-        earlier = self._log.earlier.get(path)
-        # The scan has judged the workspace's own files by their bytes.
-        if earlier is None or path in self._own_files:
-            return False
-        if self._log.original_at(path) != path or is_rewritten(earlier.status, status):
-            return False
-        # A program can write, and then put the time back.
-        return not earlier.is_destroyed or self._earlier.is_as_copied(path, earlier)
-
     def _add_moved(self) -> set[str]:
         """Adds the files that a renamed folder took along unopened, and returns the paths that they had."""
         moved = set()
-        for path, status in self.moved_in.items():
+        for path, status in self.displaced.moved_in.items():
             origin = self._log.origin(f"{path}/").rstrip("/")
             if not self.belongs(origin) or self._places.is_sealignored(origin) or self._is_name_only(origin):
                 continue
@@ -183,7 +162,7 @@ class TracedOriginals(Originals):
         if self._add_copy(path) or path in self.live_inputs or not self._existed(path):
             return
         status = lstat(path)
-        earlier = self._earlier.get(path, status)
+        earlier = self.earlier.get(path, status)
         before = earlier.status if earlier else status
         if self._is_name_only(path) and not self.is_software(path):
             self._add_name(path)
@@ -220,7 +199,7 @@ class TracedOriginals(Originals):
     def _add_changed(self, path: str, earlier: Earlier) -> None:
         """Adds a path as it was before the run changed it."""
         is_file = stat.S_ISREG(earlier.status.st_mode)
-        found = self._earlier.with_bytes(path, earlier) if is_file else None
+        found = self.earlier.with_bytes(path, earlier) if is_file else None
         if found:
             self.add(path, found[0], earlier.status, pieces=found[1])
         elif not is_file or path not in self._log.read:
@@ -244,7 +223,8 @@ class TracedOriginals(Originals):
         # An overwritten file keeps its mode, and a replaced one may be removed later.
         paths = self._log.seen | self._log.earlier.keys()
         for folder in self._log.listed:
-            if self._keeps_listing(folder) and self._is_still_in_place(folder):
+            # `_add_moved` has seen to all that lay in a moved folder.
+            if self._keeps_listing(folder) and self.displaced.is_in_place(folder):
                 # What the run removed from a folder is known from the removal.
                 prefix = folder.rstrip("/")
                 with suppress(OSError):
@@ -261,14 +241,6 @@ class TracedOriginals(Originals):
         for path in paths:
             if path.endswith("/__pycache__") and not self.is_software(path):
                 self._add_bytecode_folder(path)
-
-    def _is_still_in_place(self, path: str) -> bool:
-        """Tells whether a path leads where it did before the run. `_add_moved` has seen to a moved folder's paths."""
-        return not self._log.is_in_moved_folder(path) and not self.is_behind_new_link(path)
-
-    def is_behind_new_link(self, path: str) -> bool:
-        """Tells whether the run put a symbolic link at this path or above it, as in `rm -r live; ln -s v2 live`."""
-        return bool(self._new_links) and not self._new_links.isdisjoint((path, *parents(path)))
 
     def _keeps_listing(self, folder: str) -> bool:
         if self.is_software(folder):
@@ -297,7 +269,7 @@ class TracedOriginals(Originals):
             described = without_bytes(path, earlier)
             if described:
                 self.add(path, described, earlier.status)
-        elif self._is_still_in_place(path):
+        elif self.displaced.is_in_place(path):
             status = lstat(path)
             if status and self._existed(path, status):
                 self._add_described(path, status)
@@ -346,11 +318,3 @@ class TracedOriginals(Originals):
             return False
         name = self._places.name(path)
         return not is_never_kept(name) and self._snapshot.scan.unwalked.isdisjoint((name, *parents(name)))
-
-
-def _tree(top: str) -> Statuses:
-    """Returns a folder and all below it, or nothing if the path is no longer a folder's own."""
-    status = lstat(top)
-    if status is None or not stat.S_ISDIR(status.st_mode) or real_path(top) != top:
-        return {}
-    return {top: status, **below(top)}
