@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import Provider from "oidc-provider";
 
 const [port, callback] = process.argv.slice(2);
-const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
+const key = generateKeyPairSync("rsa", { modulusLength: 2048, privateKeyEncoding: { format: "jwk" } }).privateKey;
 const provider = new Provider(`http://localhost:${port}`, {
   clients: [{ client_id: "sealcase", client_secret: "a secret of no value", redirect_uris: [callback] }],
   pkce: { required: () => true },
