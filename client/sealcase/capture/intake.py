@@ -3,7 +3,6 @@
 What goes straight to `Intake.writer`, such as a recording or a link's target, must have been masked by the caller.
 """
 
-import hashlib
 import os
 import re
 import stat
@@ -14,6 +13,7 @@ from typing import Self
 from msgspec import structs
 
 from sealcase.errors import BlobError
+from sealcase.format.digest import digest_of_pieces
 from sealcase.format.predicate import Context
 from sealcase.format.text import from_os, to_os
 from sealcase.format.tree import FILE, LINK, TOO_LARGE, UNREAD, WITHHELD, Entry, Listing, write_tree
@@ -190,14 +190,12 @@ class Intake:
         if digest:
             return digest
         began = time.time_ns()
-        hasher = hashlib.sha256()
         try:
-            for piece in self._read(path, []):
-                hasher.update(piece)
+            digest = digest_of_pieces(self._read(path, []))
         except _Unreadable:
             return None
-        self._cache_for(path).remember(path, status, hasher.hexdigest(), began, stored=False)
-        return hasher.hexdigest()
+        self._cache_for(path).remember(path, status, digest, began, stored=False)
+        return digest
 
     def mask_text(self, text: str) -> str:
         """Returns an argument or a label as a seal may hold it."""

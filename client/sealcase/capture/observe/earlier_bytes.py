@@ -1,15 +1,15 @@
 """Finds the bytes that a file had before it changed during a traced run: in the tracer's copy, or under a new name."""
 
-import hashlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 from sealcase.capture.observe.observation import Pieces
 from sealcase.capture.trace.file_log import Earlier, FileLog
 from sealcase.capture.trace.trace import Trace
 from sealcase.capture.trace.tracer import Tracer
+from sealcase.format.digest import digest_of_pieces
 from sealcase.format.text import to_os
 from sealcase.format.tree import FILE, LINK, Entry
 from sealcase.host.files import birth_time_ns, lstat, open_plain_file
@@ -45,13 +45,15 @@ class EarlierFiles:
         pieces = self._pieces(path, earlier)
         if pieces is None:
             return None
-        return Entry(FILE, stat.S_IMODE(earlier.status.st_mode), earlier.status.st_size, _digest(pieces())), pieces
+        status = earlier.status
+        return Entry(FILE, stat.S_IMODE(status.st_mode), status.st_size, digest_of_pieces(pieces())), pieces
 
     def is_as_copied(self, path: str, earlier: Earlier) -> bool:
         """Tells whether a file is known to hold the bytes that it had."""
         if earlier.copy_offset is None or not os.access(to_os(path), os.R_OK):
             return False
-        return _digest(_read(path)) == _digest(self._tracer.copied(earlier.copy_offset, earlier.status.st_size))
+        copy = self._tracer.copied(earlier.copy_offset, earlier.status.st_size)
+        return digest_of_pieces(_read(path)) == digest_of_pieces(copy)
 
     def _pieces(self, path: str, earlier: Earlier) -> Pieces | None:
         before = earlier.status
@@ -96,13 +98,6 @@ def without_bytes(path: str, earlier: Earlier) -> Entry | None:
 
 def _inode(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
-
-
-def _digest(pieces: Iterable[bytes]) -> str:
-    hasher = hashlib.sha256()
-    for piece in pieces:
-        hasher.update(piece)
-    return hasher.hexdigest()
 
 
 def _read(path: str) -> Iterator[bytes]:

@@ -1,6 +1,5 @@
 """Works out from a trace what each of the workspace's files held at each moment of the run."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ from sealcase.capture.snapshot.workspace import Snapshot
 from sealcase.capture.trace.runner_watch import SOURCES, RunnerProcess
 from sealcase.capture.trace.timeline import Change, Version
 from sealcase.format.content import item_of
-from sealcase.format.digest import digest_of
+from sealcase.format.digest import digest_of, digest_of_pieces
 from sealcase.format.predicate import Artifact
 from sealcase.format.text import to_bytes
 from sealcase.format.tree import FOLDER, LINK, TOO_LARGE, UNREAD, WITHHELD
@@ -142,10 +141,7 @@ class FileHistory:
         if version.copy_offset is None:
             return State(version.ctime_ns, "", version.size, "too_large")
         pieces = partial(self._observation.copied, version.copy_offset, version.size)
-        hasher = hashlib.sha256()
-        for piece in pieces():
-            hasher.update(piece)
-        return State(version.ctime_ns, hasher.hexdigest(), version.size, pieces=pieces)
+        return State(version.ctime_ns, digest_of_pieces(pieces()), version.size, pieces=pieces)
 
 
 def _link(ctime_ns: int, target: str) -> State:

@@ -70,9 +70,9 @@ class ChangeCalls:
         if status is None:
             # Another thread may use the folder before we hear that it was made.
             self._log.absent(path)
-        # The mode follows the name.
-        if status is None and arguments[(name.path or 0) + 1] & 0o777 == stat.S_IRWXU:
-            self._log.temporary.add(path)
+            # The mode follows the name.
+            if arguments[(name.path or 0) + 1] & 0o777 == stat.S_IRWXU:
+                self._log.temporary.add(path)
         self._await_change(thread, lambda _: self._log.make(path), (path, status))
 
     def _remove(self, name: Name, thread: Thread, arguments: Arguments) -> None:
