@@ -323,13 +323,21 @@ class Intake:
         output would only make a rerun differ, so it is public from then on.
         """
         while True:
-            findings = self.scanner.findings(data) if shapes else self.scanner.value_findings(data)
+            findings = self._findings(data, origin) if shapes else self.scanner.value_findings(data)
             finding = next((each for each in findings if not self._is_example(each, origin, path)), None)
             if finding is None:
                 return None
             if finding.value is None or not self._may_be_chance(finding.value, origin, path):
                 return finding.what
             self.screen_with(self.scanner.without([finding.value]))
+
+    def _findings(self, data: bytes, origin: Origin) -> Iterator[Finding]:
+        # Decoding all of a workspace would make its first seal half as slow again, and an encoded key is a small file.
+        is_small = len(data) < OVERLAP
+        # What packages hold in base64 is their own, such as a source map with the example keys of their source.
+        if origin is Origin.RESULT or (is_small and origin is not Origin.INSTALLED):
+            return self.scanner.findings(data)
+        return self.scanner.literal_findings(data)
 
     def _is_example(self, finding: Finding, origin: Origin, path: str) -> bool:
         """Tests and manuals show how a password is escaped in an address, as in `apples%2Foranges`."""

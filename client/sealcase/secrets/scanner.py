@@ -11,12 +11,13 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
+from sealcase.secrets.encodings import Dump, encoded_parts
 from sealcase.secrets.names import looks_secret
 from sealcase.secrets.pairs import secrets_within, url_passwords
 from sealcase.secrets.shapes import SHAPES
@@ -30,7 +31,7 @@ _ADDRESS = b"://"
 # A container image that is pinned by its hash looks like a login too.
 _LOGIN = rb"([\w.~%+@-]{0,200}+):(?!\$)(?=([\w.~%!$*+=,;^&-]{12,400}+)@(?!sha\d+:)[\w\[])(?=[^@]*\d)(?=[^@]*[A-Za-z])"
 _LONG_AND_MIXED = rb"(?s)(?=.*\d)(?=.*[A-Za-z]).{12}"
-_VERSION_OF_SPELLINGS = 2
+_VERSION_OF_SPELLINGS = 3
 RULES = repr((SHAPES, _LOGIN, _VERSION_OF_SPELLINGS))
 """What was searched under other rules is searched again. Streams that were sealed under them keep their masks."""
 # The search is quick only for a few dozen patterns, and the shortest of them decides how quick. So the short starts are
@@ -96,6 +97,30 @@ class Scanner:
 
     def findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
         """Yields each secret that starts at or after `begin`, in order. They may overlap."""
+        encoded = [finding for finding in self._encoded_findings(data) if finding.start >= begin]
+        if not encoded:
+            return self.literal_findings(data, begin)
+        return iter(sorted((*self.literal_findings(data, begin), *encoded), key=attrgetter("start")))
+
+    def _encoded_findings(self, data: bytes) -> Iterator[Finding]:
+        parts = encoded_parts(data)
+        # One search through all of them nearly always finds nothing, and saves a search of each.
+        if not parts or not any(self.literal_findings(b"\n".join(part.decoded for part in parts))):
+            return
+        for part in parts:
+            done = 0
+            for finding in self.literal_findings(part.decoded):
+                start, end = part.span(finding.start, finding.end)
+                mask = finding.mask
+                if isinstance(part, Dump):
+                    # Its rows hold other bytes too. Each row must count in some mask, or a difference could hide.
+                    start = max(start, done)
+                    done = end = max(end, done)
+                    mask = b"[secret:%b]" % _slow_tag(data[start:end])
+                yield finding._replace(start=start, end=end, mask=mask)
+
+    def literal_findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
+        """Does as `findings`, but decodes nothing."""
         # Where a known value has a key's shape, the value comes first, and names the mask.
         matches = sorted((*self._matches(data), *self._long_starts(data)), key=itemgetter(1))
         for index, start, end in matches:
@@ -118,7 +143,7 @@ class Scanner:
                 login = _compiled(_LOGIN).match(data, end)
                 # A known value is masked by its name. The user's name is covered too, to keep the findings in order.
                 if login and login[2] not in self._spelled:
-                    mask = b"%b%b:[secret:%b]" % (_ADDRESS, self.mask(login[1]), _password_tag(login[2]))
+                    mask = b"%b%b:[secret:%b]" % (_ADDRESS, self.mask(login[1]), _slow_tag(login[2]))
                     owes_to_escapes = not _compiled(_LONG_AND_MIXED).match(unquote_to_bytes(login[2]))
                     yield Finding(start, login.end(2), "a password in an address", mask, None, owes_to_escapes)
 
@@ -215,8 +240,8 @@ def fingerprint(digest: str) -> str:
 
 
 @lru_cache(1024)
-def _password_tag(password: bytes) -> bytes:
-    return fingerprint(hashlib.sha256(password).hexdigest())[:8].encode()
+def _slow_tag(guessable: bytes) -> bytes:
+    return fingerprint(hashlib.sha256(guessable).hexdigest())[:8].encode()
 
 
 def _without(values: Mapping[str, str], public: frozenset[str]) -> dict[str, str]:
