@@ -16,7 +16,7 @@ from sealcase.config import current_session
 from sealcase.format.documents.signed import sign_seal
 from sealcase.format.envelope import SigningKey
 from sealcase.format.paths import absolute_path, is_within
-from sealcase.format.predicate import Predicate, Receipt, Session, Source, Withheld
+from sealcase.format.predicate import Context, Predicate, Receipt, Session, Source, Withheld
 from sealcase.format.seal import Seal
 from sealcase.format.text import from_os
 from sealcase.format.times import format_time
@@ -42,7 +42,7 @@ def predicate_for(run: StoredRun) -> Predicate:
     caches = tuple(cache for cache in snapshot.comparison.caches if any(is_within(path, cache) for path in used))
     return Predicate(
         entry_command=run.start.command,
-        context=structs.replace(snapshot.context, terminal=run.execution.terminal, stdin=run.execution.stdin.kind),
+        context=_context(run),
         streams=run.results.streams,
         claim=claim,
         labels={mask(key): mask(value) for key, value in snapshot.request.labels.items()},
@@ -110,6 +110,17 @@ def source_of(snapshot: Snapshot, intake: Intake) -> Source | None:
     repository = mask(source.repository) if source.repository else None
     branch = mask(source.branch) if source.branch else None
     return Source(repository, branch, source.pull_request)
+
+
+def _context(run: StoredRun) -> Context:
+    """Adds what only the run showed to what was known before it."""
+    quota = run.observation.cpu_quota
+    if quota:
+        quota = structs.replace(quota, programs=tuple(map(run.intake.mask_path, quota.programs)))
+    execution = run.execution
+    return structs.replace(
+        run.snapshot.context, terminal=execution.terminal, stdin=execution.stdin.kind, cpu_quota=quota
+    )
 
 
 def _receipt(run: StoredRun) -> Receipt:

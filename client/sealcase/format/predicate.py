@@ -67,6 +67,17 @@ class Terminal(Struct, frozen=True):
     streams: tuple[str, ...] = ("stdout", "stderr")
 
 
+MAX_QUOTA_PROGRAMS = 200
+
+
+class CpuQuota(Struct, frozen=True):
+    """Gives a container's quota of processor time, rounded up to whole cores."""
+
+    cores: CoreCount
+    programs: Annotated[tuple[str, ...], Meta(max_length=MAX_QUOTA_PROGRAMS)]
+    """Those that looked it up, by the names of their files."""
+
+
 MAX_GROUPS = 1024
 
 
@@ -95,6 +106,8 @@ class Context(Struct, frozen=True, kw_only=True):
     usable_cores: CoreCount | None = None
     """Those that the command was allowed to run on."""
     physical_cores: CoreCount | None = None
+    cpu_quota: CpuQuota | None = None
+    """It is stated if it was less than the usable cores, and a trace saw it looked up."""
     soft_limits: dict[str, Annotated[int, Meta(ge=-1, le=(1 << 63) - 1)]] = {}
     """`open_files`, `stack_bytes` and `address_space_bytes`, with -1 for no limit."""
     ignored_signals: Annotated[tuple[str, ...], Meta(max_length=64)] = ()

@@ -29,6 +29,7 @@ def seal_to_witness(seal: Seal, toolchain: System | None) -> Seal:
         predicate.context,
         kernel=None,
         usable_cores=None,
+        cpu_quota=None,
         cpuid=(),
         memory_bytes=None,
         groups=None,

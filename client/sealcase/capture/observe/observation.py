@@ -9,7 +9,7 @@ from sealcase.capture.observe.interpreters import Interpreter
 from sealcase.capture.trace.file_log import Earlier
 from sealcase.capture.trace.runner_watch import RunnerProcess
 from sealcase.capture.trace.timeline import Timeline
-from sealcase.format.predicate import Gap, MountPoint, NetworkCard, Outline, ProcessId, Refusal
+from sealcase.format.predicate import CpuQuota, Gap, MountPoint, NetworkCard, Outline, ProcessId, Refusal
 from sealcase.format.statuses import Status
 from sealcase.format.tree import Entry
 
@@ -96,6 +96,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     gave_files_away: bool = False
     bound_low_port: bool = False
     network_cards: tuple[NetworkCard, ...] = ()
+    cpu_quota: CpuQuota | None = None
     built_in_parallel: bool = False
     unobserved: Mapping[str, str] = {}
     """Each program whose use of files could not all be seen, with the reason."""

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from sealcase.capture.intake import Intake
 from sealcase.capture.observe.cold_paths import add_cold_paths, pythons_of_uv
+from sealcase.capture.observe.cpu_quota import cpu_quota_of
 from sealcase.capture.observe.interpreters import find_interpreters
 from sealcase.capture.observe.listings import listings_of
 from sealcase.capture.observe.mounts import git_boundaries_of, mounts_of
@@ -111,6 +112,7 @@ def observe_by_trace(
         gave_files_away=trace.gave_files_away,
         bound_low_port=trace.sockets.bound_low_port(),
         network_cards=network_cards() if trace.sockets.used_addresses else (),
+        cpu_quota=cpu_quota_of(trace.quota_readers, snapshot.context.usable_cores),
         built_in_parallel=trace.built_in_parallel,
         made_user_namespace=trace.made_user_namespace,
     )

@@ -10,6 +10,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
 from sealcase.capture.trace.copier import Copier
 from sealcase.capture.trace.file_names import (
@@ -46,6 +47,7 @@ _READ_BY_ALL = 0o444
 _ERRORS_OF_MOUNTS = (errno.EROFS, errno.EXDEV, errno.EBUSY)
 
 _BYTECODE = r"(.*)/__pycache__/([^/]+?)\.(?:cpython|pypy)[^/]*\.pyc"
+_QUOTA_FILES = ("/cpu.max", "/cpu.cfs_quota_us")
 _DELETED = " (deleted)"
 
 
@@ -245,6 +247,10 @@ class FileCalls:
             path = self._source_of(path) or path
         elif path.endswith(".pack") and not thread.process.logs_packs:
             self._trace.unlogged_packs.setdefault(path, thread.process.program)
+        elif path.endswith(_QUOTA_FILES) and path.startswith("/sys/"):
+            # The thread was let go, and may have ended.
+            with suppress(OSError):
+                self._trace.quota_readers.setdefault(path, set()).add(os.path.basename(thread.spelled("exe")))
         is_system = self._is_system(path)
         if not is_system or "/node_modules/" in path:
             self._timeline.on_read(path, thread.process.tests.launch)

@@ -21,6 +21,8 @@ class Trace(Struct):
     test_runners: list[RunnerProcess] = []
     unlogged_packs: dict[str, str] = {}
     """Each pack of git's that a program read without noting which objects, with that program."""
+    quota_readers: dict[str, set[str]] = {}
+    """Each file that tells a control group's quota of processor time, with the programs that opened it."""
     inherited_pipes: set[str] = set()
     other_users: dict[str, str] = {}
     """Each user or group that a process switched to, such as `uid 100`, with that process's program."""

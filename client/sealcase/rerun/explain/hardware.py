@@ -14,6 +14,8 @@ def notes_on(shown: ShownHardware, context: Context) -> Iterator[str]:
     note = "{}: the rerun was shown the sealed machine's ({}), not this one's ({})"
     if shown.cores != first_hardware(context).cores:
         yield note.format("cores", shown.cores, count_cores())
+    if shown.quota and shown.quota != first_hardware(context).quota:
+        yield note.format("processor time", f"a quota of {shown.quota.cores} cores", count_cores())
     if shown.processor:
         yield note.format("processor", shown.processor.name, processor_name())
     if shown.memory_bytes:

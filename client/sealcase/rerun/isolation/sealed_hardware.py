@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sealcase.format.predicate import Context
+from sealcase.format.predicate import Context, CpuQuota
 from sealcase.host import cpuid
 from sealcase.host.hardware import Cores, count_cores, memory_bytes, processor_name
 
@@ -22,6 +22,7 @@ class ShownHardware(NamedTuple):
     cores: Cores | None = None
     processor: ShownProcessor | None = None
     memory_bytes: int | None = None
+    quota: CpuQuota | None = None
 
     @property
     def answers(self) -> cpuid.Answers:
@@ -35,17 +36,23 @@ def first_hardware(context: Context) -> ShownHardware:
     Sixteen workers on two real cores may run out of memory or time, and another processor slows each program's start.
     So the rest is only shown when all else has failed.
     """
-    sealed = other_cores(context)
     here = count_cores()
-    if sealed and sealed.online <= here.online and sealed.usable <= here.usable:
-        return ShownHardware(sealed)
-    return ShownHardware()
+    cores = other_cores(context)
+    if cores and (cores.online > here.online or cores.usable > here.usable):
+        cores = None
+    quota = context.cpu_quota
+    if quota and quota.cores > here.usable:
+        quota = None
+    return ShownHardware(cores, quota=quota)
 
 
 def sealed_hardware(context: Context) -> ShownHardware:
     """Returns all that the seal states, that this machine has otherwise, and that it can show."""
     other_memory = context.memory_bytes if context.memory_bytes != memory_bytes() else None
-    return ShownHardware(other_cores(context), _other_processor(context), other_memory)
+    quota = context.cpu_quota
+    if quota and quota.cores > _MOST_CORES:
+        quota = None
+    return ShownHardware(other_cores(context), _other_processor(context), other_memory, quota)
 
 
 def other_cores(context: Context) -> Cores | None:

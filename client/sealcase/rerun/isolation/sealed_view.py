@@ -35,6 +35,7 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: Show
                 elif name.startswith("objects/pack/"):
                     stand_ins.append(f"{folder}/{name}")
     folder_bytes = run.seal.predicate.files.folder_bytes
+    quota = hardware.quota
     return View(
         order=order,
         hidden_from_git=_hidden(stand_ins, writer),
@@ -44,6 +45,7 @@ def sealed_view(run: SealedRun, writer: TreeWriter, order: bytes, hardware: Show
         git_boundaries=tuple(map(to_bytes, run.seal.predicate.files.git_boundaries)),
         gives_files_away=run.context.uid == 0 and run.seal.predicate.gave_files_away,
         usable_cores=hardware.cores.usable if hardware.cores else 0,
+        cores_by_program=dict.fromkeys(map(to_bytes, quota.programs), quota.cores) if quota else {},
         cpuid=dict(hardware.answers),
         memory_bytes=hardware.memory_bytes or 0,
         kernel=_other_kernel(run.context),

@@ -26,8 +26,8 @@ def choose_handlers(view: View, set_back_ns: int, restored_ns: int, architecture
         handlers.append(SealedStatuses(view, architecture, owners))
     if view.git_boundaries:
         handlers.append(GitBoundaries(view.git_boundaries, architecture))
-    if view.usable_cores:
-        handlers.append(SealedAffinity(view.usable_cores))
+    if view.usable_cores or view.cores_by_program:
+        handlers.append(SealedAffinity(view.usable_cores, view.cores_by_program))
     if view.cpuid:
         handlers.append(SealedProcessor(view.cpuid))
     if view.memory_bytes:

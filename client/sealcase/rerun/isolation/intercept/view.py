@@ -40,6 +40,8 @@ class View(NamedTuple):
     """Whether to show the owners that root gives its files."""
     usable_cores: int = 0
     """How many to show, if not this machine's."""
+    cores_by_program: dict[bytes, int] = {}
+    """How many to show to each program that would count them by a container's quota, by the name of its file."""
     cpuid: dict[tuple[int, int], tuple[int, ...]] = {}
     """The processor's answers to show, if not this machine's."""
     memory_bytes: int = 0
