@@ -1,12 +1,14 @@
 """Keeps a signal that a program ignores from cutting its calls short, on x86-64.
 
 The kernel drops such a signal, but wakes a traced thread for it. Most calls then go on by themselves. A write that has
-begun returns what it has written so far, and a call on a socket with a timeout fails with EINTR. SIGCHLD is enough.
+begun returns what it has written so far. A call on a socket with a timeout fails with EINTR, and so does a wait for
+events, signals or semaphores. SIGCHLD is enough.
 """
 
 import errno
 import os
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 
 from sealcase.host.ptrace import tracee
@@ -17,10 +19,20 @@ from sealcase.host.ptrace.x86_registers import Registers, read_registers
 
 # Their second and third arguments are a buffer and its size.
 _WRITES = {X86_64.numbers[call] for call in ("write", "sendto")}
-# A socket's timeout then starts over. That of `epoll_wait` must not, since an event loop's timers go by it.
+# A socket's timeout then starts over.
 _ON_SOCKETS = {
     X86_64.numbers[call]
     for call in "accept accept4 read readv recvfrom recvmmsg recvmsg sendmmsg sendmsg sendto write writev".split()
+}
+_SIGN_OF_AN_INT = 1 << 31
+# The timeout of a wait must not start over, since an event loop's timers go by it. These tell that a call has none.
+_IS_ENDLESS: dict[int, Callable[[Registers], bool]] = {
+    X86_64.numbers["epoll_wait"]: lambda registers: bool(registers.r10 & _SIGN_OF_AN_INT),
+    X86_64.numbers["epoll_pwait"]: lambda registers: bool(registers.r10 & _SIGN_OF_AN_INT),
+    X86_64.numbers["epoll_pwait2"]: lambda registers: not registers.r10,
+    X86_64.numbers["rt_sigtimedwait"]: lambda registers: not registers.rdx,
+    X86_64.numbers["semtimedop"]: lambda registers: not registers.r10,
+    X86_64.numbers["semop"]: lambda _: True,
 }
 _IGNORED_BY_DEFAULT = (signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
 # The write itself brings these about, and would again.
@@ -59,7 +71,7 @@ class StraySignals:
         if registers is None or number in _FROM_A_WRITE:
             return False
         written = registers.rax
-        has_failed = registers.orig_rax in _ON_SOCKETS and registers.rax == -errno.EINTR
+        has_failed = registers.rax == -errno.EINTR and _may_start_over(registers)
         is_cut = registers.orig_rax in _WRITES and 0 < written < registers.rdx
         if not (has_failed or is_cut) or not _ignores(thread, number):
             return False
@@ -81,6 +93,11 @@ class StraySignals:
         thread.is_writing_the_rest = False
         if event != tracee.EXEC:
             thread.set_registers(registers._replace(rax=registers.rax + max(more or 0, 0)))
+
+
+def _may_start_over(registers: Registers) -> bool:
+    is_endless = _IS_ENDLESS.get(registers.orig_rax)
+    return is_endless(registers) if is_endless else registers.orig_rax in _ON_SOCKETS
 
 
 def _ignores(thread: Tracee, number: int) -> bool:

@@ -47,6 +47,33 @@ if not os.fork():
 ctypes.CDLL(None, use_errno=True).recv(ours.fileno(), ctypes.create_string_buffer(1), 1, 0)
 print(errno.errorcode[ctypes.get_errno()])
 """
+# One child ends while it waits, and a second one later gives it what it waits for.
+WAITS = """
+import ctypes, errno, os, select, signal, struct, time
+
+libc = ctypes.CDLL(None, use_errno=True)
+room = ctypes.create_string_buffer(256)
+source, sink = os.pipe()
+events = select.epoll()
+events.register(source)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+usr1 = struct.pack("16Q", 1 << signal.SIGUSR1 - 1, *[0] * 15)
+semaphore = libc.semget(0, 1, 0o600)
+{prepare}
+waiter = os.getpid()
+if not os.fork():
+    time.sleep(0.2)
+    os._exit(0)
+if not os.fork():
+    time.sleep(1)
+    os.write(sink, b"x")
+    os.kill(waiter, signal.SIGUSR1)
+    libc.semop(semaphore, struct.pack("Hhh", 0, 1, 0), 1)
+    os._exit(0)
+print("done" if libc.{call} >= 0 else errno.errorcode[ctypes.get_errno()])
+os.wait(), os.wait()
+libc.semctl(semaphore, 0, 0)
+"""
 
 
 def said_in_a_run_and_its_rerun(desk, code):
@@ -83,6 +110,27 @@ def test_nor_is_it_cut_in_a_nested_run(desk):
 @on_x86_64
 def test_a_childs_end_does_not_interrupt_a_socket_with_a_timeout(desk):
     assert said_in_a_run_and_its_rerun(desk, RECEIVES) == ["EAGAIN"]
+
+
+@on_x86_64
+@pytest.mark.parametrize(
+    "call",
+    [
+        "epoll_wait(events.fileno(), room, 1, -1)",
+        "epoll_pwait(events.fileno(), room, 1, -1, usr1)",
+        "epoll_pwait2(events.fileno(), room, 1, None, None)",
+        "sigwaitinfo(usr1, room)",
+        "semop(semaphore, struct.pack('Hhh', 0, -1, 0), 1)",
+    ],
+)
+def test_nor_a_wait_without_end(desk, call):
+    assert said_in_a_run_and_its_rerun(desk, WAITS.format(call=call, prepare="")) == ["done"]
+
+
+def test_a_childs_end_interrupts_a_wait_if_it_is_handled(desk):
+    handle = "signal.signal(signal.SIGCHLD, lambda *_: None)"
+    code = WAITS.format(call="epoll_wait(events.fileno(), room, 1, -1)", prepare=handle)
+    assert said_in_a_run_and_its_rerun(desk, code) == ["EINTR"]
 
 
 def test_a_write_whose_reader_leaves_still_ends(desk):
