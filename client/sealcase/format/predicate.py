@@ -133,6 +133,8 @@ class NetworkCard(Struct, frozen=True, omit_defaults=True):
     """Each as `192.168.1.23/24`."""
     unplugged: bool = False
     """It had no carrier, as Docker's bridge has none while no container runs."""
+    routes: Annotated[dict[str, str], Meta(max_length=MAX_ADDRESSES)] = {}
+    """Each address beyond this card to which the run connected a UDP socket, with the own one that the socket got."""
 
 
 LEAST_TELLING_ID = 1000

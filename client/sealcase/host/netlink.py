@@ -1,4 +1,4 @@
-"""Asks the kernel for network interfaces and addresses, in the messages of rtnetlink(7).
+"""Asks the kernel for network interfaces, addresses and routes, in the messages of rtnetlink(7).
 
 A helper uses it inside a sandbox's network, where it has neither `ip` nor any installed package.
 """
@@ -6,11 +6,12 @@ A helper uses it inside a sandbox's network, where it has neither `ip` nor any i
 import os
 import socket
 import struct
-from ipaddress import IPv4Interface, IPv6Interface
+from ipaddress import IPv4Address, IPv4Interface, IPv6Address, IPv6Interface
 
 _HEADER = struct.Struct("IHHII")
 _LINK = struct.Struct("BxHiII")
 _ADDRESS = struct.Struct("BBBBI")
+_ROUTE = struct.Struct("BBBBBBBBI")
 _ATTRIBUTE = struct.Struct("HH")
 
 # From the kernel's `linux/netlink.h`, `linux/rtnetlink.h`, `linux/if_link.h`, `linux/veth.h` and `linux/if_addr.h`.
@@ -18,6 +19,14 @@ _NLM_F_REQUEST_AND_ACK = 0x1 | 0x4
 _NLM_F_CREATE = 0x400
 _RTM_NEWLINK = 16
 _RTM_NEWADDR = 20
+_RTM_NEWROUTE = 24
+_RT_TABLE_MAIN = 254
+_RTPROT_BOOT = 3
+_RT_SCOPE_LINK = 253
+_RTN_UNICAST = 1
+_RTA_DST = 1
+_RTA_OIF = 4
+_RTA_PREFSRC = 7
 _IFF_UP = 1
 _IFLA_IFNAME = 3
 _IFLA_LINKINFO = 18
@@ -52,6 +61,17 @@ def add_address(name: str, address: IPv4Interface | IPv6Interface) -> None:
     message += _attribute(_IFA_LOCAL, address.packed)
     message += _attribute(_IFA_FLAGS, struct.pack("I", _IFA_F_NODAD | _IFA_F_NOPREFIXROUTE))
     _request(_RTM_NEWADDR, message, _NLM_F_CREATE)
+
+
+def add_route(name: str, destination: IPv4Address | IPv6Address, source: IPv4Address | IPv6Address) -> None:
+    """Leads one address through an interface, from one of that interface's own."""
+    family = socket.AF_INET if destination.version == 4 else socket.AF_INET6
+    kind = (_RT_TABLE_MAIN, _RTPROT_BOOT, _RT_SCOPE_LINK, _RTN_UNICAST)
+    message = _ROUTE.pack(family, destination.max_prefixlen, 0, 0, *kind, 0)
+    message += _attribute(_RTA_DST, destination.packed)
+    message += _attribute(_RTA_OIF, struct.pack("I", socket.if_nametoindex(name)))
+    message += _attribute(_RTA_PREFSRC, source.packed)
+    _request(_RTM_NEWROUTE, message, _NLM_F_CREATE)
 
 
 def _named_link(name: str) -> bytes:

@@ -3,7 +3,10 @@
 import ipaddress
 import socket
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
+
+from msgspec import structs
 
 from sealcase.format.predicate import MAX_ADDRESSES, MAX_CARDS, NetworkCard
 from sealcase.format.text import from_os
@@ -33,6 +36,13 @@ def network_cards() -> tuple[NetworkCard, ...]:
         if "up" in flags.get(name, ())
     ]
     return tuple(cards[:MAX_CARDS])
+
+
+def with_routes(card: NetworkCard, routes: Mapping[str, str]) -> NetworkCard:
+    """Adds those of the routes that begin at one of a card's addresses."""
+    own = {address.partition("/")[0] for address in card.addresses}
+    through_it = [(destination, source) for destination, source in routes.items() if source in own]
+    return structs.replace(card, routes=dict(through_it[:MAX_ADDRESSES]))
 
 
 def is_this_machine(host: str) -> bool:

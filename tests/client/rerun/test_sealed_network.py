@@ -15,7 +15,7 @@ from tests.services.deployment import unavailable
 
 SET_UP = """
 import os, pathlib, socket, sys
-from ipaddress import ip_interface
+from ipaddress import ip_address, ip_interface
 from sealcase.host import netlink
 
 netlink.bring_up("lo")
@@ -71,6 +71,18 @@ def test_a_server_at_the_machines_own_address_is_a_service_and_a_neighbour_is_th
     code = "for host in '172.17.0.2', '172.17.0.3': socket.socket().connect_ex((host, 5432))"
     seal, _ = seal_with_a_card(desk, code, serve)
     assert gaps_of(seal) == [("network", "172.17.0.3:5432"), ("service", "172.17.0.2:5432")]
+
+
+@pytest.mark.parametrize(("own", "far"), [("172.17.0.9", "192.0.2.1"), ("fd00::23", "2001:db8::1")])
+def test_a_program_that_asks_for_a_route_learns_the_sealed_address(desk, own, far):
+    more = f"netlink.add_address('eth0', ip_interface('{own}'))\n"
+    more += f"netlink.add_route('eth0', ip_address('{far}'), ip_address('{own}'))"
+    family = "socket.AF_INET6" if ":" in own else "socket.AF_INET"
+    code = f"udp = socket.socket({family}, socket.SOCK_DGRAM); udp.connect(('{far}', 80)); print(udp.getsockname()[0])"
+    seal, _ = seal_with_a_card(desk, code, more)
+    assert desk.read(seal.predicate.streams.stdout).decode() == f"{own}\n"
+    assert {card.name: card.routes for card in seal.predicate.network_cards if card.routes} == {"eth0": {far: own}}
+    assert desk.rerun(seal).verdict == "reproduced"
 
 
 def test_the_cards_lead_nowhere(desk):

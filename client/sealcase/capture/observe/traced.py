@@ -32,7 +32,7 @@ from sealcase.format.paths import is_within
 from sealcase.format.predicate import Gap, Outline
 from sealcase.format.text import to_os
 from sealcase.host.files import lstat
-from sealcase.host.network_cards import network_cards
+from sealcase.host.network_cards import network_cards, with_routes
 from sealcase.host.programs import with_interpreters
 from sealcase.store.local import is_store
 
@@ -67,6 +67,7 @@ def observe_by_trace(
             message = "Something other than the command changed it during the run. It is not an artifact."
             gaps.append(Gap("concurrent_change", snapshot.places.name(path), message))
 
+    cards = network_cards() if trace.sockets.used_addresses else ()
     described = described_paths(snapshot, trace)
     return Observation(
         programs=programs,
@@ -111,7 +112,7 @@ def observe_by_trace(
         unobserved=trace.unobserved,
         gave_files_away=trace.gave_files_away,
         bound_low_port=trace.sockets.bound_low_port(),
-        network_cards=network_cards() if trace.sockets.used_addresses else (),
+        network_cards=tuple(with_routes(card, trace.sockets.routes) for card in cards),
         cpu_quota=cpu_quota_of(trace.quota_readers, snapshot.context.usable_cores),
         built_in_parallel=trace.built_in_parallel,
         made_user_namespace=trace.made_user_namespace,

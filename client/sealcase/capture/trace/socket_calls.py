@@ -94,9 +94,14 @@ class SocketCalls:
 
     def connect(self, thread: Thread, arguments: Arguments) -> None:
         address = self._address(thread, arguments[1], arguments[2])
-        self._reach(thread, as_int(arguments[0]), address)
-        if self._diverter and isinstance(address, tuple):
-            host, port = address
+        descriptor = as_int(arguments[0])
+        self._reach(thread, descriptor, address)
+        if not isinstance(address, tuple):
+            return
+        host, port = address
+        if port not in (0, DNS_PORT) and not is_this_machine(host) and _is_udp(thread, descriptor):
+            thread.on_return = lambda _: self._note_route(thread, descriptor, host)
+        if self._diverter:
             is_own = str(port) in self._log.bound and is_this_machine(host)
             if port not in (0, DNS_PORT, *self._proxy_ports) and not is_own:
                 name = self._log.host_names.get(host, "" if self._has_resolved else None)
@@ -136,6 +141,12 @@ class SocketCalls:
                     self._note_local(text)
 
             thread.on_return = on_return
+
+    def _note_route(self, thread: Thread, descriptor: int, host: str) -> None:
+        """Connecting such a socket sends nothing, so that is how programs ask for this machine's address."""
+        with _borrowed(thread, descriptor) as own:
+            if own:
+                self._log.routes.setdefault(host, own.getsockname()[0])
 
     def _note_local(self, address: str) -> None:
         self._log.local[address] = None
@@ -223,6 +234,11 @@ def _borrowed(thread: Thread, descriptor: int) -> Iterator[socket.socket | None]
         return
     with borrowed:
         yield borrowed
+
+
+def _is_udp(thread: Thread, descriptor: int) -> bool:
+    with _borrowed(thread, descriptor) as own:
+        return own is not None and own.proto == socket.IPPROTO_UDP
 
 
 def _is_answered(thread: Thread, descriptor: int, port: int) -> bool:

@@ -24,6 +24,8 @@ class SocketLog(Struct):
     """The name under which the run found each IP address."""
     proxied: dict[str, dict[str, None]] = {}
     """Each proxy, with the `host:port`s that the run asked it for."""
+    routes: dict[str, str] = {}
+    """Each other machine to which the run connected a UDP socket, with the own address that the socket got."""
     used_addresses: bool = False
     """Whether the run named an IP address, or asked the kernel for this machine's."""
 

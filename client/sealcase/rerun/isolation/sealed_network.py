@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from ipaddress import ip_interface
+from ipaddress import ip_address, ip_interface
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,8 +28,8 @@ _SECONDS = 30
 
 def show_cards(sandbox_pid: int, cards: Sequence["NetworkCard"]) -> None:
     """Does as much as this kernel allows. Most runs do as well with loopback alone."""
-    described = [(card.name, card.addresses, card.unplugged) for card in cards]
-    if described and described != [(_LOOPBACK, _OWN_TO_LOOPBACK, False)]:
+    described = [(card.name, card.addresses, card.unplugged, card.routes) for card in cards]
+    if described and described != [(_LOOPBACK, _OWN_TO_LOOPBACK, False, {})]:
         command = helper_command(__name__, sandbox_pid)
         with suppress(subprocess.TimeoutExpired):
             subprocess.run(command, input=json.dumps(described).encode(), capture_output=True, timeout=_SECONDS)
@@ -40,17 +40,20 @@ def main() -> None:
     enter_namespace(int(sys.argv[1]), "net")
     # A kernel may have no IPv6 at all.
     with suppress(OSError):
-        if not any("::1/128" in addresses for _, addresses, _ in cards):
+        if not any("::1/128" in addresses for _, addresses, *_ in cards):
             (_IPV6_SETTINGS / _LOOPBACK / "disable_ipv6").write_text("1")
         # Or else each new card would make up an address of its own.
         (_IPV6_SETTINGS / "default" / "addr_gen_mode").write_text("1")
-    for number, (name, addresses, is_unplugged) in enumerate(cards):
+    for number, (name, addresses, is_unplugged, routes) in enumerate(cards):
         if name != _LOOPBACK:
             _add_card(name, f"cable{number}", is_unplugged)
         for address in addresses:
             if address not in _OWN_TO_LOOPBACK:
                 with suppress(OSError):
                     netlink.add_address(name, ip_interface(address))
+        for destination, source in routes.items():
+            with suppress(OSError):
+                netlink.add_route(name, ip_address(destination), ip_address(source))
 
 
 def _add_card(name: str, other_end: str, is_unplugged: bool) -> None:
