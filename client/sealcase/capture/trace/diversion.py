@@ -14,7 +14,6 @@ from typing import NamedTuple
 import msgspec
 
 from sealcase.capture.trace.thread import Arguments, Thread
-from sealcase.host.ptrace.tracee import as_int
 
 # On x86-64, a function may keep values in the 128 bytes below its stack pointer.
 _BELOW_RED_ZONE = 160
@@ -38,7 +37,7 @@ class Diverter:
 
     def divert(self, thread: Thread, arguments: Arguments, host: str, port: int, name: str | None) -> None:
         """Points a `connect` that is about to be made at the proxy, if the proxy wants it."""
-        if not _is_tcp(thread, as_int(arguments[0])) or os.readlink(f"/proc/{thread.tid}/ns/net") != self._network:
+        if thread.protocol(arguments[0]) != "TCP" or os.readlink(f"/proc/{thread.tid}/ns/net") != self._network:
             return
         address = ipaddress.ip_address(host)
         # A client must still be refused where nobody listens, since it then tries the host's next address.
@@ -97,10 +96,3 @@ def _is_listened_on(host: str, port: int) -> bool:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     serving = {host, "::"} if ":" in host else {host, "::", "0.0.0.0"}
     return any(listener.port == port and listener.host in serving for listener in listeners())
-
-
-def _is_tcp(thread: Thread, descriptor: int) -> bool:
-    try:
-        return os.getxattr(f"/proc/{thread.tid}/fd/{descriptor}", "system.sockprotoname").startswith(b"TCP")
-    except OSError:
-        return False

@@ -99,7 +99,7 @@ class SocketCalls:
         if not isinstance(address, tuple):
             return
         host, port = address
-        if port not in (0, DNS_PORT) and not is_this_machine(host) and _is_udp(thread, descriptor):
+        if port not in (0, DNS_PORT) and not is_this_machine(host) and thread.protocol(descriptor) == "UDP":
             thread.on_return = lambda _: self._note_route(thread, descriptor, host)
         if self._diverter:
             is_own = str(port) in self._log.bound and is_this_machine(host)
@@ -234,11 +234,6 @@ def _borrowed(thread: Thread, descriptor: int) -> Iterator[socket.socket | None]
         return
     with borrowed:
         yield borrowed
-
-
-def _is_udp(thread: Thread, descriptor: int) -> bool:
-    with _borrowed(thread, descriptor) as own:
-        return own is not None and own.proto == socket.IPPROTO_UDP
 
 
 def _is_answered(thread: Thread, descriptor: int, port: int) -> bool:

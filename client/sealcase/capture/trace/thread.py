@@ -66,6 +66,14 @@ class Thread(Tracee):
         """Returns what a descriptor is open on: our path for it, or a name such as `pipe:[4711]`."""
         return self._resolver.linked(self.tid, f"fd/{as_int(descriptor)}")
 
+    def protocol(self, descriptor: int) -> str | None:
+        """Returns what a socket speaks, such as `TCP` or `UDP`."""
+        try:
+            name = os.getxattr(f"/proc/{self.tid}/fd/{as_int(descriptor)}", "system.sockprotoname")
+        except OSError:
+            return None
+        return from_bytes(name.rstrip(b"\0")).removesuffix("v6")
+
     def spelled(self, name: str) -> str:
         """Returns where one of its links in /proc leads, such as `exe`, as the thread itself would spell that."""
         link = f"/proc/{self.tid}/{name}"
