@@ -11,8 +11,8 @@ from sealcase.rerun.compare.excuses.window import Window
 _UNITS = {
     rb"ns|nsecs?|nanos(?:econds?)?": 1e-9,
     rb"(?:u|\xc2\xb5|\xce\xbc)s(?:ecs?)?|micros(?:econds?)?": 1e-6,
-    rb"ms|msecs?|millis(?:econds?)?": 1e-3,
-    rb"s|(?:wallclock )?secs?|seconds?|c?usr|c?sys": 1.0,
+    "ms|msecs?|millis(?:econds?)?|毫秒|ミリ秒".encode(): 1e-3,
+    "s|(?:wallclock )?secs?|seconde?s?|c?usr|c?sys|Sekunden?|segundos?|秒(?:钟)?".encode(): 1.0,
     # Before a number, `min` is the least of something.
     rb"min(?!:? +-?\d)(?:ute)?s?": 60.0,
     rb"hours?": 3600.0,
@@ -20,20 +20,26 @@ _UNITS = {
 _END_OF_UNIT = rb"(?![\w/=]|\.\w|-[A-Za-z])"
 _UNIT = rb"(?:%b)" % b"|".join(_UNITS) + _END_OF_UNIT
 # Some of these mean a time only before a smaller unit, as in `1m2s`.
-_LARGER_UNITS = {rb"d|days?": 86400.0, rb"h|hrs?|hours?": 3600.0, rb"m|min(?:ute)?s?": 60.0}
+_LARGER_UNITS = {
+    "d|days?|Tag(?:en?)?|días?|dias?|jours?|天|日".encode(): 86400.0,
+    "h|hrs?|hours?|Stunden?|horas?|heures?|小时|小時|時間|时|時".encode(): 3600.0,
+    "m|min(?:ute|uto)?s?|Minuten?|分(?:钟|鐘)?".encode(): 60.0,
+}
 _LARGER_UNIT = rb"(?:%b)" % b"|".join(_LARGER_UNITS)
 _SECONDS_IN = {re.compile(unit): seconds for unit, seconds in (_UNITS | _LARGER_UNITS).items()}
 
 _NUMBER = rb"\d{1,30}(?:[.,]\d{1,30}){0,3}(?:e-\d\d?)?"
 # The look ahead turns most numbers down early, and the usual units come first.
 _REST_OF_SPAN = (
-    rb"[\d.,]*+(?= ?[a-z\xc2\xce])(?<=\d)(?:e-\d\d?|) ?+"
-    rb"(?:m?s%b|(?:%b,? ?(?:and )?%b ?){0,3}%b)" % (_END_OF_UNIT, _LARGER_UNIT, _NUMBER, _UNIT)
+    rb"[\d.,]*+(?= ?[a-zMST\xc2-\xef])(?<=\d)(?:e-\d\d?|) ?+"
+    rb"(?:m?s%b|(?:%b,? ?(?:(?:and|und|y|et?) )?%b ?){0,3}%b)" % (_END_OF_UNIT, _LARGER_UNIT, _NUMBER, _UNIT)
 )
 # In `errors: 0 seconds: 1.2`, the word after the first number is the label of the second.
 _NO_LABEL_FOLLOWS = rb"(?!(?<=: \d)[\d.,]*+ [A-Za-z]+: +-?\d)"
 _SPAN = rb"\d(?<![\w.,$%-]\d)(?<![eE]\+\d)" + _NO_LABEL_FOLLOWS + _REST_OF_SPAN
 _STOPWATCH = rb"0(?<![\d:.]0)(?<!day, 0)(?<!days, 0)\d?:\d\d(?::\d\d(?:\.\d{1,9})?|\.\d{1,9})(?![\d:])"
+# As Java prints a `Duration`.
+_ISO_SECONDS = rb"PT(?<!\wPT)\d{1,2}(?:\.\d{1,9})?S\b"
 _MAVEN_TOTAL = rb"(?<=Total time:  )(?:[\d.]{1,9} s|\d\d:\d\d min)"
 # Some runners print a test's time only when it was slow.
 _IN_BRACKETS = rb" \((?:\d" + _REST_OF_SPAN + rb"|\d:\d\d:\d\d)\)"
@@ -48,10 +54,10 @@ _THEN_VALUE = rb"[\"']?(?: ?[:=] {0,9}| {1,9})"
 # The next word is no unit if it is the key of another field, as in `took=0.5 rows=3`.
 _NO_UNIT_FOLLOWS = rb"(?![\w.%:/-]| [A-Za-z][\w.]*+(?!=))"
 _SECONDS = rb"(?:\d{1,9}\.\d{1,20}(?:e-\d\d?)?|\de-\d\d?|0)" + _NO_UNIT_FOLLOWS
-_AFTER_LABEL = (
-    rb"(?:[ _]?(?:[Tt]ime|taken))?(?:(?:[ _]?\(?(?:s|secs?|seconds)\)?)?" + _THEN_VALUE + _SECONDS
-    + rb"|[ _]?\(?[Mm]s\)?" + _THEN_VALUE + _NUMBER + _NO_UNIT_FOLLOWS + rb")"
-)  # fmt: skip
+_UNITS_IN_A_LABEL = {rb"[Mm]s|[Mm]illis": 1e-3, rb"[Uu]s|[Mm]icros": 1e-6, rb"[Nn]s|[Nn]anos": 1e-9}
+_IN_SECONDS = rb"(?:[ _]?[(\[]?(?:s|secs?|seconds)[)\]]?)?" + _THEN_VALUE + _SECONDS
+_IN_LESS = rb"[ _]?[(\[]?(?:%b)[)\]]?" % b"|".join(_UNITS_IN_A_LABEL) + _THEN_VALUE + _NUMBER + _NO_UNIT_FOLLOWS
+_AFTER_LABEL = rb"(?:[ _]?(?:[Tt]ime|taken))?(?:%b|%b)" % (_IN_SECONDS, _IN_LESS)
 # Of `time -p`, and Go's reading of its monotonic clock.
 _OTHER_SECONDS = rb"(?:^(?:real|user|sys) | m=\+)" + _SECONDS
 # The four columns of times in a row of Python's profiler.
@@ -91,6 +97,7 @@ def duration_excuses(first: Window, second: Window) -> list[Excuse]:
         facing(_MAVEN_TOTAL, _seconds_in_either_form),
         Dropped("duration", _IN_BRACKETS, *in_brackets),
         facing(_SPAN, _span_seconds),
+        facing(_ISO_SECONDS, _largest_number),
         facing(_STOPWATCH, _stopwatch_seconds),
         *(labelled(label + _AFTER_LABEL) for label in _LABELS),
         labelled(_OTHER_SECONDS),
@@ -147,8 +154,8 @@ def _largest_number(token: bytes) -> float:
 
 
 def _labelled_seconds(token: bytes) -> float:
-    is_milliseconds = b"ms" in token.lower()
-    return _largest_number(token) / (1000 if is_milliseconds else 1)
+    units = (seconds for unit, seconds in _UNITS_IN_A_LABEL.items() if re.search(rb"(?:%b)\b" % unit, token))
+    return _largest_number(token) * next(units, 1.0)
 
 
 def _label(token: bytes) -> bytes:
