@@ -22,7 +22,7 @@ from seals.storage.reading import RereadBlobs
 
 # The fields of a report that quote what a rerun saw.
 _QUOTING_FIELDS = {
-    *("causes", "subject", "message", "fix", "outputs", "path", "diff"),
+    *("causes", "subject", "message", "fix", "outputs", "path", "rerun_path", "diff"),
     *("stdout_diff", "stderr_tail", "notes", "not_compared"),
 }
 

@@ -1,4 +1,4 @@
-"""Untangles what pnpm, Turborepo and concurrently print. They run tasks side by side, and label each line."""
+"""Untangles what pnpm, Turborepo, concurrently and tsup print. They run tasks side by side, and label each line."""
 
 import re
 from collections import Counter
@@ -25,6 +25,7 @@ _TOOLS = (
         rb"(\[[^]]{1,200}\])(?: |$)",
         announces_the_end=True,
     ),
+    _Labels(b"CLI tsup v", rb"^(ESM|CJS|IIFE|DTS) Build start$", rb"([A-Z]{3,4}) "),
 )
 
 

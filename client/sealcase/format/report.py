@@ -58,6 +58,10 @@ class Output(Struct, frozen=True, omit_defaults=True):
     sealed: str | None
     rerun: str | None
     diff: str | None = None
+    masked: tuple[str, ...] = ()
+    """The excuses that it needed in order to be the same."""
+    rerun_path: str | None = None
+    """Its name in the rerun, if that differs by a time, an id or a temporary name."""
 
 
 class Witness(Struct, frozen=True):

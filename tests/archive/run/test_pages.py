@@ -47,6 +47,13 @@ def test_the_pages_count_what_a_report_or_a_seal_does_not_list(agent, conclude, 
     assert "1,201 gaps" in text_of(auditor, run.get_absolute_url())
 
 
+def test_the_rerun_page_says_what_it_took_for_an_artifact_to_be_the_same(agent, conclude, browse_as):
+    output = Output("a-0102.zip", "same", "a" * 64, "b" * 64, masked=("container",), rerun_path="a-0103.zip")
+    rerun = conclude(agent.whole_run(), "reproduced", outputs=(output,))
+    page = browse_as("auditor").get(rerun.get_absolute_url())
+    assert "a-0102.zip as a-0103.zip (masked: container)" in words_of(page)
+
+
 def test_only_a_lead_reruns_and_resolves_from_the_page(agent, browse_as):
     run = agent.whole_run()
     url, form = run.get_absolute_url(), {"conclusion": "withdrawn", "note": "Wrong quarter."}

@@ -129,14 +129,17 @@ class Comparer:
                 self._found.not_compared.append(name)
                 continue
             diff = None
+            masked: tuple[str, ...] = ()
             if status == "same":
                 self._found.note(name, finding)
+                masked = tuple(sorted(finding.masked))
                 # It is no artifact of the seal, so it would only put the count out.
                 if is_changes_file(name):
                     continue
             elif status == "changed" and old and new:
                 diff = self._diff(old, new, finding)
-            yield Output(name, status, old.sha256 if old else None, new.sha256 if new else None, diff)
+            old_digest, new_digest = (artifact.sha256 if artifact else None for artifact in (old, new))
+            yield Output(name, status, old_digest, new_digest, diff, masked, renamed.get(name))
 
     def _is_compared(self, path: str, old: Artifact | None, new: Artifact | None) -> bool:
         if old and new:

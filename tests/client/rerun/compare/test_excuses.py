@@ -425,3 +425,14 @@ def test_the_names_that_common_tools_make_up_are_excused(sealed, rerun):
 def test_the_year_follows_a_zone_that_has_no_name():
     assert excused("Sun Mar  1 07:00:01 -03 2026", "Sun Mar 15 05:00:01 -03 2026") == "timestamp"
     assert excused("Sun Mar  1 07:00:01 -03 2020", "Sun Mar 15 05:00:01 -03 2020") is None
+
+
+def test_each_artifact_names_its_own_excuses_and_its_name_in_the_rerun():
+    first = result({"total.txt": "7", "stamp.txt": "at 10:00:01", "sales-20260301.csv": "a"})
+    second = result({"total.txt": "7", "stamp.txt": "at 08:00:59", "sales-20260315.csv": "a"})
+    found = compare(first, second)
+    assert {output.path: (output.status, output.masked, output.rerun_path) for output in found.outputs} == {
+        "total.txt": ("same", (), None),
+        "stamp.txt": ("same", ("timestamp",), None),
+        "sales-20260301.csv": ("same", (), "sales-20260315.csv"),
+    }

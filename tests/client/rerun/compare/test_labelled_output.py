@@ -73,3 +73,11 @@ def test_a_runners_rules_and_counts_reach_through_the_labels(tool):
 def test_the_summaries_of_a_second_round_follow_all_of_the_first(tool):
     one_round = output(tool, ("api", "      Tests  2 passed (2)"), ("web", "      Tests  10 passed (10)"))
     assert [counts.passed for counts in summaries_in([2 * one_round.encode()])] == [2, 10, 2, 10]
+
+
+def test_tsup_builds_its_formats_side_by_side():
+    start = "CLI tsup v8.5.1\nESM Build start\nCJS Build start\n"
+    esm, cjs = "ESM dist/index.mjs 309.00 B\n", "CJS dist/index.js 1.27 KB\n"
+    assert excused(start + esm + cjs, start + cjs + esm) == "test_order"
+    assert excused(start + esm + cjs, start + cjs + esm.replace("309", "310")) is None
+    assert excused(start + "EUR 5\nUSD 6\n", start + "USD 6\nEUR 5\n") is None
