@@ -22,6 +22,12 @@ def mark_of_binary_key(name: str, data: bytes) -> str | None:
     return None
 
 
+def is_mark(value: str) -> bool:
+    """Tells whether a known value is only the piece by which a binary key is known."""
+    data = value.encode("utf-8", "surrogateescape")
+    return len(data) == _MARK_BYTES and not _is_printable(data)
+
+
 def _is_binary(data: bytes) -> bool:
     # A short key may lack control bytes by chance. A longer file without any is text, in whichever encoding.
     is_short_key = len(data) <= 2 * _MARK_BYTES and not _is_printable(data)

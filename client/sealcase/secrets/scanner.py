@@ -17,7 +17,8 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from sealcase.secrets.encodings import Dump, encoded_parts
+from sealcase.secrets.binary_keys import is_mark
+from sealcase.secrets.encodings import Dump, Run, encoded_parts
 from sealcase.secrets.names import looks_secret
 from sealcase.secrets.pairs import secrets_within, url_passwords
 from sealcase.secrets.shapes import SHAPES
@@ -108,16 +109,22 @@ class Scanner:
         if not parts or not any(self.literal_findings(b"\n".join(part.decoded for part in parts))):
             return
         for part in parts:
-            done = 0
-            for finding in self.literal_findings(part.decoded):
-                start, end = part.span(finding.start, finding.end)
-                mask = finding.mask
-                if isinstance(part, Dump):
-                    # Its rows hold other bytes too. Each row must count in some mask, or a difference could hide.
-                    start = max(start, done)
-                    done = end = max(end, done)
-                    mask = b"[secret:%b]" % _slow_tag(data[start:end])
-                yield finding._replace(start=start, end=end, mask=mask)
+            yield from self._findings_in(part, data)
+
+    def _findings_in(self, part: Run | Dump, data: bytes) -> Iterator[Finding]:
+        done = 0
+        for finding in self.literal_findings(part.decoded):
+            start, end = part.span(finding.start, finding.end)
+            is_whole_key = finding.value is not None and is_mark(finding.value)
+            if is_whole_key:
+                start, end = part.span(0, len(part.decoded))
+            mask = finding.mask
+            if is_whole_key or isinstance(part, Dump):
+                # The span holds other bytes too. Each must count in some mask, or a difference could hide there.
+                start = max(start, done)
+                done = end = max(end, done)
+                mask = b"[secret:%b]" % _slow_tag(data[start:end])
+            yield finding._replace(start=start, end=end, mask=mask)
 
     def literal_findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
         """Does as `findings`, but decodes nothing."""

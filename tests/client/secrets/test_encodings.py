@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import subprocess
 import textwrap
 
@@ -126,6 +127,15 @@ def test_an_encoded_credential_file_reaches_no_store(desk):
     assert (desk.project / "key.b64").read_bytes()[100:140] not in stored
     assert (desk.project / "env.b64").read_bytes()[78:100] not in stored
     assert KNOWN[8:24].encode() not in stored
+
+
+@pytest.mark.needs("xxd")
+@pytest.mark.parametrize("tool", ["base64", "base64 -w0", "xxd"])
+def test_all_of_an_encoded_key_store_is_masked(desk, tool):
+    desk.put("release.jks", random.Random(2).randbytes(2700))
+    seal = desk.seal(f"echo before; {tool} release.jks; echo; echo after")
+    printed = desk.read(seal.predicate.streams.stdout)
+    assert re.fullmatch(rb"before\n\[secret:\w{8}\]\s+after\n", printed)
 
 
 @pytest.mark.needs("bwrap")
