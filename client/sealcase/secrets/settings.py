@@ -95,7 +95,9 @@ def secret_settings(name: str, data: bytes, origin: Origin, not_secret: Collecti
     last = name.rpartition("/")[2].lower()
     is_users_own = origin is Origin.PRIVATE and name.startswith("/") and "/." in name
     found = []
-    if _may_be_one_secret(last) and len(data.split()) == 1 and b"{" not in data:
+    # Cargo keeps a hash there under the name of each target, such as `bin-keys`.
+    is_named_by_a_tool = "/.fingerprint/" in name
+    if _may_be_one_secret(last) and not is_named_by_a_tool and len(data.split()) == 1 and b"{" not in data:
         bare = os.fsdecode(data.strip())
         # Bazel's `install_base_key` only repeats the name of its folder.
         if bare not in name.split("/"):

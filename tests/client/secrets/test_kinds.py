@@ -175,3 +175,9 @@ def test_what_is_plain():
 def test_installed_settings_are_judged_under_any_prefix():
     assert is_judged("/usr/local/etc/shop.conf", Origin.INSTALLED)
     assert not is_judged("/usr/local/share/shop.conf", Origin.INSTALLED)
+
+
+def test_cargos_hash_for_a_crate_that_is_named_keys_is_no_secret():
+    name = "target/debug/.fingerprint/keys-fdcdd76608015d95/bin-keys"
+    assert secret_settings(name, b"9f3c5a7e1b2d4086", Origin.PRIVATE) == {}
+    assert secret_settings("deploy/bin-keys", b"9f3c5a7e1b2d4086", Origin.PRIVATE)

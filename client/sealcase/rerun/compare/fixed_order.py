@@ -158,4 +158,5 @@ def _steps_taken_out(lines: Iterable[bytes], runner: Runner, steps: list[bytes])
 def _sort_entries(lines: list[bytes], entry: Entry) -> None:
     for start, end, entries in stretches(lines, entry):
         # Entries with the same key keep their order.
-        lines[start:end] = [line for _, entry_lines in sorted(entries, key=itemgetter(0)) for line in entry_lines]
+        in_order = sorted(entries, key=itemgetter(1 if entry.is_its_own_key else 0))
+        lines[start:end] = [line for _, entry_lines in in_order for line in entry_lines]

@@ -20,6 +20,8 @@ class Entry(NamedTuple):
     """Matches the first line. Its groups are the key to sort by."""
     more: bytes = NOTHING
     """Matches the further lines."""
+    is_its_own_key: bool = False
+    """Its further lines tell it from others that begin alike."""
 
 
 class Runner(NamedTuple):
@@ -75,6 +77,21 @@ def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield match[1] if match else line
 
 
+def _set_nodes_streams_apart(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Node passes on what tests print sooner or later than their outcomes. Each of the two keeps its own order."""
+    moves = re.compile(_NODES_COMMENT + b"|" + _NODES_PASS)
+    held: list[bytes] = []
+    for line in lines:
+        if re.match(rb"(?:#|\xe2\x84\xb9) tests \d+$", line):
+            yield from (*held, line)
+            held.clear()
+        elif moves.match(line, 0, LINE_BYTES):
+            held.append(line)
+        else:
+            yield line
+    yield from held
+
+
 def _mark_avas_failures(lines: Iterable[bytes]) -> Iterator[bytes]:
     """Marks the line with which AVA begins to explain a failure. It holds nothing but the failed test's title."""
     titles: set[bytes] = set()
@@ -85,6 +102,9 @@ def _mark_avas_failures(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield b"FAILED" + line if line in titles else line
 
 
+# In TAP, what a test printed becomes a comment. In the other format it is bare, and so the outcomes are what moves.
+_NODES_COMMENT = rb"# (?!Subtest: |(?:suites|pass|fail|cancelled|skipped|todo|duration_ms) [\d.]+$)"
+_NODES_PASS = " *(?:▶ .+|✔ .+ \\([\\d.]+ms\\))$".encode()
 _AVA_FAILURE = "  ✘ \\[fail\\]: (.+)".encode()
 _AVA_TEST = "  (✔|✘ \\[fail\\]:|- \\[skip\\]|- \\[todo\\]) (.+?)".encode() + rb"(?: \(" + _TIME + rb"\))?$"
 _AVA_RULE = "  ─$".encode()
@@ -218,6 +238,18 @@ RUNNERS = {
         entries=(Entry(rb" +(Compiling|Checking|Documenting|Fresh) (\S+ v\S+)"),),
         is_only_in_logs=True,
     ),
+    "cargo's warnings": Runner(
+        hints=(b") generated ",),
+        sign=rb"warning: `\S+` \(.+\) generated \d+ warnings?\b",
+        entries=(
+            Entry(
+                rb"warning: | +(?:Compiling|Checking|Documenting|Fresh) \S+ v",
+                rb" *\d* [|+~-]| +(?:-->|:::|=) |\.\.\.|(?:help|note): ",
+                is_its_own_key=True,
+            ),
+        ),
+        is_only_in_logs=True,
+    ),
     "uv's build": Runner(
         hints=(b"  Built ",),
         sign=rb" +Built \S+(?: @ \S+|==\S+)$",
@@ -285,6 +317,7 @@ RUNNERS = {
         hints=(b" duration_ms ",),
         sign=rb"(?:#|\xe2\x84\xb9) duration_ms ",
         outcome=rb" *(ok|not ok) \d+ - (.*)| *(" + _TICK + rb"|\xef\xb9\xa3) (.+) \(" + _TIME + rb"\)",
+        regroup=_set_nodes_streams_apart,
     ),
     "ctest": Runner(
         hints=(b"% tests passed", b" Test "),

@@ -79,7 +79,8 @@ class Excuses:
         # A file may spell out the name of another, such as `build$$`. A bare number in it is a result.
         first, second = self._results
         named = [each for each in first.process_ids if each.prefix]
-        return [*self._for_ids, *process_id_excuses(named, second), *self._for_packing]
+        by_name = process_id_excuses(named, second)
+        return [*self._for_ids, *by_name, *machine.generated_code_excuses(), *self._for_packing]
 
     @cached_property
     def _for_times(self) -> list[Excuse]:

@@ -1,5 +1,6 @@
 """Excuses a date or time within one run that faces one within the other. Any other time is a result."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
@@ -164,7 +165,11 @@ def _offsets(window: Window, suffix: bytes, *, is_precise: bool) -> list[int]:
     """Returns the zones in which a time may be meant. `suffix` is what follows its digits."""
     if stated := re.search(rb"([+-])(\d\d)[:']?(\d\d)?$", suffix):
         seconds = int(stated[2]) * 3600 + int(stated[3] or 0) * 60
-        return [seconds if stated[1] == b"+" else -seconds]
+        offset = seconds if stated[1] == b"+" else -seconds
+        # ReportLab drops the minutes of a zone such as India's. Only a PDF's dates have that apostrophe.
+        if suffix.endswith(b"'00"):
+            return [offset, *(own for own in window.offsets if math.trunc(own / 3600) * 3600 == offset)]
+        return [offset]
     if suffix.endswith((b"Z", b"UTC", b"GMT")):
         return [0]
     if named := offsets_named(suffix.rpartition(b" ")[2]):
