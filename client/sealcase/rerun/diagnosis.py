@@ -69,9 +69,20 @@ def _on_sealed_hardware(session: RerunSession, earlier: Result, again: Again) ->
     """Makes an attempt that is shown the sealed hardware. All later ones are too, unless that does it harm."""
     shown_before = session.shown_hardware
     sealed = sealed_hardware(session.run.context)
-    if sealed == shown_before or not session.isolation.can_show_hardware:
+    if sealed.quota:
+        # A program may look the quota up and still count all cores, as Go's `NumCPU` does.
+        judged = _on_hardware(session, sealed._replace(quota=None), earlier, again)
+        if judged and judged.report.verdict == Verdict.REPRODUCED:
+            return judged
+        session.shown_hardware = shown_before
+    return _on_hardware(session, sealed, earlier, again)
+
+
+def _on_hardware(session: RerunSession, shown: ShownHardware, earlier: Result, again: Again) -> Judged | None:
+    shown_before = session.shown_hardware
+    if shown == shown_before or not session.isolation.can_show_hardware:
         return None
-    session.shown_hardware = sealed
+    session.shown_hardware = shown
     judged = again(None)
     known_exit_codes = (earlier.exit_code, session.run.seal.predicate.receipt.exit_code)
     if judged.result is None or judged.result.limit or judged.result.exit_code not in known_exit_codes:

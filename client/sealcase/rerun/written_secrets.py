@@ -43,6 +43,6 @@ def masked_when_sealed(
         window = b""
         for piece in source.stream(digest):
             window = window[-OVERLAP:] + piece
-            for finding in scanner.value_findings(window):
+            for finding in scanner.findings(window):
                 values.pop(finding.value or "", None)
     return values

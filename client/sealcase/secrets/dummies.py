@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from sealcase.secrets.files import is_credential_path, is_dotenv, may_hold_credentials
 from sealcase.secrets.names import looks_secret, may_be_short_secret
@@ -91,15 +91,16 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
         parts += [text[done:start], value]
         done = end
     copy = re.sub(_URL_PASSWORD, lambda match: match[1] + _dummy(match[2]), "".join((*parts, text[done:])))
-    return _replace_known(os.fsencode(copy), scanner)
+    copied = os.fsencode(copy)
+    return _with_dummies(copied, scanner.findings(copied))
 
 
 def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
     """Replaces each key in a program's text. Returns None where a finding hints at more than it covers."""
-    findings = list(scanner.findings(data))
+    findings = list(scanner.literal_findings(data))
     if not findings or any(_may_leave_a_secret(finding, data) for finding in findings):
         return None
-    return _replace_known(data, scanner)
+    return _with_dummies(data, findings)
 
 
 def _may_leave_a_secret(finding: Finding, data: bytes) -> bool:
@@ -128,9 +129,9 @@ def _is_told_apart(path: str, name: str, value: str, scanner: Scanner) -> bool:
     return name.upper().endswith("MODEL") or is_worded(rest)
 
 
-def _replace_known(data: bytes, scanner: Scanner) -> bytes:
+def _with_dummies(data: bytes, findings: Iterable[Finding]) -> bytes:
     copy = bytearray(data)
-    for finding in scanner.findings(data):
+    for finding in findings:
         secret = data[finding.start : finding.end].decode("latin-1")
         # In base64, even the places of the separators tell of a key.
         dummy = "a" * len(secret) if finding.what == _PRIVATE_KEY else _dummy(secret)

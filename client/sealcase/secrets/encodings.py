@@ -6,19 +6,20 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from operator import itemgetter
 
 # The shortest keys with a shape have about 40 bytes.
 _SHORTEST_RUN = 52
 _DIGITS = (string.ascii_letters + string.digits + "+/").encode()
-_HEX_DIGITS = string.hexdigits.encode()
 _ONES_FOR_DIGITS = bytes(byte in _DIGITS for byte in range(256))
 # JSON escapes a line's end, and YAML indents the next line.
 _LINE_BREAK = rb"(?:\r?\n|(?:\\r)?\\n)[ \t]*"
 # Tools wrap their lines at 60, 64 or 76 digits.
-_RUN = rb"(?:[A-Za-z0-9+/]{60}(?:|[A-Za-z0-9+/]{16}|[A-Za-z0-9+/]{4})%b)*[A-Za-z0-9+/]*" % _LINE_BREAK
+_RUN = rb"(?:DIGIT{60}(?:|DIGIT{16}|DIGIT{4})%b)*DIGIT*" % _LINE_BREAK
+_BASE64 = _RUN.replace(b"DIGIT", b"[A-Za-z0-9+/]")
+_HEX = _RUN.replace(b"DIGIT", b"[0-9A-Fa-f]")
 
 _ROW = (
     # Python searches quickly only for a pattern that begins with fixed text, so the look behind comes second.
@@ -30,47 +31,61 @@ _ROW = (
     # As `od -c` does. In JSON, a backslash or a quote takes one more place.
     rb'|(?P<cells>(?:   (?:\\[\\"]|[ -~])|  \\\\?[0a-z]| [0-7]{3}){1,16}))'
     # The same bytes may follow as text, up to the line's end.
-    rb"(?:(?!\\n0)[^\n]){0,80}"
+    rb"(?:(?!\\n[0\"])[^\n]){0,80}"
 )
 _CELL = rb'   (?:\\(?=[\\"]))?([ -~])|  \\\\?[0a-z]| [0-7]{3}'
 
 
-class Run(NamedTuple):
-    """Holds digits of base64 or hex, in one line or in many."""
+class Run:
+    """Holds digits of base64 or hex, in one line or in many. `text` lies at `start`."""
 
-    start: int
-    text: bytes
-    decoded: bytes
-    bits_in_a_digit: int
+    def __init__(self, start: int, text: bytes, *, is_hex: bool) -> None:
+        self._start = start
+        self._text = text
+        self._bits_in_a_digit = 4 if is_hex else 6
+        digits = text.replace(b"\\r", b"").replace(b"\\n", b"").translate(None, b"\r\n \t")
+        # One digit after the last whole group is less than a byte.
+        if len(digits) % (2 if is_hex else 4) == 1:
+            digits = digits[:-1]
+        self.decoded = binascii.a2b_hex(digits) if is_hex else binascii.a2b_base64(digits + b"==")
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Tells where the digits lie that spell out these decoded bytes and no others."""
-        first = math.ceil(start * 8 / self.bits_in_a_digit)
-        last = end * 8 // self.bits_in_a_digit - 1
+        first = math.ceil(start * 8 / self._bits_in_a_digit)
+        last = end * 8 // self._bits_in_a_digit - 1
         return self._place_of(first), self._place_of(last) + 1
 
     def _place_of(self, digit: int) -> int:
-        place = digit
-        for line_break in _compiled(_LINE_BREAK).finditer(self.text):
-            if line_break.start() > place:
-                break
-            place += len(line_break[0])
-        return self.start + place
+        digits_before, place = self._lines[bisect_right(self._lines, digit, key=itemgetter(0)) - 1]
+        return self._start + place + digit - digits_before
+
+    @cached_property
+    def _lines(self) -> list[tuple[int, int]]:
+        """Returns, for each line, how many digits precede it and where in the text it begins."""
+        lines = [(0, 0)]
+        for line_break in _compiled(_LINE_BREAK).finditer(self._text):
+            digits_before, place = lines[-1]
+            lines.append((digits_before + line_break.start() - place, line_break.end()))
+        return lines
 
 
-class Dump(NamedTuple):
+class Dump:
     """Holds rows that each begin with an offset."""
 
-    rows: list[re.Match[bytes]]
-    decoded: bytes
+    def __init__(self, rows: list[re.Match[bytes]]) -> None:
+        self._rows = rows
+        shown = list(map(_bytes_in, rows))
+        self._ends = list(accumulate(map(len, shown)))
+        self.decoded = b"".join(shown)
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Tells where the rows lie that show any of these decoded bytes."""
-        ends = list(accumulate(len(_bytes_in(row)) for row in self.rows))
-        return self.rows[bisect_right(ends, start)].start(), self.rows[bisect_right(ends, end - 1)].end()
+        first, last = (self._rows[bisect_right(self._ends, byte)] for byte in (start, end - 1))
+        return first.start(), last.end()
 
 
 def encoded_parts(data: bytes) -> list[Run | Dump]:
+    """Where digits can be read in several ways, each is a part."""
     return [*_runs(data), *_dumps(data)]
 
 
@@ -81,20 +96,18 @@ def _runs(data: bytes) -> Iterator[Run]:
     while (start := ones.find(b"\1" * _SHORTEST_RUN, end)) >= 0:
         if data.startswith(b"\\n", start - 1, start + 1):
             start += 1
-        match = _compiled(_RUN).match(data, start)
-        assert match
-        end = match.end()
-        digits = match[0].replace(b"\\r", b"").replace(b"\\n", b"").translate(None, b"\r\n \t")
-        if digits.translate(None, _HEX_DIGITS):
-            yield Run(start, match[0], _from_base64(digits), 6)
-        else:
-            yield Run(start, match[0], binascii.a2b_hex(digits[: len(digits) // 2 * 2]), 4)
-
-
-def _from_base64(digits: bytes) -> bytes:
-    # One digit after the last whole group is less than a byte.
-    whole = digits[:-1] if len(digits) % 4 == 1 else digits
-    return binascii.a2b_base64(whole + b"==")
+        as_base64 = _compiled(_BASE64).match(data, start)
+        as_hex = _compiled(_HEX).match(data, start + 2 if data.startswith(b"0x", start) else start)
+        assert as_base64
+        assert as_hex
+        end = as_base64.end()
+        # The data may be a window of a stream, which begins in the middle of a group of digits.
+        shifts = range(4 if start == 0 else 1)
+        if len(as_hex[0]) >= _SHORTEST_RUN:
+            yield from (Run(as_hex.start() + shift, as_hex[0][shift:], is_hex=True) for shift in shifts[:2])
+        if as_hex.end() < end:
+            yield from (Run(start + shift, as_base64[0][shift:], is_hex=False) for shift in shifts)
+        end = max(end, as_hex.end())
 
 
 def _dumps(data: bytes) -> Iterator[Dump]:
@@ -106,8 +119,7 @@ def _dumps(data: bytes) -> Iterator[Dump]:
         if not dumps or int(row["offset"], 16) == 0:
             dumps.append([])
         dumps[-1].append(row)
-    for rows in dumps:
-        yield Dump(rows, b"".join(map(_bytes_in, rows)))
+    yield from map(Dump, dumps)
 
 
 def _bytes_in(row: re.Match[bytes]) -> bytes:

@@ -27,6 +27,8 @@ from sealcase.secrets.values import is_path, is_strong, worth_hiding
 OVERLAP = 1 << 14
 """No secret is taken to be longer than this, so a stream is scanned in windows that share this much."""
 
+# Enough to tell whether a shape starts in the middle of a word, and to hold the start of a line of base64.
+_KEPT_BEHIND = 128
 _ADDRESS = b"://"
 # Manuals and tests are full of short, worded or templated passwords, and a file is withheld for what is found in it.
 # A container image that is pinned by its hash looks like a login too.
@@ -98,21 +100,22 @@ class Scanner:
 
     def findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
         """Yields each secret that starts at or after `begin`, in order. They may overlap."""
-        encoded = [finding for finding in self._encoded_findings(data) if finding.start >= begin]
+        encoded = list(self._encoded_findings(data, begin))
         if not encoded:
             return self.literal_findings(data, begin)
-        return iter(sorted((*self.literal_findings(data, begin), *encoded), key=attrgetter("start")))
+        # Of two that begin together the encoded one may be the longer, so it comes first and gives the mask.
+        return iter(sorted((*encoded, *self.literal_findings(data, begin)), key=attrgetter("start")))
 
-    def _encoded_findings(self, data: bytes) -> Iterator[Finding]:
+    def _encoded_findings(self, data: bytes, begin: int) -> Iterator[Finding]:
         parts = encoded_parts(data)
         # One search through all of them nearly always finds nothing, and saves a search of each.
         if not parts or not any(self.literal_findings(b"\n".join(part.decoded for part in parts))):
             return
         for part in parts:
-            yield from self._findings_in(part, data)
+            yield from self._findings_in(part, data, begin)
 
-    def _findings_in(self, part: Run | Dump, data: bytes) -> Iterator[Finding]:
-        done = 0
+    def _findings_in(self, part: Run | Dump, data: bytes, begin: int) -> Iterator[Finding]:
+        done = begin
         for finding in self.literal_findings(part.decoded):
             start, end = part.span(finding.start, finding.end)
             is_whole_key = finding.value is not None and is_mark(finding.value)
@@ -122,9 +125,10 @@ class Scanner:
             if is_whole_key or isinstance(part, Dump):
                 # The span holds other bytes too. Each must count in some mask, or a difference could hide there.
                 start = max(start, done)
-                done = end = max(end, done)
+                done = max(end, done)
                 mask = b"[secret:%b]" % _slow_tag(data[start:end])
-            yield finding._replace(start=start, end=end, mask=mask)
+            if begin <= start < end:
+                yield finding._replace(start=start, end=end, mask=mask)
 
     def literal_findings(self, data: bytes, begin: int = 0) -> Iterator[Finding]:
         """Does as `findings`, but decodes nothing."""
@@ -210,9 +214,8 @@ class Scanner:
             if len(window) - done > 2 * OVERLAP:
                 masked, done = self._mask_window(window, done, len(window) - OVERLAP)
                 yield masked
-                # A few bytes stay behind, to tell whether a shape starts in the middle of a word.
-                window = window[done - 8 :]
-                done = 8
+                window = window[done - _KEPT_BEHIND :]
+                done = _KEPT_BEHIND
         yield self._mask_window(window, done, len(window))[0]
 
     def _mask_window(self, window: bytes, done: int, until: int) -> tuple[bytes, int]:

@@ -69,3 +69,9 @@ def test_a_quota_above_this_machines_cores_is_shown_only_later(desk):
     report = desk.rerun(elsewhere, diagnose=True)
     assert report.verdict == "reproduced"
     assert f"a quota of {HERE + 3} cores" in report.notes[0]
+
+
+def test_a_program_may_look_the_quota_up_and_still_count_all_cores(desk):
+    seal = edited(desk.seal("nproc"), context={"cpu_quota": CpuQuota(1, ("nproc",))})
+    assert desk.rerun(seal).verdict == "changed"
+    assert desk.rerun(seal, diagnose=True).verdict == "reproduced"

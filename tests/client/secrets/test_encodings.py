@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import random
 import re
 import subprocess
@@ -47,7 +48,7 @@ def from_windows(text):
 def test_what_a_tool_prints_is_read_back(tool, carried):
     for length in range(90, 107):
         data = bytes(random.Random(length).choices(range(32, 127), k=length))
-        [part] = encoded_parts(carried(through(tool, data)))
+        part, *_ = encoded_parts(carried(through(tool, data)))
         # `hexdump` fills its last pair of bytes.
         assert part.decoded.rstrip(b"\0") == data
 
@@ -61,7 +62,7 @@ def test_a_secret_is_masked_wherever_the_lines_break(tool, carried, secret):
     for before in range(60, 120, 7):
         data = b"%b\n%b\n%b" % (b"." * before, secret.encode(), b"#" * 99)
         text = carried(through(tool, data))
-        [part] = encoded_parts(text)
+        part, *_ = encoded_parts(text)
         start, end = part.span(before + 1, before + 1 + len(secret))
 
         masked = scanner.mask(text)
@@ -92,17 +93,35 @@ def test_a_dumps_mask_hides_no_difference_in_the_rest_of_its_rows(text):
 
 
 @pytest.mark.needs("xxd")
-@pytest.mark.parametrize("tool", ["base64", "xxd", "od -vc"])
+@pytest.mark.parametrize("tool", ["base64", "base64 -w0", "xxd -p", "xxd -p -c 99999", "xxd", "od -vc"])
 def test_a_long_stream_is_masked_alike_in_pieces_of_any_size(tool):
-    lines = [b"line %d" % number for number in range(3000)]
-    lines[::100] = [SHAPED.encode()] * 30
-    text = through(tool, b"\n".join(lines))
+    text = b"Here:\n" + through(tool, f"{SHAPED} and\n".encode() * 650)
     assert len(text) > 2 * OVERLAP
     whole = Scanner().mask(text)
-    assert whole.count(b"[secret:") == 30
-    for size in (1000, 4097):
+    assert whole.count(b"[secret:") == 650
+    for size in range(1000, 1008):
         pieces = (text[start : start + size] for start in range(0, len(text), size))
         assert b"".join(Scanner().mask_stream(pieces)) == whole
+
+
+@pytest.mark.parametrize("form", ["{first}\n{second}\ndone\n", "key 0x{first}{second}"])
+def test_hex_is_read_whatever_stands_around_it(form):
+    digits = SHAPED.ljust(60).encode().hex()
+    assert Scanner().find(form.format(first=digits[:60], second=digits[60:]).encode()) == "a GitHub token"
+
+
+@pytest.mark.needs("xxd")
+def test_json_keeps_the_fields_after_a_dump():
+    printed = json.dumps({"out": through("xxd", SHAPED.encode()).decode(), "passed": 5})
+    assert json.loads(Scanner().mask(printed.encode()))["passed"] == 5
+
+
+def test_the_mask_of_a_binary_key_hides_no_difference_after_it():
+    key = random.Random(3).randbytes(32)
+    scanner = Scanner({os.fsdecode(key): "master.key"})
+    passed, failed = (scanner.mask(base64.b64encode(key + word * 3)) for word in (b"passed", b"failed"))
+    assert re.fullmatch(rb"\[secret:\w{8}\]\w?=*", passed)
+    assert passed != failed
 
 
 @pytest.mark.needs("xxd")

@@ -157,6 +157,8 @@ def _steps_taken_out(lines: Iterable[bytes], runner: Runner, steps: list[bytes])
 
 def _sort_entries(lines: list[bytes], entry: Entry) -> None:
     for start, end, entries in stretches(lines, entry):
+        if not any(re.match(entry.only_beside, line[:LINE_BYTES]) for line in lines[start:end]):
+            continue
         # Entries with the same key keep their order.
         in_order = sorted(entries, key=itemgetter(1 if entry.is_its_own_key else 0))
         lines[start:end] = [line for _, entry_lines in in_order for line in entry_lines]

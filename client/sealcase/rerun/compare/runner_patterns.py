@@ -22,6 +22,8 @@ class Entry(NamedTuple):
     """Matches the further lines."""
     is_its_own_key: bool = False
     """Its further lines tell it from others that begin alike."""
+    only_beside: bytes = b""
+    """Where any program may print such lines, they are sorted only in a stretch that has a line which matches this."""
 
 
 class Runner(NamedTuple):
@@ -79,17 +81,18 @@ def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 def _set_nodes_streams_apart(lines: Iterable[bytes]) -> Iterator[bytes]:
     """Node passes on what tests print sooner or later than their outcomes. Each of the two keeps its own order."""
-    moves = re.compile(_NODES_COMMENT + b"|" + _NODES_PASS)
-    held: list[bytes] = []
+    of_a_run: list[bytes] = []
     for line in lines:
-        if re.match(rb"(?:#|\xe2\x84\xb9) tests \d+$", line):
-            yield from (*held, line)
-            held.clear()
-        elif moves.match(line, 0, LINE_BYTES):
-            held.append(line)
-        else:
-            yield line
-    yield from held
+        if line.startswith(b"TAP version "):
+            yield from of_a_run
+            of_a_run.clear()
+        if re.fullmatch(rb"(?:#|\xe2\x84\xb9) tests \d+", line):
+            # In TAP, what a test printed becomes a comment. In the other format it is bare, and the outcomes move.
+            moves = re.compile(rb"# (?!Subtest: )" if line.startswith(b"#") else _NODES_OUTCOME)
+            yield from sorted(of_a_run, key=lambda each: bool(moves.match(each, 0, LINE_BYTES)))
+            of_a_run.clear()
+        of_a_run.append(line)
+    yield from of_a_run
 
 
 def _mark_avas_failures(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -102,9 +105,8 @@ def _mark_avas_failures(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield b"FAILED" + line if line in titles else line
 
 
-# In TAP, what a test printed becomes a comment. In the other format it is bare, and so the outcomes are what moves.
-_NODES_COMMENT = rb"# (?!Subtest: |(?:suites|pass|fail|cancelled|skipped|todo|duration_ms) [\d.]+$)"
-_NODES_PASS = " *(?:▶ .+|✔ .+ \\([\\d.]+ms\\))$".encode()
+_NODES_OUTCOME = " *(?:▶ |(?:✔|✖|﹣) .+ \\([\\d.]+ms\\))".encode()
+_CARGOS_WARNINGS = rb"warning: `\S+` \(.+\) generated \d+ warnings?\b"
 _AVA_FAILURE = "  ✘ \\[fail\\]: (.+)".encode()
 _AVA_TEST = "  (✔|✘ \\[fail\\]:|- \\[skip\\]|- \\[todo\\]) (.+?)".encode() + rb"(?: \(" + _TIME + rb"\))?$"
 _AVA_RULE = "  ─$".encode()
@@ -240,12 +242,13 @@ RUNNERS = {
     ),
     "cargo's warnings": Runner(
         hints=(b") generated ",),
-        sign=rb"warning: `\S+` \(.+\) generated \d+ warnings?\b",
+        sign=_CARGOS_WARNINGS,
         entries=(
             Entry(
                 rb"warning: | +(?:Compiling|Checking|Documenting|Fresh) \S+ v",
                 rb" *\d* [|+~-]| +(?:-->|:::|=) |\.\.\.|(?:help|note): ",
                 is_its_own_key=True,
+                only_beside=_CARGOS_WARNINGS,
             ),
         ),
         is_only_in_logs=True,

@@ -52,7 +52,7 @@ def main() -> None:
                 with suppress(OSError):
                     netlink.add_address(name, ip_interface(address))
         for destination, source in routes.items():
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 netlink.add_route(name, ip_address(destination), ip_address(source))
 
 

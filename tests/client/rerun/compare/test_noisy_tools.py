@@ -49,6 +49,8 @@ def test_the_warnings_of_crates_come_in_any_order():
     assert excused(lexer + parser, parser + lexer) == "test_order"
     assert excused(lexer + parser, cargos_warning("parser") + cargos_warning("lexer", "Vec")) is None
     assert excused(lexer + "first\nsecond\n", lexer + "second\nfirst\n") is None
+    started = lexer + "     Running `target/debug/shop`\n"
+    assert excused(started + "warning: one\nwarning: two\n", started + "warning: two\nwarning: one\n") is None
 
 
 @pytest.mark.parametrize(
@@ -67,3 +69,12 @@ def test_node_passes_on_what_a_test_printed_before_or_after_its_outcome(log, pas
     assert excused(sealed, closed + opened + adds + removes + summary) is None
     assert excused(sealed, opened + adds + removes + summary) is None
     assert excused(sealed, opened + adds + closed + passed.format("clears") + summary) is None
+
+
+def test_the_lines_of_other_commands_and_a_tests_suite_count_beside_nodes():
+    run = "TAP version 13\nok 1 - adds\n# tests 1\n# duration_ms 5\n"
+    first, second = "# Good\napple\n# Bad\npear\n", "# Good\napple\npear\n# Bad\n"
+    assert excused(run + first, run + second) is None
+    assert excused(first + run, second + run) is None
+    skipped, summary = "  \ufe63 x (1.5ms) # SKIP\n", "\u2139 tests 1\n\u2139 duration_ms 5\n"
+    assert excused(f"▶ A\n{skipped}▶ B\n{summary}", f"▶ A\n▶ B\n{skipped}{summary}") is None

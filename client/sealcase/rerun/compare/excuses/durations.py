@@ -12,7 +12,7 @@ _UNITS = {
     rb"ns|nsecs?|nanos(?:econds?)?": 1e-9,
     rb"(?:u|\xc2\xb5|\xce\xbc)s(?:ecs?)?|micros(?:econds?)?": 1e-6,
     "ms|msecs?|millis(?:econds?)?|毫秒|ミリ秒".encode(): 1e-3,
-    "s|(?:wallclock )?secs?|seconde?s?|c?usr|c?sys|Sekunden?|segundos?|秒(?:钟)?".encode(): 1.0,
+    "s|(?:wallclock )?secs?|seconds?|c?usr|c?sys|Sekunden?|secondes|segundos|秒(?:钟)?(?!杀|殺)".encode(): 1.0,
     # Before a number, `min` is the least of something.
     rb"min(?!:? +-?\d)(?:ute)?s?": 60.0,
     rb"hours?": 3600.0,
@@ -38,8 +38,8 @@ _REST_OF_SPAN = (
 _NO_LABEL_FOLLOWS = rb"(?!(?<=: \d)[\d.,]*+ [A-Za-z]+: +-?\d)"
 _SPAN = rb"\d(?<![\w.,$%-]\d)(?<![eE]\+\d)" + _NO_LABEL_FOLLOWS + _REST_OF_SPAN
 _STOPWATCH = rb"0(?<![\d:.]0)(?<!day, 0)(?<!days, 0)\d?:\d\d(?::\d\d(?:\.\d{1,9})?|\.\d{1,9})(?![\d:])"
-# As Java prints a `Duration`.
-_ISO_SECONDS = rb"PT(?<!\wPT)\d{1,2}(?:\.\d{1,9})?S\b"
+# As Java prints a `Duration`. One of whole seconds is a setting.
+_ISO_SECONDS = rb"PT(?<!\wPT)(?:\d{1,2}\.\d{1,9}|0)S\b"
 _MAVEN_TOTAL = rb"(?<=Total time:  )(?:[\d.]{1,9} s|\d\d:\d\d min)"
 # Some runners print a test's time only when it was slow.
 _IN_BRACKETS = rb" \((?:\d" + _REST_OF_SPAN + rb"|\d:\d\d:\d\d)\)"
@@ -54,7 +54,7 @@ _THEN_VALUE = rb"[\"']?(?: ?[:=] {0,9}| {1,9})"
 # The next word is no unit if it is the key of another field, as in `took=0.5 rows=3`.
 _NO_UNIT_FOLLOWS = rb"(?![\w.%:/-]| [A-Za-z][\w.]*+(?!=))"
 _SECONDS = rb"(?:\d{1,9}\.\d{1,20}(?:e-\d\d?)?|\de-\d\d?|0)" + _NO_UNIT_FOLLOWS
-_UNITS_IN_A_LABEL = {rb"[Mm]s|[Mm]illis": 1e-3, rb"[Uu]s|[Mm]icros": 1e-6, rb"[Nn]s|[Nn]anos": 1e-9}
+_UNITS_IN_A_LABEL = {rb"[Mm]s|[Mm]illis": 1e-3, rb"(?<! )[Uu]s|[Mm]icros": 1e-6, rb"(?<! )[Nn]s|[Nn]anos": 1e-9}
 _IN_SECONDS = rb"(?:[ _]?[(\[]?(?:s|secs?|seconds)[)\]]?)?" + _THEN_VALUE + _SECONDS
 _IN_LESS = rb"[ _]?[(\[]?(?:%b)[)\]]?" % b"|".join(_UNITS_IN_A_LABEL) + _THEN_VALUE + _NUMBER + _NO_UNIT_FOLLOWS
 _AFTER_LABEL = rb"(?:[ _]?(?:[Tt]ime|taken))?(?:%b|%b)" % (_IN_SECONDS, _IN_LESS)
