@@ -10,6 +10,7 @@ import pytest
 from sealcase.host import cpuid
 from sealcase.host.hardware import memory_bytes, processor_name
 from sealcase.rerun.attempt import Attempt
+from sealcase.rerun.isolation.sealed_hardware import ShownHardware
 from sealcase.rerun.witness import seal_to_witness
 from tests.client.desk import causes_of
 from tests.client.rerun.test_engine import edited
@@ -89,7 +90,7 @@ def test_a_seal_describes_the_processor_as_the_kernel_does(desk):
 
 def test_a_rerun_on_the_same_machine_is_shown_nothing_else(desk, attempts):
     assert desk.rerun(passed_on(desk, "false", {}), diagnose=True).verdict == "failed"
-    assert set(attempts) == {(None, None, None)}
+    assert set(attempts) == {ShownHardware()}
 
 
 @on_x86
@@ -203,4 +204,4 @@ def test_a_witness_is_shown_neither(desk, attempts):
     seal = passed_on(desk, "false", {**processor(without=AVX2), "memory_bytes": 4 << 20})
     report = desk.rerun(seal_to_witness(seal, None), system="host", witness=True, diagnose=True)
     assert report.verdict == "failed"
-    assert set(attempts) == {(None, None, None)}
+    assert set(attempts) == {ShownHardware()}
