@@ -92,7 +92,7 @@ def with_dummies(path: str, data: bytes, scanner: Scanner, not_secret: Collectio
         done = end
     copy = re.sub(_URL_PASSWORD, lambda match: match[1] + _dummy(match[2]), "".join((*parts, text[done:])))
     copied = os.fsencode(copy)
-    return _with_dummies(copied, scanner.findings(copied))
+    return _replace_findings(copied, scanner.findings(copied))
 
 
 def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
@@ -100,7 +100,7 @@ def script_with_dummies(data: bytes, scanner: Scanner) -> bytes | None:
     findings = list(scanner.literal_findings(data))
     if not findings or any(_may_leave_a_secret(finding, data) for finding in findings):
         return None
-    return _with_dummies(data, findings)
+    return _replace_findings(data, findings)
 
 
 def _may_leave_a_secret(finding: Finding, data: bytes) -> bool:
@@ -129,7 +129,7 @@ def _is_told_apart(path: str, name: str, value: str, scanner: Scanner) -> bool:
     return name.upper().endswith("MODEL") or is_worded(rest)
 
 
-def _with_dummies(data: bytes, findings: Iterable[Finding]) -> bytes:
+def _replace_findings(data: bytes, findings: Iterable[Finding]) -> bytes:
     copy = bytearray(data)
     for finding in findings:
         secret = data[finding.start : finding.end].decode("latin-1")

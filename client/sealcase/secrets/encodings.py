@@ -6,7 +6,7 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import accumulate
 from operator import itemgetter
 
@@ -63,7 +63,7 @@ class Run:
     def _lines(self) -> list[tuple[int, int]]:
         """Returns, for each line, how many digits precede it and where in the text it begins."""
         lines = [(0, 0)]
-        for line_break in _compiled(_LINE_BREAK).finditer(self._text):
+        for line_break in re.finditer(_LINE_BREAK, self._text):
             digits_before, place = lines[-1]
             lines.append((digits_before + line_break.start() - place, line_break.end()))
         return lines
@@ -96,8 +96,8 @@ def _runs(data: bytes) -> Iterator[Run]:
     while (start := ones.find(b"\1" * _SHORTEST_RUN, end)) >= 0:
         if data.startswith(b"\\n", start - 1, start + 1):
             start += 1
-        as_base64 = _compiled(_BASE64).match(data, start)
-        as_hex = _compiled(_HEX).match(data, start + 2 if data.startswith(b"0x", start) else start)
+        as_base64 = re.compile(_BASE64).match(data, start)
+        as_hex = re.compile(_HEX).match(data, start + 2 if data.startswith(b"0x", start) else start)
         assert as_base64
         assert as_hex
         end = as_base64.end()
@@ -115,7 +115,7 @@ def _dumps(data: bytes) -> Iterator[Dump]:
     if b"00" not in data:
         return
     dumps: list[list[re.Match[bytes]]] = []
-    for row in _compiled(_ROW).finditer(data):
+    for row in re.finditer(_ROW, data):
         if not dumps or int(row["offset"], 16) == 0:
             dumps.append([])
         dumps[-1].append(row)
@@ -128,9 +128,4 @@ def _bytes_in(row: re.Match[bytes]) -> bytes:
     if row["words"]:
         return b"".join(int(word, 16).to_bytes(2, "little") for word in row["words"].split())
     # What has no character of its own mostly ends a line.
-    return b"".join(character or b"\n" for character in _compiled(_CELL).findall(row["cells"]))
-
-
-@cache
-def _compiled(pattern: bytes) -> re.Pattern[bytes]:
-    return re.compile(pattern)
+    return b"".join(character or b"\n" for character in re.findall(_CELL, row["cells"]))

@@ -1,15 +1,18 @@
 """Describes what each test runner and each parallel build prints."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from sealcase.rerun.compare.failure_text import with_plain_diffs, with_plain_pytest_failures
+from sealcase.rerun.compare.regrouping import (
+    TICK,
+    mark_avas_failures,
+    name_go_logs,
+    set_nodes_streams_apart,
+    without_vitests_times,
+)
 
 NOTHING = rb"(?!)"
-# Some of these patterns would take very long on a very long line, so they see only this much of one.
-LINE_BYTES = 500
-_TICK = "(?:✓|✔|√|✕|✖|×|❯|↓|○|✎)".encode()  # noqa: RUF001
 _TIME = rb"[\d.]+ ?m?s"
 
 
@@ -59,55 +62,7 @@ class Runner(NamedTuple):
     """Its sign makes no log of any other file, which may hold a benchmark's commands and times."""
 
 
-def _name_go_logs(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Puts its test's name before each logged line. Go names the test only when another one takes its turn."""
-    test = None
-    for line in lines:
-        if turn := re.fullmatch(rb"=== (?:RUN|PAUSE|CONT|NAME) +(\S*)", line):
-            test = turn[1]
-        elif test and line.startswith(b"    ") and not line.lstrip().startswith(b"--- "):
-            yield b"=== LOG %b %b" % (test, line)
-        else:
-            yield line
-
-
-def _without_vitests_times(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Vitest gives a file or a test a time only when it was slow. A slow test below its file goes as progress."""
-    timed = re.compile(rb"(?!   \xe2\x9c\x93)( {1,40}" + _TICK + rb" .{1,500}?) {1,2}\d+ms")
-    for line in lines:
-        match = timed.fullmatch(line)
-        yield match[1] if match else line
-
-
-def _set_nodes_streams_apart(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Node passes on what tests print sooner or later than their outcomes. Each of the two keeps its own order."""
-    of_a_run: list[bytes] = []
-    for line in lines:
-        if line.startswith(b"TAP version "):
-            yield from of_a_run
-            of_a_run.clear()
-        if re.fullmatch(rb"(?:#|\xe2\x84\xb9) tests \d+", line):
-            # In TAP, what a test printed becomes a comment. In the other format it is bare, and the outcomes move.
-            moves = re.compile(rb"# (?!Subtest: )" if line.startswith(b"#") else _NODES_OUTCOME)
-            yield from sorted(of_a_run, key=lambda each: bool(moves.match(each, 0, LINE_BYTES)))
-            of_a_run.clear()
-        of_a_run.append(line)
-    yield from of_a_run
-
-
-def _mark_avas_failures(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Marks the line with which AVA begins to explain a failure. It holds nothing but the failed test's title."""
-    titles: set[bytes] = set()
-    for line in lines:
-        if failure := re.fullmatch(_AVA_FAILURE, line[:LINE_BYTES]):
-            # The reason may follow the title.
-            titles.update(b"  " + failure[1][: end.start()] for end in re.finditer(rb" |$", failure[1]))
-        yield b"FAILED" + line if line in titles else line
-
-
-_NODES_OUTCOME = " *(?:▶ |(?:✔|✖|﹣) .+ \\([\\d.]+ms\\))".encode()
 _CARGOS_WARNINGS = rb"warning: `\S+` \(.+\) generated \d+ warnings?\b"
-_AVA_FAILURE = "  ✘ \\[fail\\]: (.+)".encode()
 _AVA_TEST = "  (✔|✘ \\[fail\\]:|- \\[skip\\]|- \\[todo\\]) (.+?)".encode() + rb"(?: \(" + _TIME + rb"\))?$"
 _AVA_RULE = "  ─$".encode()
 _PYTEST_OUTCOME = rb"(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"
@@ -207,7 +162,7 @@ RUNNERS = {
         progress=rb"-test\.shuffle \d+",
         entries=(_GO_TEST,),
         outcome=rb" *--- (PASS|FAIL|SKIP): (\S+)",
-        regroup=_name_go_logs,
+        regroup=name_go_logs,
     ),
     # Go counts nothing. So other tests may be shown only where their order can vary, and all have passed.
     "go in parallel": Runner(
@@ -278,7 +233,7 @@ RUNNERS = {
         tags=rb", estimated " + _TIME + rb"$",
         entries=(Entry(rb" ?(?:PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$", rb"  "),),
         outcome=(
-            rb" ?(PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$| +(" + _TICK + rb") (.+?)(?: \(" + _TIME + rb"\))?$"
+            rb" ?(PASS|FAIL) +(.+?)(?: \(" + _TIME + rb"\))?$| +(" + TICK + rb") (.+?)(?: \(" + _TIME + rb"\))?$"
             rb"|  (\xe2\x97\x8f) (?!Console$)(.+)"
         ),
     ),
@@ -288,16 +243,16 @@ RUNNERS = {
         summary=rb" Test Files ",
         first_line=rb" RUN  v\d",
         last_line=rb" Test Files ",
-        test_line=rb" " + _TICK + rb" \S+\.[cm]?[jt]sx? \(\d+ tests?\)",
+        test_line=rb" " + TICK + rb" \S+\.[cm]?[jt]sx? \(\d+ tests?\)",
         # Below a file, it lists the tests that were slow.
         progress='   ✓ .* \\d+ms| +Running tests with seed "\\d+"'.encode(),
         tags=rb"(?<=\xe2\x8e\xaf)\[\d+/\d+\]",
-        regroup=_without_vitests_times,
+        regroup=without_vitests_times,
         # What a file's tests print is passed on sooner or later than their outcomes, so each kind has its own key.
         entries=(
-            Entry(rb"(?: " + _TICK + rb"|(std(?:out|err)) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),
+            Entry(rb"(?: " + TICK + rb"|(std(?:out|err)) \|) (\S+)", rb"(?! Test Files | *\xe2\x8e\xaf| % Coverage)"),
         ),
-        outcome=rb" (" + _TICK + rb"|FAIL ) (.+?)(?: +\d+ms)?$",
+        outcome=rb" (" + TICK + rb"|FAIL ) (.+?)(?: +\d+ms)?$",
     ),
     "mocha": Runner(
         hints=(b" passing (",),
@@ -305,7 +260,7 @@ RUNNERS = {
         summary=rb"  \d+ passing ",
         last_line=rb"  \d+ passing ",
         entries=(Entry(rb"  (?!\d+ (?:passing|failing|pending)|\d+\) )(\S.*?)(?: \(\d+ms\))?$", rb"    "),),
-        outcome=rb" {2,40}(" + _TICK + rb"|-) (.+?)(?: \(\d+ms\))?$",
+        outcome=rb" {2,40}(" + TICK + rb"|-) (.+?)(?: \(\d+ms\))?$",
     ),
     "ava": Runner(
         hints=("  ─\n".encode(),),
@@ -314,13 +269,13 @@ RUNNERS = {
         last_line=rb"  \d+ tests? (?:passed|failed)$",
         entries=(Entry(_AVA_TEST, rb"    "), Entry(rb"FAILED  (.+)", rb"(?!%b)" % _AVA_RULE)),
         outcome=_AVA_TEST,
-        regroup=_mark_avas_failures,
+        regroup=mark_avas_failures,
     ),
     "node": Runner(
         hints=(b" duration_ms ",),
         sign=rb"(?:#|\xe2\x84\xb9) duration_ms ",
-        outcome=rb" *(ok|not ok) \d+ - (.*)| *(" + _TICK + rb"|\xef\xb9\xa3) (.+) \(" + _TIME + rb"\)",
-        regroup=_set_nodes_streams_apart,
+        outcome=rb" *(ok|not ok) \d+ - (.*)| *(" + TICK + rb"|\xef\xb9\xa3) (.+) \(" + _TIME + rb"\)",
+        regroup=set_nodes_streams_apart,
     ),
     "ctest": Runner(
         hints=(b"% tests passed", b" Test "),

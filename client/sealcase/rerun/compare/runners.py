@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from sealcase.format.text import TERMINAL_CODES
-from sealcase.rerun.compare.runner_patterns import LINE_BYTES, NOTHING, RUNNERS, Runner
+from sealcase.rerun.compare.regrouping import LINE_BYTES
+from sealcase.rerun.compare.runner_patterns import NOTHING, RUNNERS, Runner
 
 
 def runners_in(pieces: Iterable[bytes], *, is_log: bool = True, in_parallel: bool = False) -> list[Runner]:
