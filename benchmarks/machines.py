@@ -20,7 +20,7 @@ _GIT_SETTINGS = "[user]\nname = Agent\nemail = agent@example.com\n[init]\ndefaul
 GROUPS_FOR_ROOTS = (
     *("public", "public_more", "public_system", "public_popular", "public_varied"),
     *("public_edited", "public_broken"),
-    *("workaday", "workaday_more", "ordinary", "ordinary_more", "ecosystems", "container"),
+    *("workaday", "workaday_more", "ordinary", "ordinary_more", "ordinary_sessions", "ecosystems", "container"),
     *("agent_work", "agent_work_more", "app_checks", "set_ups", "terminals", "both_streams", "launches"),
     *("side_by_side", "permissions", "mounts", "networks", "failures"),
     *("dates", "dates_more", "machines", "processors", "cut_short", "unsound"),
