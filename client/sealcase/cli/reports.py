@@ -18,7 +18,7 @@ def show_report(report: Report) -> None:
         if cause.fix:
             show(f"    {cause.fix_label}", *indented(cause.fix, "      "))
     if differing or report.stdout_diff:
-        show("", "Differences")
+        show("", "Differences from the seal")
     for output in differing[:_OUTPUTS_SHOWN]:
         show(f"  {output.status}: {one_line(output.path)}", *indented(output.diff))
     if len(differing) > _OUTPUTS_SHOWN:

@@ -1,5 +1,6 @@
 """SQLite databases, GCC's coverage files, and git's folder in an archive."""
 
+import base64
 import contextlib
 import gzip
 import hashlib
@@ -257,7 +258,9 @@ def test_a_result_that_looks_like_an_address_or_a_temporary_name_counts(old, new
 def with_line(data, line, stated=None):
     stated = stated or data
     hashes = {name: hashlib.new(name, stated).hexdigest() for name in ("md5", "sha1", "sha256", "sha512")}
-    text = line.format(size=len(stated), **hashes)
+    in_a_record = base64.urlsafe_b64encode(hashlib.sha256(stated).digest()).decode().rstrip("=")
+    integrity = {name: base64.b64encode(hashlib.new(name, stated).digest()).decode() for name in ("sha384", "sha512")}
+    text = line.format(size=len(stated), in_a_record=in_a_record, integrity=integrity, **hashes)
     return result({"app.gz": data, "SUMS": text}, stdout=text)
 
 
@@ -266,7 +269,17 @@ def packed(at, text=b"X = 1" * 99, level=9):
 
 
 @pytest.mark.parametrize(
-    "line", ["{md5}  app.gz", "{sha1}", "sha256:{sha256}", "{sha512} *app.gz", "-rw-r--r-- 1 me me {size} dist/app.gz"]
+    "line",
+    [
+        "{md5}  app.gz",
+        "{sha1}",
+        "sha256:{sha256}",
+        "{sha512} *app.gz",
+        "-rw-r--r-- 1 me me {size} dist/app.gz",
+        "app.gz,sha256={in_a_record},{size}",
+        '<script src="app.gz" integrity="sha384-{integrity[sha384]}">',
+        '"integrity": "sha512-{integrity[sha512]}",',
+    ],
 )
 def test_an_artifacts_true_checksum_and_size_follow_from_its_packing(line):
     sealed = with_line(packed(SEALED), line)

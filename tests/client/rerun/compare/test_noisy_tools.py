@@ -20,15 +20,6 @@ def test_celerys_task_ids_are_renamed_consistently():
     assert excused(f"Task order[{ONE}] is due", f"Task order[{TWO}] is due") is None
 
 
-def test_so_is_the_ending_of_composers_classes():
-    def code(loader, static):
-        return f"class ComposerAutoloaderInit{loader * 32} {{ ComposerStaticInit{static * 32}::load(); }}"
-
-    assert excused(code("a", "a"), code("b", "b"), "vendor/autoload.php") == "id"
-    assert excused(code("a", "a"), code("b", "c"), "vendor/autoload.php") is None
-    assert excused(f"ShopInit{'a' * 32}", f"ShopInit{'b' * 32}", "vendor/autoload.php") is None
-
-
 def test_a_pdfs_date_may_lack_the_minutes_of_the_machines_zone():
     india = Scope(utc_offsets=(19800,))
     first, second = "(D:20260301153001+05'00')", "(D:20260315133001+05'00')"

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sealcase.format.places import Places
 from sealcase.rerun.compare.excuses import machine
+from sealcase.rerun.compare.excuses.drawn_ids import drawn_id_excuses
 from sealcase.rerun.compare.excuses.durations import duration_excuses
 from sealcase.rerun.compare.excuses.made_ids import id_excuses
 from sealcase.rerun.compare.excuses.made_trees import EarlierTrees
@@ -80,7 +81,7 @@ class Excuses:
         first, second = self._results
         named = [each for each in first.process_ids if each.prefix]
         by_name = process_id_excuses(named, second)
-        return [*self._for_ids, *by_name, *machine.generated_code_excuses(), *self._for_packing]
+        return [*self._for_ids, *by_name, *self._for_packing]
 
     @cached_property
     def _for_times(self) -> list[Excuse]:
@@ -89,7 +90,8 @@ class Excuses:
     @cached_property
     def _for_ids(self) -> list[Excuse]:
         first, second = self._results
-        return id_excuses(second.made, self._first, self._second, EarlierTrees(first, second))
+        made = id_excuses(second.made, self._first, self._second, EarlierTrees(first, second))
+        return [*made, *drawn_id_excuses(first, second)]
 
     @cached_property
     def _for_process_ids(self) -> list[Excuse]:

@@ -6,6 +6,7 @@ from functools import partial
 
 from sealcase.format.places import Places
 from sealcase.format.text import TERMINAL_CODES, from_bytes
+from sealcase.rerun.compare.excuses.drawn_ids import RANDOM_UUID
 from sealcase.rerun.compare.excuses.meters import CURLS_FRAME
 from sealcase.rerun.compare.excuses.shortened import shortened_address_excuses
 from sealcase.rerun.compare.excuses.temporary_names import are_chosen_names, are_temporary, path_pattern
@@ -49,10 +50,7 @@ _FIRST_CHOSEN_PORT = 32768
 _TEMPORARY_NAME = rb"tmp(?:(?<=/tmp)|(?<=/\.tmp))(?:-?[a-z0-9_]{8}|\.[A-Za-z0-9]{10})(?![\w-])"
 # Werkzeug works it out from the ids of the machine.
 _DEBUGGER_PIN = rb"\* Debugger PIN: \d{3}-\d{3}-\d{3}$"
-_RANDOM_UUID = rb"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}"
-_CELERY_TASK = rb"Task [\w.]{1,200}\[%b(?=\] (?:received|succeeded in |raised |retry: ))" % _RANDOM_UUID
-# Without a lock file, Composer draws the ending of its classes' names by chance.
-_COMPOSERS_SUFFIX = rb"Init(?:(?<=ComposerAutoloaderInit)|(?<=ComposerStaticInit))[0-9a-f]{32}\b"
+_CELERY_TASK = rb"Task [\w.]{1,200}\[%b(?=\] (?:received|succeeded in |raised |retry: ))" % RANDOM_UUID
 # pip's hash of a wheel that it just built follows from the times in that. A wheel that is kept is compared itself.
 _BUILT_WHEEL = rb"^  Created wheel for \S+: filename=\S+ size=\d+ sha256=[0-9a-f]{64}$"
 
@@ -80,10 +78,6 @@ def machine_excuses(places: Places) -> list[Excuse]:
         Facing("id", _CELERY_TASK, partial(_are_of_one_task, Renaming())),
         Facing("container", _BUILT_WHEEL, lambda old, new: old[:-64] == new[:-64]),
     ]
-
-
-def generated_code_excuses() -> list[Excuse]:
-    return [Facing("id", _COMPOSERS_SUFFIX, Renaming())]
 
 
 def _are_of_one_task(renaming: Renaming, old: bytes, new: bytes) -> bool:

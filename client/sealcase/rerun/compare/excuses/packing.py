@@ -4,6 +4,7 @@ Each run must have given the true value for its own copy of one artifact. That a
 difference in it still counts.
 """
 
+import base64
 import hashlib
 import os
 import re
@@ -18,8 +19,10 @@ from sealcase.rerun.compare.excuses.tokens import Excuse, Facing, Rewritten
 from sealcase.rerun.result import READ_BYTES, Result
 
 # By the number of their hex digits.
-_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
+_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 96: "sha384", 128: "sha512"}
 _CHECKSUM = rb"[0-9a-f](?<![0-9A-Za-z][0-9a-f])[0-9a-f]{31,127}(?![0-9A-Za-z])"
+# As a Python package's RECORD and the `integrity` of npm and of web pages give it.
+_IN_BASE64 = rb"sha(?:256[=-][\w+/-]{43}|384-[\w+/-]{64}|512-[\w+/-]{86})(?![\w+/-])"
 _NUMBER = re.compile(rb"((?<![\w.:-])\d{2,12}(?![\w.:-]))")
 # In a package's RECORD. That file is a cache, in which uv notes the ctime of the wheel that it installed.
 _UVS_NOTE = rb"\.dist-info/uv_cache\.json,sha256=[\w-]{43},\d+"
@@ -43,9 +46,16 @@ def packing_excuses(first: Result, second: Result, names: Iterable[tuple[str, st
     resized = [(old, new) for old, new in pairs if old.size != new.size]
     return [
         Facing("container", _CHECKSUM, are_true),
+        Facing("container", _IN_BASE64, lambda old, new: are_true(_in_hex(old), _in_hex(new))),
         Facing("container", _UVS_NOTE, lambda old, new: True),
         *([_Sizes(resized)] if resized else []),
     ]
+
+
+def _in_hex(labelled: bytes) -> bytes:
+    digits = labelled[len(b"sha256=") :]
+    # The token ends before its padding, and the decoder passes over more padding than it needs.
+    return base64.urlsafe_b64decode(digits + b"==").hex().encode()
 
 
 def _checksum(result: Result, artifact: Artifact, algorithm: str) -> bytes | None:
