@@ -31,6 +31,14 @@ def test_one_fix_covers_all_files_that_vary_and_a_folder_of_them_is_one_cause(de
     assert [output.path for output in fixed.outputs] == ["out/notes.txt"]
 
 
+def test_a_withheld_artifact_that_varies_says_why_it_has_no_diff(desk):
+    desk.write(build_sh=f"echo SIGNING_KEY=$({DRAW}) > .env")
+    report = desk.rerun(desk.seal("sh build.sh"), diagnose=True)
+    (keys,) = report.outputs
+    assert (report.verdict, keys.status) == ("changed", "changed")
+    assert keys.diff.startswith("It is withheld as a secret, so only its hash was compared")
+
+
 def test_lines_in_another_order_are_changed_and_the_fix_sorts_them_with_the_exit_code_kept(desk):
     report = desk.rerun(desk.seal("seq 50 | shuf; exit 3", exits=3), diagnose=True)
     assert report.verdict == "changed"

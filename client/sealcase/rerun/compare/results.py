@@ -28,6 +28,11 @@ NO_MORE_DIFFS = "… its diff is left out, after those of many other files"
 _MAX_NOT_COMPARED = 50
 # Larger artifacts are compared by their hash alone.
 _MAX_EXCUSED_BYTES = 1 << 30
+_WHY_NO_DIFF = {
+    "secret": "It is withheld as a secret, so only its hash was compared and nothing in it was excused.",
+    "too_large": "It was too large to seal, so only its hash was compared and nothing in it was excused.",
+    "unreadable": "It could not be read when it was sealed, so nothing can match it.",
+}
 
 
 class Scope(Struct, frozen=True, kw_only=True):
@@ -173,11 +178,11 @@ class Comparer:
         if old.deleted:
             return "It was deleted the first time, and written the second."
         if old.withheld == "unreadable":
-            return None
+            return _WHY_NO_DIFF[old.withheld]
         if old.sha256 == new.sha256:
             return f"The same bytes, but {_kind(old)} became {_kind(new)}."
         if finding.mismatches == [UNREADABLE]:
-            return None
+            return _WHY_NO_DIFF.get(old.withheld or new.withheld or "")
         if self._diffs_left <= 0:
             return NO_MORE_DIFFS
         self._diffs_left -= 1

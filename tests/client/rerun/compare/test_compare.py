@@ -234,7 +234,9 @@ def test_an_artifact_that_could_not_be_read_matches_nothing():
     sealed, rerun = (
         replace(result(), artifacts={"a": each}) for each in (replace(empty, withheld="unreadable"), empty)
     )
-    assert statuses(compare(sealed, rerun)) == {"a": "changed"}
+    (output,) = compare(sealed, rerun).outputs
+    assert output.status == "changed"
+    assert "could not be read when it was sealed" in output.diff
 
 
 def test_a_format_of_values_is_one_function_and_one_registration(monkeypatch):
