@@ -31,6 +31,7 @@ CARGO = "test result: ok. {} passed; 0 failed; 1 ignored; 0 measured; 0 filtered
         (CARGO.format(2) + CARGO.format(3), ("cargo", 5, 0, 2)),
         (MOCHA, ("mocha", 1, 2, 1)),
         ("\n  0 passing (1ms)\n\n", ("mocha", 0, 0, 0)),
+        *((f"\n  299 passing ({span})\n", ("mocha", 299, 0, 0)) for span in ("885.925ms", "1s", "2m")),
         (RSPEC.format("3 examples, 1 failure, 1 pending"), ("rspec", 1, 1, 1)),
         (RSPEC.format("0 examples, 0 failures, 1 error occurred outside of examples"), ("rspec", 0, 1, 0)),
         (RSPEC.format("1 example, 0 failures") * 2 + "2 examples, 0 failures\n", ("rspec", 2, 0, 0)),

@@ -4,8 +4,9 @@ import re
 
 from sealcase.format.test_counts.words import Summaries, tally
 
+# tap's reporters print the same, but give a time of less than a second with a fraction.
 _SUMMARY = re.compile(
-    r"^ +(\d{1,12}) passing \(\d+[a-z]+\)$(?:\n +(\d{1,12}) pending$)?(?:\n +(\d{1,12}) failing$)?", re.MULTILINE
+    r"^ +(\d{1,12}) passing \([\d.]+[a-z]+\)$(?:\n +(\d{1,12}) pending$)?(?:\n +(\d{1,12}) failing$)?", re.MULTILINE
 )
 
 
