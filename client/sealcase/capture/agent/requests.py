@@ -53,13 +53,15 @@ class Conversation:
             following = next((later for later in self._starts[number:] if later >= answered), _FOREVER)
             for text, call_id, is_named in _candidates(read_answer(step.answered, step.reply).message):
                 if text.strip():
-                    # A step's start is rounded down twice, to whole milliseconds.
-                    yield Request(text, number, call_id, is_named, start, following + 2 * _MS)
+                    # A step's start is rounded down to a whole millisecond.
+                    yield Request(text, number, call_id, is_named, start, following + _MS)
 
     def step_at(self, moment_ns: int) -> int | None:
         """Returns the latest step whose reply had begun by then."""
         for number in reversed(self._main_steps):
-            if self._starts[number - 1] + self._recording.steps[number - 1].reply.waited_ms * _MS <= moment_ns:
+            # Within its first millisecond, the call may not have been made yet.
+            waited_ms = max(self._recording.steps[number - 1].reply.waited_ms, 1)
+            if self._starts[number - 1] + waited_ms * _MS <= moment_ns:
                 return number
         return None
 

@@ -73,8 +73,9 @@ class Session:
         self.learnt: dict[str, str] = {}
         """The secrets that only the traffic brought to light, each with the name for its mask."""
         self._gaps: dict[Gap, None] = {}
-        self._started = time.time()
-        self._clock = time.monotonic()
+        # The clock starts on a whole millisecond, so that a step's start is rounded only once.
+        self._started_ms, past_ns = divmod(time.time_ns(), 1_000_000)
+        self._clock = time.monotonic() - past_ns / 1e9
         self._duration_ms = 0
         self._refused_bytes = 0
 
@@ -203,9 +204,9 @@ class Session:
                 tools=tuple(self._tools),
                 exchanges=exchanges,
                 transport=self._transport(origins, exchanges),
-                started_ms=int(self._started * 1000),
+                started_ms=self._started_ms,
                 duration_ms=self._duration_ms,
-                utc_offset=time.localtime(self._started).tm_gmtoff,
+                utc_offset=time.localtime(self._started_ms / 1000).tm_gmtoff,
                 patterns=self._patterns,
                 gaps=(*self._gaps, *self.traffic.gaps()),
             )
